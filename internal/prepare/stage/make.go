@@ -28,6 +28,20 @@ type Array struct {
 	Fill  func(w *npy.Writer, bar *progress.Bar) error
 	// Text is the content of a file that is no .npy, and has no Fill.
 	Text []byte
+	// File, in place of Fill and Text, is a finished file on the data set's disk. Make moves it.
+	File string
+}
+
+// IsCurrent reports whether the data set is whole, and has a file that this maker made by this recipe.
+func (s *Stage) IsCurrent(maker, recipe string) bool {
+	present, found := readOrigin(s.Final), false
+	for name, file := range present.Files {
+		if !present.vouchesFor(s.Final, name) {
+			return false
+		}
+		found = found || file.Recipe == recipe
+	}
+	return found && present.Maker == maker
 }
 
 // Make turns the arrays, written in order, into the data set. It keeps each file that an earlier run
@@ -114,6 +128,11 @@ func (s *Stage) writeMissing(arrays []Array, log io.Writer) error {
 	var total, finished int64
 	for _, a := range arrays {
 		total += a.Bytes
+		if a.File != "" && !s.Has(a.Name) {
+			if err := s.take(a); err != nil {
+				return err
+			}
+		}
 		if s.Has(a.Name) {
 			finished += a.Bytes
 		}
@@ -135,6 +154,13 @@ func (s *Stage) writeMissing(arrays []Array, log io.Writer) error {
 	}
 	bar.Status("")
 	return nil
+}
+
+func (s *Stage) take(a Array) error {
+	if err := os.MkdirAll(filepath.Dir(s.Path(a.Name)), 0o777); err != nil {
+		return err
+	}
+	return atomicfile.Move(atomicfile.Step{From: a.File, To: s.Path(a.Name)})
 }
 
 func (s *Stage) write(a Array, bar *progress.Bar) error {
