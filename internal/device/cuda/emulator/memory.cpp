@@ -1,5 +1,6 @@
 // Memory. Each device has a region that only its own work and its peers' can touch; pinned memory has one more.
 // Fresh memory is NaN in every type, and no address is used twice, so that a use after free shows.
+// An idle device computes nothing. Its fresh memory is zero, so that a run reads a finite loss.
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -46,6 +47,8 @@ char *bottom_of(int device) { return regions + device * region_bytes + bottoms[d
 
 size_t capacity() { return setting("MEMORY", 16ll << 30); }
 
+bool is_idle() { return setting("IDLE", 0); }
+
 // An allocation starts a little way into its first page, and a page of red zone follows it.
 size_t footprint(size_t bytes) { return (alignment + bytes + 2 * page - 1) / page * page; }
 
@@ -63,6 +66,10 @@ void *allocate(size_t bytes, int device, bool pinned) {
   if (!pinned) held[device] += bytes;
   allocations[address] = {bytes, device, pinned, false};
 
+  if (is_idle()) {
+    mprotect(start, footprint(bytes), protection(region));
+    return address;
+  }
   mprotect(start, footprint(bytes), PROT_READ | PROT_WRITE);
   memset(address, 0xFF, std::min(bytes, most_filled));
   mprotect(start, footprint(bytes), protection(region));
@@ -78,7 +85,7 @@ auto discard(decltype(allocations)::iterator entry) {
   char *start = const_cast<char *>(address) - alignment;
   madvise(start, footprint(allocation.bytes), MADV_DONTNEED);
   if (allocation.pinned) mprotect(start, footprint(allocation.bytes), PROT_NONE);  // so that Go faults too
-  ASAN_POISON_MEMORY_REGION(address, std::min(allocation.bytes, most_filled));
+  if (!is_idle()) ASAN_POISON_MEMORY_REGION(address, std::min(allocation.bytes, most_filled));
   return allocations.erase(entry);
 }
 
@@ -143,6 +150,8 @@ void release_memory(int device) {
     entry = entry->second.device == device ? discard(entry) : std::next(entry);
   }
   mprotect(bottom_of(device), tops[device] - bottoms[device], PROT_NONE);
+  // An idle device's addresses are used again, so that one process can fill many GPUs in turn.
+  if (is_idle()) tops[device] = bottoms[device];
   bottoms[device] = tops[device];
 }
 
