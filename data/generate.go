@@ -8,7 +8,6 @@ import (
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/parallel"
 	"github.com/rgat/rgat/internal/base/usage"
-	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/prepare/stage"
 	"github.com/rgat/rgat/internal/prepare/synthetic"
 )
@@ -47,29 +46,16 @@ func Generate(ctx context.Context, o GenerateOptions) error {
 }
 
 func (o GenerateOptions) graph() (synthetic.Graph, error) {
-	// Each class has a centre in feature space, and they are held in memory.
-	const maxCentreValues = 1 << 27
-	const maxValidation = 1 - dataset.TrainFraction
-
 	featureType, _ := dtype.Parse(cmp.Or(o.FeatureDType, "fp32"))
-	var err error
-	switch {
-	case o.Papers < 3 || o.Papers > synthetic.MaxPapers:
-		err = usage.Errorf("--papers must be from 3 to %d, not %d", synthetic.MaxPapers, o.Papers)
-	case o.Dim < 1:
-		err = usage.Errorf("--dim must be at least 1, not %d", o.Dim)
-	case o.NumClasses < 1:
-		err = usage.Errorf("--num_classes must be at least 1, not %d", o.NumClasses)
-	case o.NumClasses > maxCentreValues/o.Dim:
-		err = usage.Errorf("--num_classes %d times --dim %d is above the limit of %d", o.NumClasses, o.Dim, maxCentreValues)
-	case !(o.ValidationFrac >= 0 && o.ValidationFrac <= maxValidation):
-		err = usage.Errorf("--validation_frac must be from 0 to %v, as the other papers train, not %v", maxValidation, o.ValidationFrac)
-	case featureType != dtype.Float32 && featureType != dtype.Float16:
-		err = usage.Errorf("--feature_dtype must be fp32 or fp16, not %q; `rgat compress-graph` makes fp8 from either", o.FeatureDType)
-	case o.Threads < 0:
-		err = usage.Errorf("--threads must not be negative; 0 takes every core")
-	}
-	return synthetic.Graph{
+	g := synthetic.Graph{
 		Papers: o.Papers, Width: o.Dim, Classes: o.NumClasses, ValidationFraction: o.ValidationFrac, FeatureType: featureType, Seed: o.RandomSeed,
-	}, err
+	}
+	switch {
+	case featureType != dtype.Float32 && featureType != dtype.Float16:
+		return g, usage.Errorf("--feature_dtype must be fp32 or fp16, not %q; `rgat compress-graph` makes fp8 from either", o.FeatureDType)
+	case o.Threads < 0:
+		return g, usage.Errorf("--threads must not be negative; 0 takes every core")
+	default:
+		return g, g.Check("--papers")
+	}
 }

@@ -17,9 +17,11 @@ const edgeFile = "edge_index.npy"
 
 func (l link) file() string { return filepath.Join(l.String(), edgeFile) }
 
-func (inv *Inventory) typeIndex(name string) int {
-	return slices.IndexFunc(inv.Schema.Types, func(t graph.NodeType) bool { return t.Name == name })
+func typeIndex(schema graph.Schema, name string) int {
+	return slices.IndexFunc(schema.Types, func(t graph.NodeType) bool { return t.Name == name })
 }
+
+func (inv *Inventory) typeIndex(name string) int { return typeIndex(inv.Schema, name) }
 
 func (inv *Inventory) nodeType(name string) graph.NodeType {
 	return inv.Schema.Types[inv.typeIndex(name)]

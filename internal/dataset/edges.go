@@ -23,8 +23,8 @@ func (p *Pairs) resize(n int) {
 	p.Src, p.Dst = slices.Grow(p.Src[:0], n)[:n], slices.Grow(p.Dst[:0], n)[:n]
 }
 
-// EdgeList is a relation's edges, in chunks of at most 65,536 that may be read in any order, more than
-// once, and from several goroutines.
+// EdgeList is a relation's edges, in chunks that may be read in any order, more than once, and from
+// several goroutines. A chunk of a file has at most 65,536 edges.
 type EdgeList struct {
 	// Sources and Destinations count the nodes at either end.
 	Sources, Destinations int
@@ -34,6 +34,29 @@ type EdgeList struct {
 }
 
 func chunksOf(edges int) int { return (edges + chunkEdges - 1) / chunkEdges }
+
+// Keep drops the edges that are not wanted.
+func (p *Pairs) Keep(wanted func(src, dst int32) bool) {
+	kept := 0
+	for i, src := range p.Src {
+		if wanted(src, p.Dst[i]) {
+			p.Src[kept], p.Dst[kept] = src, p.Dst[i]
+			kept++
+		}
+	}
+	p.Src, p.Dst = p.Src[:kept], p.Dst[:kept]
+}
+
+// Filtered lists only the edges that are wanted.
+func (l EdgeList) Filtered(wanted func(src, dst int32) bool) EdgeList {
+	return EdgeList{l.Sources, l.Destinations, l.Chunks, func(chunk int, into *Pairs) error {
+		err := l.Read(chunk, into)
+		if err == nil {
+			into.Keep(wanted)
+		}
+		return err
+	}}
+}
 
 // Reversed turns every edge round.
 func (l EdgeList) Reversed() EdgeList {
@@ -81,15 +104,19 @@ func (l EdgeList) highestID(ctx context.Context, threads int) (int32, error) {
 // symmetric applies the reference's rule for a relation from a type to itself.
 func (l EdgeList) symmetric(ctx context.Context, threads int) (EdgeList, error) {
 	highest, err := l.highestID(ctx, threads)
-	looped := l.withLoops(int(highest) + 1)
-	return EdgeList{l.Sources, l.Destinations, looped.Chunks, func(chunk int, into *Pairs) error {
-		if err := looped.Read(chunk, into); err != nil {
+	return l.withLoops(int(highest) + 1).bothWays(), err
+}
+
+// bothWays adds every edge's reverse.
+func (l EdgeList) bothWays() EdgeList {
+	return EdgeList{l.Sources, l.Destinations, l.Chunks, func(chunk int, into *Pairs) error {
+		if err := l.Read(chunk, into); err != nil {
 			return err
 		}
 		n := len(into.Src)
 		into.Src, into.Dst = append(into.Src, into.Dst...), append(into.Dst, into.Src[:n]...)
 		return nil
-	}}, err
+	}}
 }
 
 // withLoops replaces the self-loops with one for each of the first so many nodes.

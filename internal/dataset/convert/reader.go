@@ -199,6 +199,9 @@ func (r *Reader) readAsStored(dst []byte, c, row int, scan bool, memory *Scratch
 	first, size := row-(r.ends[c]-chunk.Shape[0]), chunk.Type.Size()
 	rowBytes := r.Cols * size
 	switch {
+	case r.Draw != nil:
+		r.draw(dst, chunk.Type, row, memory)
+		return nil
 	case isRunOfFile(chunk):
 		if err := r.files[chunk.Path].read(dst, chunk.Offset+int64(first*rowBytes), memory); err != nil {
 			return fmt.Errorf("%s: reading the features of %s: %w; rgat verify checks the data set", chunk.Path, r.Name, err)
@@ -221,6 +224,19 @@ func (r *Reader) readAsStored(dst []byte, c, row int, scan bool, memory *Scratch
 		return r.unfit(storedRow{chunk, row + at/r.Cols, dst[at/r.Cols*rowBytes:]}, at%r.Cols, chunk.Type)
 	}
 	return nil
+}
+
+// draw fills dst with the rows from first on, of a table that is computed.
+func (r *Reader) draw(dst []byte, t dtype.Type, first int, memory *Scratch) {
+	rowBytes := r.Cols * t.Size()
+	for i := range len(dst) / rowBytes {
+		if row := dst[i*rowBytes:][:rowBytes]; t == dtype.Float32 {
+			r.Draw(hostmem.As[float32](row), r.node(first+i))
+		} else {
+			r.Draw(grow(&memory.values, r.Cols), r.node(first+i))
+			dtype.Encode(row, memory.values[:r.Cols], t, 1)
+		}
+	}
 }
 
 // encode puts one row at the start of dst, and refuses a value that is not finite there.

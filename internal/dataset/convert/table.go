@@ -16,6 +16,8 @@ type Table struct {
 	Chunks []array.Array
 	// ID names the node of a row in messages, where the table is a part of a larger one. It may be nil.
 	ID func(row int) int
+	// Draw, if set, computes a node's finite features. The chunks then hold no data, and give only the shape and the type.
+	Draw func(row []float32, node int)
 }
 
 // Format is what the rows of a table are once they have been read.

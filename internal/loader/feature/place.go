@@ -41,7 +41,7 @@ func (s *Store) mapWhatFits(cache int) {
 	}
 	for _, t := range s.tables {
 		scattered := slices.ContainsFunc(t.source.Chunks, func(chunk array.Array) bool { return !chunk.Contiguous() })
-		t.cached = cache >= 0 && t.tier == tier.Disk && t.source.StoredAs(t.Format) && !scattered
+		t.cached = cache >= 0 && t.tier == tier.Disk && t.source.StoredAs(t.Format) && !scattered && t.source.Draw == nil
 		mapped := device.HostBuffer(t.source.Chunks[0].Data)
 		if t.cached && len(t.source.Chunks) == 1 && int(uintptr(mapped.Ptr))%t.Type.Size() == 0 {
 			t.onHost = t.view(mapped, t.source.Rows)
@@ -81,6 +81,9 @@ func (s *Store) describe() []string {
 		phrase := fmt.Sprintf("%s of %s %s", tier.Size(bytes), strings.Join(slices.Compact(types), " and "), memory.Place())
 		if memory == tier.GPU && len(s.devices) > 1 {
 			phrase += fmt.Sprintf(", sharded over %d GPUs", len(s.devices))
+		}
+		if memory == tier.Disk && s.tables[0].source.Draw != nil {
+			phrase = strings.Replace(phrase, memory.Place(), "not stored, but generated again for every batch", 1)
 		}
 		if !isAll {
 			phrase += " (" + strings.Join(names, ", ") + ")"

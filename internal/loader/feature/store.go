@@ -146,7 +146,7 @@ func (s *Store) onHost() bool { return s.devices[0].Info().IsHost }
 
 func (s *Store) warnOfConversion(messages io.Writer) {
 	for _, t := range s.tables {
-		if !t.source.StoredAs(t.Format) {
+		if !t.source.StoredAs(t.Format) && t.source.Draw == nil {
 			fmt.Fprintf(messages, "warning: converting features from %v to %v is on the clock; "+
 				"rgat compress-graph converts them once, beforehand\n", t.source.Chunks[0].Type, t.Type)
 			return

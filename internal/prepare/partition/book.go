@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math"
 	"math/bits"
+	"sort"
 
 	"github.com/rgat/rgat/internal/base/hostmem"
 	"github.com/rgat/rgat/internal/base/parallel"
@@ -124,6 +125,16 @@ func (b *Book) Row(id int32) int32 {
 		return -1
 	}
 	return int32(group>>groupSize) + int32(bits.OnesCount32(uint32(group)&(bit-1)))
+}
+
+// ID returns the node in one of the part's rows.
+func (b *Book) ID(row int) int {
+	g := sort.Search(len(b.groups), func(g int) bool { return int(b.groups[g]>>groupSize) > row }) - 1
+	owned := uint32(b.groups[g])
+	for range row - int(b.groups[g]>>groupSize) {
+		owned &= owned - 1
+	}
+	return g*groupSize + bits.TrailingZeros32(owned)
 }
 
 // Owned yields each row with its node's global id, in ascending order.

@@ -49,15 +49,7 @@ func edgesInto(parts []int, of int, owners ownerMap, edges dataset.EdgeList) dat
 	for _, part := range parts {
 		wanted[part] = true
 	}
-	read := edges.Read
-	edges.Read = func(chunk int, into *dataset.Pairs) error {
-		err := read(chunk, into)
-		if err == nil {
-			keep(into, func(_, dst int32) bool { return wanted[owners.Owner(dst)] })
-		}
-		return err
-	}
-	return edges
+	return edges.Filtered(func(_, dst int32) bool { return wanted[owners.Owner(dst)] })
 }
 
 // writeRelation sorts the parts' edges once, and then deals the lists out in order. That way no

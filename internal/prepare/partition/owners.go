@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/rgat/rgat/internal/base/parallel"
-	"github.com/rgat/rgat/internal/base/philox"
 	"github.com/rgat/rgat/internal/format/manifest"
 	"github.com/rgat/rgat/internal/format/npy"
 )
@@ -152,13 +151,12 @@ func (w *writer) assign(ctx context.Context, plan Plan, files []*npy.Writer) err
 	if plan.needsScotch() {
 		return w.runScotch(ctx, plan, files)
 	}
-	key := philox.New(plan.Seed, philox.Partition, 0, 0)
 	for i, t := range w.schema.Types {
 		var err error
 		if plan.Method == Assignment {
 			err = copyOwners(ctx, assignmentFile(plan.Assignment, t), plan.Parts, w.schema.Types[i:i+1], files[i:i+1])
 		} else {
-			err = writeRandomOwners(ctx, files[i], t.Count, plan.Parts, key.Sub(0, i), w.limits().Workers())
+			err = writeRandomOwners(ctx, files[i], t.Count, plan.Parts, randomKey(plan.Seed, i), w.limits().Workers())
 		}
 		if err != nil {
 			return err

@@ -71,24 +71,13 @@ func (w *writer) sortShare(ctx context.Context, s share, title string) (*csc.Lis
 			into.Src[i], into.Dst[i] = s.vertex(relation.Src, into.Src[i]), s.vertex(relation.Dst, into.Dst[i])
 		}
 		into.Src, into.Dst = append(into.Src, into.Dst...), append(into.Dst, into.Src...)
-		keep(into, func(src, dst int32) bool { return src != dst && int(dst) >= s.from && int(dst) < s.to })
+		into.Keep(func(src, dst int32) bool { return src != dst && int(dst) >= s.from && int(dst) < s.to })
 		for i := range into.Dst {
 			into.Dst[i] -= int32(s.from)
 		}
 		return nil
 	}
 	return csc.Sort(ctx, w.source.Evicting(all), w.sorting(title))
-}
-
-func keep(edges *dataset.Pairs, wanted func(src, dst int32) bool) {
-	kept := 0
-	for i, src := range edges.Src {
-		if wanted(src, edges.Dst[i]) {
-			edges.Src[kept], edges.Dst[kept] = src, edges.Dst[i]
-			kept++
-		}
-	}
-	edges.Src, edges.Dst = edges.Src[:kept], edges.Dst[:kept]
 }
 
 // neighbour is a vertex, with the number of edges that lead to it. A partitioner that takes

@@ -6,10 +6,11 @@ import (
 	"slices"
 
 	"github.com/rgat/rgat/internal/base/dtype"
+	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/base/hostmem"
 	"github.com/rgat/rgat/internal/base/parallel"
-	"github.com/rgat/rgat/internal/base/philox"
 	"github.com/rgat/rgat/internal/base/progress"
+	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/format/npy"
 	"github.com/rgat/rgat/internal/prepare/stage"
 )
@@ -39,19 +40,43 @@ const (
 	edgeBytes    = 16
 )
 
+func (r relation) String() string { return r.src.name + "__" + r.name + "__" + r.dst.name }
+
+// listed describes the graph to package dataset.
+func (g Graph) listed() (l dataset.Listed) {
+	for _, t := range nodeTypes {
+		l.Types = append(l.Types, graph.NodeType{Name: t.name, Count: g.count(t), Width: g.Width})
+	}
+	for i, r := range relations {
+		sources := g.count(r.src)
+		edges := dataset.EdgeList{Sources: sources, Destinations: g.count(r.dst), Chunks: blocks(sources, blockSources)}
+		edges.Read = func(block int, into *dataset.Pairs) error {
+			g.drawBlock(into, i, block)
+			return nil
+		}
+		l.Stored = append(l.Stored,
+			dataset.ListedRelation{Src: r.src.name, Name: r.name, Dst: r.dst.name, Edges: edges, Expected: g.drawsBefore(r, sources)})
+	}
+	return l
+}
+
 // edges writes a relation in ascending order of source and destination, without repeats.
-func (g Graph) edges(ctx context.Context, r relation, key philox.Key, threads int) stage.Array {
+func (g Graph) edges(ctx context.Context, index, threads int) stage.Array {
+	r := relations[index]
 	sources := g.count(r.src)
 	fill := func(w *npy.Writer, bar *progress.Bar) error {
 		// A block's length is known only once it is drawn, so a wave of them is drawn, then written in order.
-		wave := make([][]int64, 2*threads)
+		wave, drawn := make([][]int64, 2*threads), make([]dataset.Pairs, threads)
 		for first, total := 0, blocks(sources, blockSources); first < total; first += len(wave) {
 			wave = wave[:min(len(wave), total-first)]
-			err := parallel.Try(ctx, threads, len(wave), func(_, i int) error {
-				from := (first + i) * blockSources
-				to := min(from+blockSources, sources)
-				wave[i] = g.drawEdges(wave[i][:0], r, from, to, rand.New(source(key, first+i)))
-				bar.Add(int64(r.drawsBefore(to)-r.drawsBefore(from)) * edgeBytes)
+			err := parallel.Try(ctx, threads, len(wave), func(worker, i int) error {
+				block := &drawn[worker]
+				bar.Add(int64(g.drawBlock(block, index, first+i)) * edgeBytes)
+				pairs := wave[i][:0]
+				for edge, src := range block.Src {
+					pairs = append(pairs, int64(src), int64(block.Dst[edge]))
+				}
+				wave[i] = pairs
 				return nil
 			})
 			if err != nil {
@@ -66,36 +91,44 @@ func (g Graph) edges(ctx context.Context, r relation, key philox.Key, threads in
 		return nil
 	}
 	return stage.Array{
-		Name: r.src.name + "__" + r.name + "__" + r.dst.name + "/edge_index.npy",
-		Type: dtype.Int64, Shape: []int{npy.AnyRows, 2}, Bytes: int64(r.drawsBefore(sources)) * edgeBytes, Fill: fill,
+		Name: r.String() + "/edge_index.npy",
+		Type: dtype.Int64, Shape: []int{npy.AnyRows, 2}, Bytes: int64(g.drawsBefore(r, sources)) * edgeBytes, Fill: fill,
 	}
 }
 
 // drawsBefore is the number of edges drawn for the sources below this one. No relation is left empty.
-func (r relation) drawsBefore(source int) int {
+func (g Graph) drawsBefore(r relation, source int) int {
+	if published, ok := g.published().Edges[r.String()]; ok {
+		return published * source / g.count(r.src)
+	}
 	return max(min(source, 1), int(float64(source)*r.degree))
 }
 
-// drawEdges appends the edges of the sources in [from, to) as pairs.
-func (g Graph) drawEdges(pairs []int64, r relation, from, to int, random *rand.Rand) []int64 {
-	degrees := make([]int, to-from)
-	for range r.drawsBefore(to) - r.drawsBefore(from) {
+// drawBlock replaces the content of into with the edges of one block of a relation's sources.
+// It returns how many it drew, repeats included.
+func (g Graph) drawBlock(into *dataset.Pairs, index, block int) (draws int) {
+	r, random := relations[index], rand.New(source(g.key(edgeStream, index), block))
+	from := block * blockSources
+	degrees := make([]int32, min(blockSources, g.count(r.src)-from))
+	draws = g.drawsBefore(r, from+len(degrees)) - g.drawsBefore(r, from)
+	for range draws {
 		degrees[random.IntN(len(degrees))]++
 	}
 	count := g.count(r.dst)
-	var list []int
+	sources, destinations := slices.Grow(into.Src[:0], draws), slices.Grow(into.Dst[:0], draws)
 	for i, degree := range degrees {
-		src := from + i
-		list = list[:0]
-		for range degree {
-			list = append(list, g.drawDestination(r, src, count, random))
+		list := destinations[len(destinations):][:degree]
+		for edge := range list {
+			list[edge] = int32(g.drawDestination(r, from+i, count, random))
 		}
 		slices.Sort(list)
-		for _, dst := range slices.Compact(list) {
-			pairs = append(pairs, int64(src), int64(dst))
+		for range slices.Compact(list) {
+			sources = append(sources, int32(from+i))
 		}
+		destinations = destinations[:len(sources)]
 	}
-	return pairs
+	into.Src, into.Dst = sources, destinations
+	return draws
 }
 
 func (g Graph) drawDestination(r relation, src, count int, random *rand.Rand) int {

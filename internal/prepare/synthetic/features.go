@@ -53,8 +53,7 @@ func (g Graph) features(ctx context.Context, t nodeType, key philox.Key, centres
 			from, row := block*blockRows, make([]float32, g.Width)
 			encoded := buffers[worker][:min(blockRows, rows-from)*rowBytes]
 			for i := range len(encoded) / rowBytes {
-				id := from + i
-				drawAround(row, centres[id%g.Classes*g.Width:], source(key, id))
+				g.drawRow(row, from+i, key, centres)
 				dtype.Encode(encoded[i*rowBytes:], row, g.FeatureType, 1)
 			}
 			n, err := w.WriteAt(encoded, int64(from*rowBytes))
@@ -63,6 +62,10 @@ func (g Graph) features(ctx context.Context, t nodeType, key philox.Key, centres
 		})
 	}
 	return stage.Array{Name: t.name + "/node_feat.npy", Type: g.FeatureType, Shape: []int{rows, g.Width}, Bytes: int64(rows * rowBytes), Fill: fill}
+}
+
+func (g Graph) drawRow(row []float32, id int, key philox.Key, centres []float32) {
+	drawAround(row, centres[id%g.Classes*g.Width:], source(key, id))
 }
 
 // drawAround fills row with centre plus standard normal noise.

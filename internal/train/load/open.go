@@ -80,14 +80,7 @@ func part(ctx context.Context, j *job.Job, options dataset.Options) (*Data, erro
 	var owners []dist.Ownership
 	for t, book := range part.Books {
 		owners = append(owners, dist.Book(book))
-		d.tables = append(d.tables, feature.Table{Name: d.Schema.Types[t].Name, Chunks: part.Features[t], ID: func(wanted int) int {
-			for row, id := range book.Owned() {
-				if int(row) == wanted {
-					return int(id)
-				}
-			}
-			return wanted
-		}})
+		d.tables = append(d.tables, feature.Table{Name: d.Schema.Types[t].Name, Chunks: part.Features[t], ID: book.ID})
 	}
 	return d.ownedBy(owners)
 }
