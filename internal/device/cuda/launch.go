@@ -46,7 +46,7 @@ func (d *Device) loadKernels() error {
 			}
 			module, err = cu.LoadData(string(image))
 			if err != nil {
-				return fmt.Errorf("loading the kernels: %w; a GPU newer than the H100 needs driver 575 or later", err)
+				return fmt.Errorf("loading the kernels: %w; a B200 needs driver 570 or later, and newer GPUs 575", err)
 			}
 			d.modules[k.file] = module
 		}
