@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/rgat/rgat/internal/base/numa"
 )
 
 // Probe measures the room now. The page cache counts as free, since the kernel gives it up on demand.
@@ -20,7 +22,8 @@ func probe(root string) Room {
 		return room
 	}
 	if info, err := proc.Meminfo(); err == nil && info.MemAvailableBytes != nil {
-		room.Resident = int(*info.MemAvailableBytes)
+		_, inGPUs := numa.MemoryWithoutCPUs(filepath.Join(root, "sys"))
+		room.Resident = max(0, int(*info.MemAvailableBytes)-inGPUs)
 	}
 	if self, err := proc.Self(); err == nil {
 		room.Resident = min(room.Resident, cgroupRoom(root, self))

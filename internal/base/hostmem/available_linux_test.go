@@ -40,6 +40,13 @@ func TestProbeTakesTheTightestLimit(t *testing.T) {
 			"sys/fs/cgroup/memory/memory.usage_in_bytes": "1000\n",
 			"sys/fs/cgroup/memory/memory.stat":           "active_file 7\ntotal_active_file 500\n",
 		}, Room{2500, 2500}},
+		"a GPU's memory is a node without CPUs, as on Grace": {map[string]string{
+			"sys/devices/system/node/node0/cpulist": "0-71\n",
+			"sys/devices/system/node/node0/meminfo": "Node 0 MemTotal:       10 kB\nNode 0 MemFree:        3 kB\n",
+			"sys/devices/system/node/node1/cpulist": "\n",
+			"sys/devices/system/node/node1/meminfo": "Node 1 MemTotal:        6 kB\nNode 1 MemFree:        4 kB\n" +
+				"Node 1 Active:         2 kB\nNode 1 Inactive(file):   1 kB\nNode 1 HugePages_Total:     0\n",
+		}, Room{3072, 3072}},
 		"a data limit leaves the page cache alone": {map[string]string{
 			"proc/7/limits": heading + "Max data size             4096                 4096                 bytes\n" +
 				"Max address space         unlimited            unlimited            bytes\n",

@@ -11,6 +11,8 @@ import (
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+
+	"github.com/rgat/rgat/internal/base/numa"
 )
 
 func inspectHost() Host {
@@ -37,7 +39,8 @@ func hostIn(root string) Host {
 			host.CPU = cmp.Or(cpus[0].ModelName, host.CPU)
 		}
 		if memory, err := proc.Meminfo(); err == nil && memory.MemTotalBytes != nil {
-			host.Memory = int(*memory.MemTotalBytes)
+			inGPUs, _ := numa.MemoryWithoutCPUs(filepath.Join(root, "sys"))
+			host.Memory = int(*memory.MemTotalBytes) - inGPUs
 		}
 	}
 	sockets, cores := map[string]bool{}, map[string]bool{}

@@ -41,6 +41,32 @@ func ofDevice(sys, busID string) (Node, bool) {
 	return Node{}, false
 }
 
+// MemoryWithoutCPUs returns the total and the free or reclaimable bytes of the nodes that have no CPUs, from the
+// sysfs that is mounted at sys. On GH200 and GB200 those are the GPUs, whose memory /proc/meminfo counts as the host's.
+func MemoryWithoutCPUs(sys string) (total, available int) {
+	nodes := nodesIn(sys)
+	if !slices.ContainsFunc(nodes, func(node Node) bool { return node.CPUs != "" }) {
+		return 0, 0 // a sandbox hides the lists
+	}
+	for _, node := range nodes {
+		if node.CPUs != "" {
+			continue
+		}
+		for line := range strings.Lines(attribute(sys, "devices/system/node", fmt.Sprint("node", node.ID), "meminfo")) {
+			var key string
+			var id, kibibytes int
+			_, _ = fmt.Sscanf(line, "Node %d %s %d", &id, &key, &kibibytes) // a line of another form adds nothing
+			switch key {
+			case "MemTotal:":
+				total += kibibytes << 10
+			case "MemFree:", "Active(file):", "Inactive(file):":
+				available += kibibytes << 10
+			}
+		}
+	}
+	return total, available
+}
+
 func attribute(path ...string) string {
 	text, _ := os.ReadFile(filepath.Join(path...))
 	return strings.TrimSpace(string(text))
