@@ -12,6 +12,7 @@ import (
 	"github.com/rgat/rgat/internal/format/array"
 	"github.com/rgat/rgat/internal/format/manifest"
 	"github.com/rgat/rgat/internal/format/npy"
+	"github.com/rgat/rgat/internal/format/sparse"
 )
 
 // The forms of a node type's features.
@@ -65,9 +66,14 @@ func (inv *Inventory) openTables(names []string) ([]array.Array, error) {
 }
 
 func (inv *Inventory) openTable(nodeType string) (array.Array, error) {
-	source := filepath.Join(nodeType, sourceFeatures)
-	if inv.has(source) {
+	source, asSparse := filepath.Join(nodeType, sourceFeatures), filepath.Join(nodeType, sparse.Folder)
+	switch {
+	case inv.has(source) && inv.has(asSparse):
+		return array.Array{}, fmt.Errorf("%s and %s both hold the features of %s; delete one", inv.path(source), inv.path(asSparse), nodeType)
+	case inv.has(source):
 		return inv.openWith(source, openArrayOrRaw)
+	case inv.has(asSparse):
+		return inv.openWith(asSparse, sparse.Open)
 	}
 	for _, t := range []dtype.Type{dtype.Float16, dtype.Float8} {
 		if inv.hasConverted(nodeType, t) {
@@ -79,6 +85,18 @@ func (inv *Inventory) openTable(nodeType string) (array.Array, error) {
 	}
 	return array.Array{}, fmt.Errorf("node type %q has no features: %s is missing.\n"+
 		"Write that file, or let `rgat import --missing_features mean|zeros` make it", nodeType, inv.path(source))
+}
+
+// featureFiles names, within Root, the files of a table.
+func (inv *Inventory) featureFiles(table array.Array) []string {
+	if table.Sparse == nil {
+		return []string{inv.nameOf(table)}
+	}
+	names := sparse.Names()
+	for i, name := range names {
+		names[i] = filepath.Join(inv.nameOf(table), name)
+	}
+	return names
 }
 
 // shapeRawTables gives a width to the tables that have no header. IGBH's is tried first, then those of
@@ -161,15 +179,22 @@ func (inv *Inventory) checkConverted(nodeType string, t dtype.Type) (scale float
 
 // Features returns each type's table in the wanted type where that is stored, and otherwise in the most
 // precise one. With no wish, it takes fp16 or else fp8 if every table was converted to it.
+// Sparse tables are always Float32, and are checked here.
 func (inv *Inventory) Features(wanted dtype.Type) ([]array.Array, error) {
 	for _, t := range []dtype.Type{dtype.Float16, dtype.Float8} {
-		lacks := func(nodeType graph.NodeType) bool { return !inv.hasConverted(nodeType.Name, t) }
+		lacks := func(nodeType graph.NodeType) bool { return !nodeType.Sparse && !inv.hasConverted(nodeType.Name, t) }
 		if wanted == 0 && !slices.ContainsFunc(inv.Schema.Types, lacks) {
 			wanted = t
 		}
 	}
 	tables := slices.Clone(inv.tables)
 	for t, nodeType := range inv.Schema.Types {
+		if nodeType.Sparse {
+			if err := sparse.Check(tables[t]); err != nil {
+				return nil, err
+			}
+			continue
+		}
 		if tables[t].Type == wanted || !inv.hasConverted(nodeType.Name, wanted) {
 			continue
 		}
@@ -207,11 +232,11 @@ func roundsTo(source, half array.Array) bool {
 }
 
 // WriteFeatures has convert write one node type's features to path, as an .npy file of the type t, and
-// then writes its manifest. It does nothing if that table is up to date. Only fp8 needs a scale.
+// then writes its manifest. It does nothing if that table is up to date, or is sparse. Only fp8 needs a scale.
 func (inv *Inventory) WriteFeatures(nodeType int, t dtype.Type, convert func(source array.Array, path string) (scale float32, err error)) error {
 	typeName, source := inv.Schema.Types[nodeType].Name, inv.tables[nodeType]
 	name, itsManifest := convertedFeatures(typeName, t)
-	if _, err := inv.checkConverted(typeName, t); err == nil && inv.hasShape(name, source.Shape) {
+	if _, err := inv.checkConverted(typeName, t); source.Sparse != nil || err == nil && inv.hasShape(name, source.Shape) {
 		return nil
 	}
 	m := manifest.Manifest[featuresDetails]{Format: featuresFormat, Version: featuresVersion, Details: featuresDetails{t.String(), 1}}

@@ -118,7 +118,8 @@ func (inv *Inventory) findTypes(names []string) (err error) {
 		return err
 	}
 	for t, name := range names {
-		inv.Schema.Types = append(inv.Schema.Types, graph.NodeType{Name: name, Count: inv.tables[t].Shape[0], Width: inv.tables[t].Shape[1]})
+		table := inv.tables[t]
+		inv.Schema.Types = append(inv.Schema.Types, graph.NodeType{Name: name, Count: table.Shape[0], Width: table.Shape[1], Sparse: table.Sparse != nil})
 	}
 	return nil
 }
@@ -263,7 +264,7 @@ func (inv *Inventory) Sources() []string {
 		names = append(names, inv.edgeSources(relation)...)
 	}
 	for _, table := range inv.tables {
-		names = append(names, inv.nameOf(table))
+		names = append(names, inv.featureFiles(table)...)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

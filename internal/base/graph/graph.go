@@ -11,6 +11,8 @@ const MaxNodes = math.MaxInt32
 type NodeType struct {
 	Name         string
 	Count, Width int
+	// Sparse says that the features are stored sparse.
+	Sparse bool `json:",omitempty"`
 }
 
 // Relation is one kind of edge. Src and Dst index Schema.Types.

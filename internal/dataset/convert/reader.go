@@ -202,6 +202,8 @@ func (r *Reader) readAsStored(dst []byte, c, row int, scan bool, memory *Scratch
 	case r.Draw != nil:
 		r.draw(dst, chunk.Type, row, memory)
 		return nil
+	case chunk.Sparse != nil:
+		chunk.ReadFloat32(hostmem.As[float32](dst), first)
 	case isRunOfFile(chunk):
 		if err := r.files[chunk.Path].read(dst, chunk.Offset+int64(first*rowBytes), memory); err != nil {
 			return fmt.Errorf("%s: reading the features of %s: %w; rgat verify checks the data set", chunk.Path, r.Name, err)

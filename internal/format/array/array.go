@@ -24,6 +24,8 @@ type Array struct {
 	// instead; Offset is -1 where Data is not a part of the file.
 	Path   string
 	Offset int64
+	// Sparse, if set, holds the rows of a matrix in place of Data. Only Slice and ReadFloat32 apply to such an array.
+	Sparse *Sparse
 
 	file *File
 }
@@ -49,6 +51,11 @@ func (a Array) Close() {
 	if a.file != nil {
 		a.file.Close()
 	}
+	if a.Sparse != nil {
+		for _, file := range a.Sparse.Files {
+			file.Close()
+		}
+	}
 }
 
 // Len is the number of elements.
@@ -62,6 +69,9 @@ func (a Array) Len() int {
 
 // Contiguous reports whether Data holds the elements in C order, without gaps.
 func (a Array) Contiguous() bool {
+	if a.Sparse != nil {
+		return false
+	}
 	for i, stride := range RowMajor(a.Shape) {
 		if a.Shape[i] > 1 && a.Strides[i] != stride {
 			return a.Len() == 0
@@ -81,6 +91,10 @@ func (a Array) Transposed() Array {
 // Slice keeps the rows from to to-1.
 func (a Array) Slice(from, to int) Array {
 	a.Shape = slices.Concat([]int{to - from}, a.Shape[1:])
+	if a.Sparse != nil {
+		a.Sparse = a.Sparse.slice(from, to)
+		return a
+	}
 	return a.skip(from * a.Strides[0])
 }
 

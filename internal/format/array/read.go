@@ -38,6 +38,8 @@ func (a Array) ReadInt64(dst []int64, from int) {
 func (a Array) ReadFloat32(dst []float32, from int) {
 	switch {
 	case len(dst) == 0:
+	case a.Sparse != nil:
+		a.Sparse.expand(dst, from)
 	case len(a.Shape) == 0:
 		a.readFloats(dst, 0, 1)
 	case len(a.Shape) == 1:
