@@ -12,7 +12,7 @@ type NodeType struct {
 	Name         string
 	Count, Width int
 	// Sparse says that the features are stored sparse.
-	Sparse bool `json:",omitempty"`
+	Sparse bool
 }
 
 // Relation is one kind of edge. Src and Dst index Schema.Types.

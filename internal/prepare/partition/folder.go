@@ -85,7 +85,7 @@ func (d folderDetails) schema() (s graph.Schema, err error) {
 		if !plain(t.Name) || t.Count < 0 || t.Count > graph.MaxNodes || t.Width < 1 {
 			return s, fmt.Errorf("the node type %.40q is not valid", t.Name)
 		}
-		s.Types = append(s.Types, graph.NodeType(t))
+		s.Types = append(s.Types, graph.NodeType{Name: t.Name, Count: t.Count, Width: t.Width})
 	}
 	for _, r := range d.Relations {
 		if !plain(r.Name) || min(r.Src, r.Dst) < 0 || max(r.Src, r.Dst) >= len(s.Types) {

@@ -92,7 +92,10 @@ func (w *writer) describe(plan Plan) (m manifest.Manifest[folderDetails], err er
 	m.Format, m.Version = folderFormat, formatVersion
 	d := &m.Details
 	for _, t := range w.source.Schema.Types {
-		d.Types = append(d.Types, storedType(t))
+		if t.Sparse {
+			return m, fmt.Errorf("%s has sparse features, which partitions cannot hold; several nodes can train from the whole data set", t.Name)
+		}
+		d.Types = append(d.Types, storedType{t.Name, t.Count, t.Width})
 	}
 	for _, r := range w.source.Schema.Relations {
 		d.Relations = append(d.Relations, storedRelation(r))
