@@ -145,13 +145,18 @@ type Loss struct {
 	Gradient Matrix // like Logits, of the compute type; absent in evaluation
 }
 
-// AdamStep updates flat Float32 buffers of equal size, as PyTorch does:
+// AdamStep updates flat Float32 buffers of equal size, as PyTorch does. It does not change Gradients.
 //
+//	g += Penalty·p;  p *= 1-Decay
 //	m = Beta1·m + (1-Beta1)·g;  v = Beta2·v + (1-Beta2)·g²;  p -= StepSize · m / (√v·Correction + Epsilon)
 type AdamStep struct {
 	Parameters, Gradients, Mean, Variance Buffer
 	// StepSize is the rate over 1-Beta1^t, and Correction is 1/√(1-Beta2^t).
 	StepSize, Correction float32
+	// Penalty is the L2 penalty, which is weight_decay in PyTorch's Adam.
+	Penalty float32
+	// Decay is the learning rate times AdamW's weight_decay. A device rounds 1-Decay to float32 only once.
+	Decay float64
 }
 
 // The benchmark fixes Adam's constants.

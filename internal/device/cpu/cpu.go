@@ -128,7 +128,7 @@ type worker struct {
 	roundedA, unroundedC, unrounded, ownScores, scores []float32
 	strips                                             strips
 	packedA, packedB, sums, dSums                      []float32
-	scoreGradients                                     []float32
+	scoreGradients, penalised                          []float32
 	contested, slots                                   []int32
 	touched                                            rowList
 	terms                                              terms

@@ -142,8 +142,17 @@ func (q *queue) Adam(a device.AdamStep) {
 		Beta1: device.Beta1, Rest1: 1 - device.Beta1, Beta2: device.Beta2, Rest2: 1 - device.Beta2,
 		Epsilon: device.Epsilon, StepSize: a.StepSize, Correction: a.Correction,
 	}
-	q.ranges(a.Parameters.Size/4, 1<<16, func(_ *worker, from, to int) {
+	q.ranges(a.Parameters.Size/4, 1<<16, func(w *worker, from, to int) {
 		some := func(b device.Buffer) []float32 { return floats(b)[from:to] }
-		q.kernels.Adam(some(a.Parameters), some(a.Gradients), some(a.Mean), some(a.Variance), constants)
+		parameters, gradients := some(a.Parameters), some(a.Gradients)
+		if a.Penalty != 0 {
+			w.penalised = append(w.penalised[:0], gradients...)
+			gradients = w.penalised
+			addScaled(q.kernels, gradients, parameters, a.Penalty)
+		}
+		if a.Decay != 0 {
+			q.kernels.Combine(parameters, simd.Combination{Rows: []*float32{&parameters[0]}, Weights: []float32{float32(1 - a.Decay)}})
+		}
+		q.kernels.Adam(parameters, gradients, some(a.Mean), some(a.Variance), constants)
 	})
 }

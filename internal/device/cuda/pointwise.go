@@ -78,7 +78,7 @@ func (q *Queue) Adam(s device.AdamStep) {
 	launch(q, adamKernel, grid{blocks, 1, 1}, C.BLOCK_THREADS, &C.AdamArguments{
 		parameters: matrix(flat(s.Parameters)), gradients: matrix(flat(s.Gradients)),
 		mean: matrix(flat(s.Mean)), variance: matrix(flat(s.Variance)),
-		step_size: C.float(s.StepSize), correction: C.float(s.Correction),
+		step_size: C.float(s.StepSize), correction: C.float(s.Correction), penalty: C.float(s.Penalty), kept: C.float(1 - s.Decay),
 		beta1: device.Beta1, beta2: device.Beta2, rest1: 1 - device.Beta1, rest2: 1 - device.Beta2, epsilon: device.Epsilon,
 	})
 }

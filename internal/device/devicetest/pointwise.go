@@ -167,15 +167,22 @@ func checkAdam(t *trial) error {
 	step := device.AdamStep{
 		Parameters: parameters.Buffer(), Gradients: gradients.Buffer(), Mean: mean.Buffer(), Variance: variance.Buffer(),
 		StepSize: float32(0.01 / (1 - math.Pow(device.Beta1, steps))), Correction: float32(1 / math.Sqrt(1-math.Pow(device.Beta2, steps))),
+		Penalty: oneOf[float32](t, 0, 0, 0.05), Decay: oneOf(t, 0, 0, 0.1),
 	}
+	t.note("Penalty %g, Decay %g", step.Penalty, step.Decay)
 	for j, g := range gradients.row(0) {
+		p := parameters.row(0)[j]
+		// The gradient and its penalty may cancel, which leaves the rounding of the larger.
+		pull := float64(step.Penalty) * p
+		g, size := g+pull, math.Abs(g)+math.Abs(pull)
 		m := device.Beta1*mean.row(0)[j] + (1-device.Beta1)*g
 		v := device.Beta2*variance.row(0)[j] + (1-device.Beta2)*g*g
-		meanSlack := epsilon * (math.Abs(mean.row(0)[j]) + math.Abs(g))
+		meanSlack := epsilon * (math.Abs(mean.row(0)[j]) + size)
+		pullSlack := epsilon * (1 - device.Beta2) * math.Abs(pull) * size
 		rate := float64(step.StepSize) / (math.Sqrt(v)*float64(step.Correction) + device.Epsilon)
 		mean.expect(0, j, m, meanSlack)
-		variance.expect(0, j, v, epsilon*v)
-		parameters.expect(0, j, parameters.row(0)[j]-rate*m, rate*meanSlack)
+		variance.expect(0, j, v, epsilon*v+pullSlack)
+		parameters.expect(0, j, (1-step.Decay)*p-rate*m, rate*(meanSlack+math.Abs(m)*pullSlack/max(v, 1e-300))+epsilon*step.Decay*math.Abs(p))
 	}
 	return t.run(func() { t.queue.Adam(step) })
 }

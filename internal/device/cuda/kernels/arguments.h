@@ -79,6 +79,7 @@ typedef struct {
 typedef struct {
   Matrix parameters, gradients, mean, variance;
   float step_size, correction, beta1, beta2, rest1, rest2, epsilon;  // rest is 1 - beta
+  float penalty, kept;                                               // kept is 1 - the weight decay of one step
 } AdamArguments;
 
 typedef struct {

@@ -99,9 +99,10 @@ KERNEL(adam, AdamArguments, BLOCK_THREADS, 3) {
   for (long long col = (1ll * blockIdx.x * BLOCK_THREADS + threadIdx.x) * PACK; col < size; col += 1ll * gridDim.x * BLOCK_THREADS * PACK) {
     const int count = size - col;
     const auto get = [=](const Matrix &m) { return load(m, m.base, col, count); };
-    const Pack g = get(a.gradients);
-    Pack p = get(a.parameters), m = get(a.mean), v = get(a.variance);
+    Pack g = get(a.gradients), p = get(a.parameters), m = get(a.mean), v = get(a.variance);
     EACH(i, PACK) {
+      g.at[i] += a.penalty * p.at[i];
+      p.at[i] *= a.kept;
       m.at[i] = a.beta1 * m.at[i] + a.rest1 * g.at[i];
       v.at[i] = a.beta2 * v.at[i] + a.rest2 * g.at[i] * g.at[i];
       p.at[i] -= a.step_size * m.at[i] / (sqrtf(v.at[i]) * a.correction + a.epsilon);
