@@ -39,8 +39,9 @@ func chunksOf(edges int) int { return (edges + chunkEdges - 1) / chunkEdges }
 func (p *Pairs) Keep(wanted func(src, dst int32) bool) {
 	kept := 0
 	for i, src := range p.Src {
-		if wanted(src, p.Dst[i]) {
-			p.Src[kept], p.Dst[kept] = src, p.Dst[i]
+		dst := p.Dst[i]
+		p.Src[kept], p.Dst[kept] = src, dst // so that the choice, often a coin toss, needs no branch
+		if wanted(src, dst) {
 			kept++
 		}
 	}

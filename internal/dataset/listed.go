@@ -107,7 +107,7 @@ func (l Listed) Build(ctx context.Context, o Options, shares []Share, bar *progr
 func (r ListedRelation) hold(ctx context.Context, sources, destinations Share, threads int, bar *progress.Bar) (EdgeList, error) {
 	l := r.Edges
 	if sources != nil {
-		l = l.Filtered(func(src, dst int32) bool { return sources.Row(src) >= 0 || destinations.Row(dst) >= 0 })
+		l = l.Filtered(func(src, dst int32) bool { return max(sources.Row(src), destinations.Row(dst)) >= 0 })
 	}
 	chunks, buffers := make([]Pairs, l.Chunks), make([]Pairs, threads)
 	err := parallel.Try(ctx, threads, l.Chunks, func(worker, chunk int) error {

@@ -121,10 +121,8 @@ func (b *Book) Rows() int { return b.rows }
 func (b *Book) Row(id int32) int32 {
 	group := b.groups[uint32(id)/groupSize]
 	bit := uint32(1) << (uint32(id) % groupSize)
-	if uint32(group)&bit == 0 {
-		return -1
-	}
-	return int32(group>>groupSize) + int32(bits.OnesCount32(uint32(group)&(bit-1)))
+	row := int32(group>>groupSize) + int32(bits.OnesCount32(uint32(group)&(bit-1)))
+	return row | (int32(group>>(uint32(id)%groupSize)&1) - 1) // a branch would be a coin toss
 }
 
 // ID returns the node in one of the part's rows.

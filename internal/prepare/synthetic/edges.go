@@ -107,20 +107,19 @@ func (g Graph) drawsBefore(r relation, source int) int {
 // drawBlock replaces the content of into with the edges of one block of a relation's sources.
 // It returns how many it drew, repeats included.
 func (g Graph) drawBlock(into *dataset.Pairs, index, block int) (draws int) {
-	r, random := relations[index], rand.New(source(g.key(edgeStream, index), block))
+	r, random := relations[index], source(g.key(edgeStream, index), block)
 	from := block * blockSources
 	degrees := make([]int32, min(blockSources, g.count(r.src)-from))
 	draws = g.drawsBefore(r, from+len(degrees)) - g.drawsBefore(r, from)
+	integers := rand.New(random)
 	for range draws {
-		degrees[random.IntN(len(degrees))]++
+		degrees[integers.IntN(len(degrees))]++
 	}
 	count := g.count(r.dst)
 	sources, destinations := slices.Grow(into.Src[:0], draws), slices.Grow(into.Dst[:0], draws)
 	for i, degree := range degrees {
 		list := destinations[len(destinations):][:degree]
-		for edge := range list {
-			list[edge] = int32(g.drawDestination(r, from+i, count, random))
-		}
+		r.drawDestinations(list, uint32((from+i)%g.Classes), uint32(g.Classes), uint32(count), random)
 		slices.Sort(list)
 		for range slices.Compact(list) {
 			sources = append(sources, int32(from+i))
@@ -131,14 +130,22 @@ func (g Graph) drawBlock(into *dataset.Pairs, index, block int) (draws int) {
 	return draws
 }
 
-func (g Graph) drawDestination(r relation, src, count int, random *rand.Rand) int {
-	uniform, place := random.Float64(), float64(count)
-	for range r.skew {
-		place *= uniform
+// drawDestinations fills the list of a source in a class, with ids below count.
+func (r *relation) drawDestinations(list []int32, class, classes, count uint32, random *rand.PCG) {
+	uniform := func() float64 { return float64(int64(random.Uint64()&(1<<53-1))) / (1 << 53) } // rand.Rand's Float64, inlined
+	for edge := range list {
+		factor, place := uniform(), float64(count)
+		for range r.skew {
+			place *= factor
+		}
+		dst := min(uint32(place), count-1)
+		classmate := dst - dst%classes + class
+		if classmate >= count {
+			classmate = dst
+		}
+		if uniform() < r.sameClass {
+			dst = classmate
+		}
+		list[edge] = int32(dst)
 	}
-	dst := min(int(place), count-1)
-	if classmate := dst - dst%g.Classes + src%g.Classes; random.Float64() < r.sameClass && classmate < count {
-		return classmate
-	}
-	return dst
 }
