@@ -5,5 +5,5 @@ func (j *Job) ListensAt() string {
 	if j.server == nil {
 		return ""
 	}
-	return j.server.listener.Addr().String()
+	return j.server.listeners[0].Addr().String()
 }

@@ -3,7 +3,7 @@ package rendezvous
 import (
 	"errors"
 	"fmt"
-	"net"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -30,7 +30,11 @@ type hub struct {
 	members  []*member // by process
 	nodes    []*member // set once all have joined
 	arrivals int
-	address  net.IP // of the master, as the others reach it
+	address  netip.Addr // of the master, as the others reach it
+	// obstacles may have kept a node from joining.
+	obstacles string
+	// receive takes what the nodes post.
+	receive func([]byte)
 	// suspicion stands as the verdict once every node has shown itself alive after suspectedAt.
 	suspicion   error
 	suspectedAt time.Time
@@ -53,7 +57,7 @@ func newHub(processes int, timeout time.Duration) *hub {
 
 // admit enrols a process, or says why it is turned away. One that shows the job to be wrong ends the
 // job, and is admitted to hear that.
-func (h *hub) admit(greeting hello, reachedAt net.IP) (*member, error) {
+func (h *hub) admit(greeting hello, reachedAt netip.Addr) (*member, error) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	var holder *member
@@ -76,7 +80,7 @@ func (h *hub) admit(greeting hello, reachedAt net.IP) (*member, error) {
 	if h.arrivals++; h.arrivals == len(h.members) {
 		close(h.attended)
 	}
-	if h.address == nil || h.address.IsLoopback() {
+	if !h.address.IsValid() || h.address.IsLoopback() {
 		h.address = reachedAt
 	}
 	switch {
@@ -127,10 +131,12 @@ func (h *hub) handle(m *member, r request) {
 	case r.Gather != nil:
 		m.pending = r.Gather
 		h.advance()
+	case r.Post != nil && h.receive != nil:
+		h.receive(r.Post)
 	case r.Suspicion != "" && h.suspicion == nil:
 		h.suspicion, h.suspectedAt = fmt.Errorf("%s: %s", m.name, r.Suspicion), m.heard
 	case r.Leave != nil && r.Leave.Failure != "":
-		h.end(fmt.Errorf("%s stopped: %w", m.name, r.Leave.err()))
+		h.end(r.Leave.of(m.name))
 	case r.Leave != nil:
 		m.left = true
 		h.advance()
@@ -204,6 +210,12 @@ func (h *hub) absent() string {
 	return abridge(names, ", ")
 }
 
+func (h *hub) noteObstacle(obstacle string) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	h.obstacles += ".\nNote that " + obstacle
+}
+
 func (h *hub) lose(m *member, how string) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
@@ -239,8 +251,8 @@ func (h *hub) check() {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if h.nodes == nil && time.Since(h.opened) > h.timeout {
-		h.end(fmt.Errorf("%s did not join within %v; start every node with the same --master_addr and port, or raise --rpc_timeout",
-			h.absent(), h.timeout))
+		h.end(fmt.Errorf("%s did not join within %v; start every node with the same --master_addr and port, or raise --rpc_timeout%s",
+			h.absent(), h.timeout, h.obstacles))
 	}
 	allAlive := true
 	for process, m := range h.members {

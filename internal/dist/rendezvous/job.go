@@ -28,6 +28,9 @@ var errFinished = errors.New("the job has finished")
 // Life ends when the job does. Its cause names the node that failed.
 func (j *Job) Life() context.Context { return j.life }
 
+// NameLauncher is that of the job's Launch.
+func (j *Job) NameLauncher(err error) error { return j.options.NameLauncher(err) }
+
 // Timeout is the longest that a collective may wait.
 func (j *Job) Timeout() time.Duration { return j.options.Timeout }
 
@@ -83,6 +86,19 @@ func (j *Job) Broadcast(ctx context.Context, purpose string, value []byte) ([]by
 }
 
 func (j *Job) piece(value []byte, at int) []byte { return value[at:min(at+pieceBytes, len(value))] }
+
+// Post sends a small value to node 0 without waiting for it. Any goroutine of another node may call it.
+func (j *Job) Post(value []byte) { j.send(request{Post: value}) }
+
+// Receive has node 0 pass what the others post from now on to a function, which must return at once.
+func (j *Job) Receive(receive func([]byte)) {
+	if j.server == nil {
+		return
+	}
+	j.server.hub.mutex.Lock()
+	defer j.server.hub.mutex.Unlock()
+	j.server.hub.receive = receive
+}
 
 // Explain ends the job after a collective has failed, and returns the cause: the node that was lost if
 // there is one, since a collective cannot tell which it was. Any goroutine may call it.

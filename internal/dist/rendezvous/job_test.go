@@ -11,9 +11,11 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
+	"github.com/rgat/rgat/internal/base/interrupt"
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/dist/rendezvous"
 	rt "github.com/rgat/rgat/internal/dist/rendezvous/rendezvoustest"
@@ -249,6 +251,66 @@ func TestAFailureReachesEveryProcess(t *testing.T) {
 	}), "node 0", "though all are alive")
 }
 
+func TestASignalOnOneNodeIsTheCauseOnAll(t *testing.T) {
+	term := interrupt.Signal(syscall.SIGTERM)
+	for node, err := range rt.Run(t, rt.Nodes(t, 3), func(job *rendezvous.Job) error {
+		if job.Node == 1 {
+			return term
+		}
+		return nil
+	}) {
+		if interrupt.Of(err) != term {
+			t.Errorf("node %d ends with %v", node, err)
+		}
+	}
+}
+
+func TestNode0ReceivesWhatTheOthersPost(t *testing.T) {
+	posts := make(chan string, 2)
+	allSucceed(t, rt.Run(t, rt.Nodes(t, 3), func(job *rendezvous.Job) error {
+		job.Receive(func(value []byte) { posts <- string(value) })
+		err := job.Agree(t.Context(), "to listen", nil)
+		if job.Node != 0 {
+			job.Post(fmt.Append(nil, job.Node))
+		}
+		return err
+	}))
+	if got := <-posts + <-posts; got != "12" && got != "21" {
+		t.Errorf("node 0 has received %s", got)
+	}
+}
+
+func TestAnIPv6AddressMayHaveAZone(t *testing.T) {
+	probe, err := net.Listen("tcp", "[::1%lo]:0")
+	if err != nil {
+		t.Skip("there is no IPv6 on lo")
+	}
+	probe.Close()
+	nodes := rt.Nodes(t, 2)
+	nodes[0].Master, nodes[1].Master = "::1%lo", "::1%lo"
+	allSucceed(t, rt.Run(t, nodes, idle))
+}
+
+func TestConnectionsThatAreNoNodesGetNothingAndEndNothing(t *testing.T) {
+	nodes := rt.Nodes(t, 2)
+	allSucceed(t, rt.Run(t, nodes, func(job *rendezvous.Job) error {
+		if job.Node == 1 {
+			for _, sent := range []string{"", "GET / HTTP/1.0\r\n\r\n", "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"} {
+				connection, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", nodes[0].Port))
+				if err != nil {
+					return err
+				}
+				fmt.Fprint(connection, sent)
+				if answer, _ := io.ReadAll(connection); len(answer) > 0 {
+					t.Errorf("%q is answered with %q", sent, answer)
+				}
+				connection.Close()
+			}
+		}
+		return job.Agree(t.Context(), "to train", nil)
+	}))
+}
+
 func TestAPortInUseIsNamed(t *testing.T) {
 	t.Parallel()
 	nodes := rt.Nodes(t, 2)
@@ -278,13 +340,13 @@ func TestRunsFollowEachOtherOnOnePort(t *testing.T) {
 func TestStrangersAreTurnedAwayAndTheRunGoesOn(t *testing.T) {
 	nodes := rt.Nodes(t, 2)
 	nodes[0].Token, nodes[1].Token = "ours", "ours"
-	nodes[0].Facts = []rendezvous.Fact{{Name: "--path", Value: "secret"}}
+	nodes[0].Facts = []rendezvous.Fact{{Name: "--path", Value: "private"}}
 	nodes[1].Facts = nodes[0].Facts
 	knock := func(change func(*rendezvous.Options)) {
 		stranger := nodes[1]
 		change(&stranger)
 		results := rt.Run(t, []rendezvous.Options{stranger}, idle)
-		if allSay(t, results, "turned this node away"); strings.Contains(fmt.Sprint(results), "secret") {
+		if allSay(t, results, "turned this node away"); strings.Contains(fmt.Sprint(results), "private") {
 			t.Errorf("a stranger was told a setting: %v", results)
 		}
 	}

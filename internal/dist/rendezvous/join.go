@@ -1,6 +1,7 @@
 package rendezvous
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -12,10 +13,10 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
+
+	"github.com/rgat/rgat/internal/base/interrupt"
 )
 
 const retryInterval = 100 * time.Millisecond
@@ -23,8 +24,10 @@ const retryInterval = 100 * time.Millisecond
 // Options describe one process to its job.
 type Options struct {
 	Launch
-	// Token must be the same in every process, and may be empty.
+	// Token is the job's secret. Without one, a job beyond loopback takes a file in the user's config folder.
 	Token string
+	// PublicData says that the job reads the benchmark's data or none, and so needs no secret.
+	PublicData bool
 	// Timeout bounds the wait for the others to join, and the time from a node's loss until all have stopped.
 	Timeout time.Duration
 	// GPUs are the UUIDs of those that this process may use.
@@ -35,18 +38,26 @@ type Options struct {
 	Log io.Writer
 }
 
+func (o Options) warn(message string) { fmt.Fprintln(o.Log, "warning:", message) }
+
 // Join returns once every process has joined with the same facts. The caller must Leave.
 // A job of one process opens no port.
 func Join(ctx context.Context, o Options) (*Job, error) {
 	job := &Job{Place: Place{Nodes: 1, Processes: 1}, options: o, answers: make(chan reply, 1)}
 	job.life, job.end = context.WithCancelCause(context.Background())
 	if o.Processes == 1 {
+		if o.Launcher != "" {
+			o.warn(fmt.Sprintf("this process works alone, as its flags say, although it was started as one of several (%s)", o.Launcher))
+		}
 		return job, nil
 	}
 	hostname, _ := os.Hostname() // only for messages
 	greeting := hello{o.Process, o.Processes, o.Host, hostname, rand.Text(), o.GPUs, o.Facts}
 	if err := job.join(ctx, greeting); err != nil {
 		job.close()
+		if interrupt.Of(err) == 0 {
+			err = o.NameLauncher(err)
+		}
 		return nil, err
 	}
 	return job, nil
@@ -55,12 +66,12 @@ func Join(ctx context.Context, o Options) (*Job, error) {
 func (j *Job) join(ctx context.Context, greeting hello) (err error) {
 	address := j.options.masterAddress()
 	if j.options.Process == 0 {
-		if j.server, err = serve(j.options); err != nil {
+		if j.server, err = serve(ctx, j.options); err != nil {
 			brief, cancel := context.WithTimeout(ctx, 2*time.Second)
 			defer cancel()
 			return errors.Join(err, findRival(brief, j.options, greeting))
 		}
-		address = j.server.address
+		address = j.server.listeners[0].Addr().String()
 	}
 	var first reply
 	if j.link, first, err = dialPatiently(ctx, address, j.options, greeting); err != nil {
@@ -69,23 +80,15 @@ func (j *Job) join(ctx context.Context, greeting hello) (err error) {
 	j.pulse = newPulse(j.options.Timeout)
 	go j.listen(first)
 	go j.beat()
-	if j.options.Process == 0 && !j.options.OnLocalhost() {
-		joining, cancel := context.WithCancel(ctx)
-		defer cancel()
-		go func() {
-			if err := findRival(joining, j.options, greeting); err != nil {
-				j.end(err)
-			}
-		}()
-	}
 
 	answer, err := j.await(ctx)
 	if err != nil {
+		j.Fail(err) // which tells the others of a signal
 		return err
 	}
 	j.Place = *answer.Welcome
 	if connection, ok := peer.FromContext(j.link.stream.Context()); ok {
-		if own := connection.LocalAddr.(*net.TCPAddr).IP; !own.IsLoopback() {
+		if own := addressOf(connection.LocalAddr); !own.IsLoopback() {
 			j.Address = own.String()
 		}
 	}
@@ -121,12 +124,14 @@ func dialPatiently(ctx context.Context, address string, o Options, greeting hell
 	notice := waitNotice{log: o.Log}
 	cause := "no answer"
 	for patience.Err() == nil {
-		l, first, err := dial(patience, address, pass(o), greeting)
+		l, first, err := dial(patience, address, o, greeting)
 		switch code := status.Code(err); {
 		case err == nil:
 			return l, first, nil
 		case code == codes.PermissionDenied || code == codes.AlreadyExists:
 			return nil, first, fmt.Errorf("the master at %s turned this node away: %s", address, status.Convert(err).Message())
+		case errors.As(err, new(refusal)):
+			return nil, first, err
 		case code == codes.Unimplemented:
 			return nil, first, fmt.Errorf("the server at %s is another program, or another version of this one", address)
 		case patience.Err() == nil:
@@ -146,9 +151,17 @@ func dialPatiently(ctx context.Context, address string, o Options, greeting hell
 		address, o.Timeout, cause)
 }
 
-func dial(ctx context.Context, address, pass string, greeting hello) (*link, reply, error) {
-	connection, err := grpc.NewClient("passthrough:///"+address, grpc.WithNoProxy(),
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+// refusal is this process's own reason not to go on with a master.
+type refusal struct{ error }
+
+func dial(ctx context.Context, address string, o Options, greeting hello) (*link, reply, error) {
+	// gRPC would read the address as a URL, in which an IPv6 zone is an error.
+	connect := func(ctx context.Context, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", address)
+	}
+	proof := &prover{options: o}
+	connection, err := grpc.NewClient("passthrough:///master", grpc.WithContextDialer(connect),
+		grpc.WithTransportCredentials(processTLS()), grpc.WithPerRPCCredentials(proof),
 		grpc.WithDefaultCallOptions(grpc.ForceCodec(codec{}), grpc.MaxCallRecvMsgSize(maxReplyBytes)))
 	if err != nil {
 		return nil, reply{}, err
@@ -156,18 +169,30 @@ func dial(ctx context.Context, address, pass string, greeting hello) (*link, rep
 	l := &link{connection: connection}
 	// The stream outlives ctx, which bounds only its opening.
 	defer context.AfterFunc(ctx, l.close)()
-	admission := metadata.AppendToOutgoingContext(context.Background(), tokenHeader, pass)
-	var first reply
-	l.stream, err = connection.NewStream(admission, &streamShape, "/"+serviceName+"/"+streamName)
-	if err == nil {
-		_ = l.stream.SendMsg(&greeting) // a failure to send is explained by the next receive
-		err = l.stream.RecvMsg(&first)
-	}
+	first, err := l.open(address, proof, greeting)
 	if err != nil {
 		l.close()
 		return nil, first, err
 	}
 	return l, first, nil
+}
+
+// open greets a master that has proved itself, and returns its first reply.
+func (l *link) open(address string, proof *prover, greeting hello) (first reply, err error) {
+	l.stream, err = l.connection.NewStream(context.Background(), &streamShape, "/"+serviceName+"/"+streamName)
+	if err != nil {
+		return first, err
+	}
+	// A stream that the master has ended has no header, and a failure to send is also explained by the receive.
+	header, _ := l.stream.Header()
+	if proof.noSecret != nil || header != nil && !isProof(header.Get(proofHeader), proof.proofs.master) {
+		return first, refusal{cmp.Or(proof.noSecret, fmt.Errorf("the server at %s does not know this job's secret, so it is not its master", address))}
+	}
+	if header != nil {
+		_ = l.stream.SendMsg(&greeting)
+	}
+	err = l.stream.RecvMsg(&first)
+	return first, err
 }
 
 // waitNotice says for whom a process waits, once the wait is long enough to wonder about.

@@ -1,14 +1,13 @@
-// Package rendezvous owns the life of a job of several processes: finding each one's place from flags,
-// torchrun, mpirun or Slurm; meeting on the master over gRPC; comparing settings; and telling every node
-// when one is lost. It carries addresses and a resumed checkpoint, and nothing of a training step.
+// Package rendezvous owns the life of a job of several processes: finding each one's place from flags or a
+// launcher; meeting on the master over gRPC; comparing settings; and telling every node when one is lost.
+// It carries addresses, a resumed checkpoint and the ranks' stage times, and nothing of a training step.
 package rendezvous
 
 import (
 	"cmp"
-	"hash/crc32"
+	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"strconv"
 	"strings"
 
@@ -21,13 +20,8 @@ const (
 	DefaultPort   = 12111
 )
 
-const (
-	// maxProcesses bounds what a mistyped count can make the master allocate.
-	maxProcesses = 1 << 14
-	// Ports that are derived from a launcher's numbers stay below the kernel's ephemeral range.
-	derivedPorts        = 10000
-	torchrunDefaultPort = 29500
-)
+// maxProcesses bounds what a mistyped count can make the master allocate.
+const maxProcesses = 1 << 14
 
 // Flags are the launch settings of the command line. One that was not given is zero.
 type Flags struct {
@@ -46,63 +40,65 @@ type Launch struct {
 	Port   int
 	// JobID is the launcher's name for the job, if it gives one.
 	JobID string
+	// Launcher says what counts this process as one of several, as in "Slurm's SLURM_STEP_NUM_TASKS=4".
+	// It is also set where the flags have this process work alone.
+	Launcher string
 }
 
-// Locate finds this process's place. A launcher that started several processes knows it best; flags may
-// still name the master and its port.
+// Locate finds this process's place. Flags that are given win, and a launcher's variables fill in the rest.
 func Locate(flags Flags, getenv func(string) string) (Launch, error) {
 	if err := flags.check(); err != nil {
 		return Launch{}, err
 	}
-	env := &environment{get: getenv}
-	var launch Launch
-	var hosts int
+	flags.MasterAddr = strings.Trim(flags.MasterAddr, "[]")
+	found, err := detectLauncher(getenv)
+	placed := flags.NodeRank != nil || flags.NumNodes == 1 && (err != nil || found.hosts > 1)
 	switch {
-	case getenv("TORCHELASTIC_RUN_ID") != "":
-		launch, hosts = env.torchrun()
-	// Inside an allocation, mpirun's processes inherit the step of its daemons. With --node_rank, it only starts them.
-	case getenv("OMPI_COMM_WORLD_SIZE") != "":
-		if flags.NodeRank == nil {
-			launch, hosts = env.openMPI()
-		}
-	// A batch script has no step, and of a step with a terminal only one task runs the user's commands.
-	// A step that is started from there inherits SLURM_PTY_PORT, but not the terminal.
-	case getenv("SLURM_STEP_NUM_TASKS") != "" && (getenv("SLURM_PTY_PORT") == "" || !hasTerminal()):
-		launch, hosts = env.slurm()
-	}
-	if env.err != nil {
-		return Launch{}, env.err
-	}
-	if launch.Processes == 1 && flags.NumNodes == 0 && flags.NodeRank == nil {
-		flags.MasterAddr = "" // the same command serves any number of processes
-	}
-	if launch.Processes <= 1 {
+	case err != nil && placed && flags.NumNodes > 0:
 		return flags.launch()
+	case err != nil:
+		return Launch{}, usage.Errorf("%w.\nTo ignore the launcher, give --num_nodes and --node_rank", err)
+	case found.Processes <= 1:
+		if found.Processes == 1 && flags.NumNodes == 0 && flags.NodeRank == nil {
+			flags.MasterAddr = "" // the same command serves any number of processes
+		}
+		return flags.launch()
+	case placed:
+		return flags.over(found)
+	default:
+		return flags.under(found)
 	}
-
-	if flags.NumNodes > 1 && flags.NumNodes != hosts && flags.NumNodes != launch.Processes {
-		return Launch{}, usage.Errorf("--num_nodes is %d, but the launcher started %d processes on %d hosts; leave the flag out",
-			flags.NumNodes, launch.Processes, hosts)
-	}
-	if flags.NumNodes == launch.Processes {
-		launch.Host = launch.Process
-	}
-	switch {
-	case flags.MasterAddr != "":
-		launch.Master = strings.Trim(flags.MasterAddr, "[]")
-	case hosts == 1:
-		launch.Master = DefaultMaster
-	case launch.Master == "":
-		return Launch{}, usage.Errorf("the launcher names no master; give --master_addr")
-	}
-	launch.Port = cmp.Or(flags.Port, launch.Port)
-	return launch, nil
 }
 
-// hasTerminal reports whether the process has a controlling terminal, wherever its input and output go.
-var hasTerminal = func() bool {
-	terminal, err := os.Open("/dev/tty")
-	return err == nil && terminal.Close() == nil
+// over takes the place from the flags. The launcher still names the master if it describes a job of the same size.
+func (f Flags) over(found launched) (Launch, error) {
+	f.NumNodes = cmp.Or(f.NumNodes, found.hosts)
+	if f.NumNodes == found.hosts || f.NumNodes == found.Processes {
+		f.MasterAddr, f.Port = cmp.Or(f.MasterAddr, found.Master), cmp.Or(f.Port, found.Port)
+	}
+	launch, err := f.launch()
+	if launch.Processes == 1 {
+		launch.Launcher = found.Launcher
+	}
+	return launch, err
+}
+
+// under takes the place from the launcher.
+func (f Flags) under(found launched) (Launch, error) {
+	launch := found.Launch
+	if f.NumNodes > 1 && f.NumNodes != found.hosts && f.NumNodes != launch.Processes {
+		return Launch{}, usage.Errorf("--num_nodes is %d, but the launcher started %d processes on %d hosts (%s); "+
+			"leave the flag out, or give --node_rank too", f.NumNodes, launch.Processes, found.hosts, launch.Launcher)
+	}
+	if f.NumNodes == launch.Processes {
+		launch.Host = launch.Process
+	}
+	launch.Master, launch.Port = cmp.Or(f.MasterAddr, launch.Master), cmp.Or(f.Port, launch.Port)
+	if launch.Master == "" {
+		return Launch{}, usage.Errorf("this process is one of several (%s), but the launcher names no master; "+
+			"give --master_addr or set MASTER_ADDR", launch.Launcher)
+	}
+	return launch, nil
 }
 
 func (f Flags) launch() (Launch, error) {
@@ -114,7 +110,7 @@ func (f Flags) launch() (Launch, error) {
 		return Launch{}, usage.Errorf("--node_rank must be from 0 to %d with --num_nodes %d, not %d", nodes-1, nodes, node)
 	}
 	return Launch{Process: node, Processes: nodes, Host: node,
-		Master: cmp.Or(strings.Trim(f.MasterAddr, "[]"), DefaultMaster), Port: cmp.Or(f.Port, DefaultPort)}, nil
+		Master: cmp.Or(f.MasterAddr, DefaultMaster), Port: cmp.Or(f.Port, DefaultPort)}, nil
 }
 
 func (f Flags) check() error {
@@ -137,56 +133,19 @@ func (l Launch) OnLocalhost() bool {
 	return l.Processes == 1 || l.Master == DefaultMaster || err == nil && address.IsLoopback()
 }
 
-func (l Launch) masterAddress() string {
-	host := l.Master
-	if host == DefaultMaster {
-		host = "127.0.0.1"
+// NameLauncher adds to an error why this process expects others, if no flag says so.
+func (l Launch) NameLauncher(err error) error {
+	if err == nil || l.Launcher == "" || l.Processes == 1 {
+		return err
 	}
-	return net.JoinHostPort(host, strconv.Itoa(l.Port))
+	return fmt.Errorf("%w (this process is one of several by %s; with --num_nodes 1 --node_rank 0 it works alone)", err, l.Launcher)
 }
 
-// environment reads a launcher's variables, and keeps the first error.
-type environment struct {
-	get func(string) string
-	err error
-}
-
-func (e *environment) number(name string, least, most int) int {
-	value, err := strconv.Atoi(e.get(name))
-	if err != nil || value < least || value > most {
-		e.err = cmp.Or(e.err, usage.Errorf("the launcher's %s must be a number from %d to %d, not %q", name, least, most, e.get(name)))
+func (l Launch) masterHost() string {
+	if l.Master == DefaultMaster {
+		return "127.0.0.1"
 	}
-	return value
+	return l.Master
 }
 
-func (e *environment) torchrun() (launch Launch, hosts int) {
-	launch.Processes = e.number("WORLD_SIZE", 1, maxProcesses)
-	launch.Process = e.number("RANK", 0, launch.Processes-1)
-	hosts = e.number("GROUP_WORLD_SIZE", 1, launch.Processes)
-	launch.Host = e.number("GROUP_RANK", 0, hosts-1)
-	launch.Master, launch.Port = e.get("MASTER_ADDR"), e.number("MASTER_PORT", 1, 65535)
-	launch.JobID = e.get("TORCHELASTIC_RUN_ID")
-	if e.get("TORCHELASTIC_USE_AGENT_STORE") == "True" {
-		// torchrun's own store holds MASTER_PORT, and the next port is often the next job's.
-		launch.Port = derivePort(launch.Port - torchrunDefaultPort)
-	}
-	return launch, hosts
-}
-
-// openMPI numbers no hosts, so a host goes by a sum of its name.
-func (e *environment) openMPI() (launch Launch, hosts int) {
-	launch.Processes = e.number("OMPI_COMM_WORLD_SIZE", 1, maxProcesses)
-	launch.Process = e.number("OMPI_COMM_WORLD_RANK", 0, launch.Processes-1)
-	here := max(1, e.number("OMPI_COMM_WORLD_LOCAL_SIZE", 1, launch.Processes))
-	hostname, _ := os.Hostname() // a machine without one still agrees with itself
-	launch.Host = int(crc32.ChecksumIEEE([]byte(hostname)))
-	launch.Master, launch.Port, launch.JobID = e.get("MASTER_ADDR"), DefaultPort, e.get("PMIX_NAMESPACE")
-	if e.get("MASTER_PORT") != "" {
-		launch.Port = e.number("MASTER_PORT", 1, 65535)
-	}
-	return launch, (launch.Processes + here - 1) / here
-}
-
-func derivePort(n int) int {
-	return DefaultPort + (n%derivedPorts+derivedPorts)%derivedPorts
-}
+func (l Launch) masterAddress() string { return net.JoinHostPort(l.masterHost(), strconv.Itoa(l.Port)) }

@@ -1,30 +1,40 @@
 package rendezvous
 
 import (
-	"cmp"
 	"context"
+	"os"
 	"os/exec"
 	"regexp"
 	"strings"
 	"time"
 )
 
-func (e *environment) slurm() (launch Launch, hosts int) {
-	launch.Processes = e.number("SLURM_STEP_NUM_TASKS", 1, maxProcesses)
-	launch.Process = e.number("SLURM_PROCID", 0, launch.Processes-1)
-	hosts = e.number("SLURM_STEP_NUM_NODES", 1, launch.Processes)
-	launch.Host = e.number("SLURM_NODEID", 0, hosts-1)
-	launch.Master = cmp.Or(e.get("MASTER_ADDR"), firstHost(e.get("SLURM_STEP_NODELIST")))
-	if hosts > 1 && e.get("MASTER_ADDR") == "" && e.get("SLURM_CONF") != "" {
-		launch.Master = addressOfSlurmHost(launch.Master)
+// slurm reads a job step. A batch script is in none, and of a step with a terminal only one task runs the user's
+// commands. A step that is started from there inherits SLURM_PTY_PORT, but not the terminal.
+func (e *environment) slurm() launched {
+	if e.has("SLURM_PTY_PORT") && hasTerminal() {
+		return launched{}
 	}
-	launch.JobID = e.get("SLURM_JOB_ID") + "." + e.get("SLURM_STEP_ID")
-	if e.get("MASTER_PORT") != "" {
-		launch.Port = e.number("MASTER_PORT", 1, 65535)
-	} else {
-		launch.Port = derivePort(e.number("SLURM_JOB_ID", 0, 1<<32))
+	found := e.place("Slurm", "SLURM_STEP_NUM_TASKS", e.number("SLURM_STEP_NUM_TASKS", 1, maxProcesses), "SLURM_PROCID")
+	found.hosts = e.number("SLURM_STEP_NUM_NODES", 1, found.Processes)
+	found.Host = e.number("SLURM_NODEID", 0, found.hosts-1)
+	if found.Master == "" {
+		found.Master = firstHost(e.get("SLURM_STEP_NODELIST"))
+		if found.hosts > 1 && e.has("SLURM_CONF") {
+			found.Master = addressOfSlurmHost(found.Master)
+		}
 	}
-	return launch, hosts
+	found.JobID = e.get("SLURM_JOB_ID") + "." + e.get("SLURM_STEP_ID")
+	if !e.has("MASTER_PORT") {
+		found.Port = derivePort(e.number("SLURM_JOB_ID", 0, 1<<32))
+	}
+	return found
+}
+
+// hasTerminal reports whether the process has a controlling terminal, wherever its input and output go.
+var hasTerminal = func() bool {
+	terminal, err := os.Open("/dev/tty")
+	return err == nil && terminal.Close() == nil
 }
 
 var hostRange = regexp.MustCompile(`\[(\d+)[^\]]*\]`)

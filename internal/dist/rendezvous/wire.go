@@ -2,7 +2,6 @@ package rendezvous
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -10,15 +9,15 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/rgat/rgat/internal/base/interrupt"
 	"github.com/rgat/rgat/internal/base/usage"
 )
 
 // The whole protocol is one stream for each process. It opens with a hello, and then carries requests
 // up and replies down; an empty one of either is a heartbeat.
 const (
-	serviceName = "rgat.Rendezvous.v1"
+	serviceName = "rgat.Rendezvous.v2"
 	streamName  = "Attend"
-	tokenHeader = "job-token"
 	// A request holds a process's facts, a rank's addresses or one piece of a broadcast; a reply holds one from each node.
 	maxRequestBytes = 8 << 20
 	maxReplyBytes   = 1 << 30
@@ -38,6 +37,8 @@ type hello struct {
 
 type request struct {
 	Gather *contribution
+	// Post is for node 0 alone, and gets no reply.
+	Post []byte
 	// Suspicion is a failed collective, which may be only the echo of another node's loss.
 	Suspicion string
 	Leave     *outcome
@@ -60,25 +61,46 @@ type reply struct {
 type outcome struct {
 	Failure   string
 	WrongCall bool
+	Signal    interrupt.Signal
 }
 
 func outcomeOf(err error) *outcome {
 	if err == nil {
 		return &outcome{}
 	}
-	return &outcome{Failure: err.Error(), WrongCall: usage.Is(err)}
+	return &outcome{Failure: err.Error(), WrongCall: usage.Is(err), Signal: interrupt.Of(err)}
 }
 
 func (o *outcome) err() error {
 	switch {
 	case o.Failure == "":
 		return nil
+	case o.Signal != 0:
+		return interrupted{o.Failure, o.Signal}
 	case o.WrongCall:
 		return usage.Errorf("%s", o.Failure)
 	default:
 		return errors.New(o.Failure)
 	}
 }
+
+// of names the node whose failure this is.
+func (o *outcome) of(node string) error {
+	if o.Signal != 0 {
+		return fmt.Errorf("%s was %w", node, o.Signal)
+	}
+	return fmt.Errorf("%s stopped: %w", node, o.err())
+}
+
+// interrupted is another node's account of a signal, which gives this node the same exit status.
+type interrupted struct {
+	message string
+	signal  interrupt.Signal
+}
+
+func (i interrupted) Error() string { return i.message }
+
+func (i interrupted) Unwrap() error { return i.signal }
 
 // codec saves a schema compiler, for messages that only this program reads.
 type codec struct{}
@@ -93,11 +115,6 @@ func (codec) Marshal(message any) ([]byte, error) {
 
 func (codec) Unmarshal(encoded []byte, message any) error {
 	return gob.NewDecoder(bytes.NewReader(encoded)).Decode(message)
-}
-
-// pass is what a process shows to be let in.
-func pass(o Options) string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q%q", o.JobID, o.Token)))
 }
 
 // heartbeat is the time between two signs of life.
