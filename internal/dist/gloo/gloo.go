@@ -2,13 +2,13 @@
 // compiled by scripts/build and embedded under the build tag gloo, gives the system's library a C interface.
 package gloo
 
-//go:generate c++ -std=c++17 -O3 -Wall -Werror -shared -fPIC -s -o shim/shim.so shim/shim.cc -lgloo
+//go:generate c++ -std=c++17 -O3 -Wall -Werror -idirafter shim -shared -fPIC -s -o shim/shim.so shim/shim.cc -lgloo
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"os"
-	"strings"
+	"net"
 	"sync"
 	"time"
 	"unsafe"
@@ -16,15 +16,11 @@ import (
 	"github.com/rgat/rgat/internal/device"
 )
 
-// addressSize is the length of the address at which one rank listens for one other.
-const addressSize = 256
-
 // shim is the functions of shim/shim.cc.
 var shim struct {
 	create    func(rank, size int32, timeoutMilliseconds int64) uintptr
 	destroy   func(group uintptr)
-	listen    func(group uintptr, networkInterface, host string, addresses *byte) string
-	connect   func(group uintptr, addresses *byte) string
+	adopt     func(group uintptr, peer, socket int32) string
 	allReduce func(group uintptr, values unsafe.Pointer, count int) string
 	allToAll  func(group uintptr, receive, send *device.Buffer, rounds int) string
 	abort     func(group uintptr)
@@ -39,37 +35,69 @@ var errAborted = errors.New("gloo: aborted")
 type Group struct {
 	rank, size int
 	handle     uintptr
-	// Addresses holds, for each rank, where this one listens for it.
+	mesh       *mesh
+	timeout    time.Duration
+	// Addresses lets the other ranks connect to this one. It is a secret of the job.
 	Addresses []byte
 	aborted   chan struct{}
 	running   sync.WaitGroup
 }
 
-// Listen opens a rank's sockets at an address of this machine, or on the first of GLOO_SOCKET_IFNAME's interfaces.
+// Listen opens a rank's port at an address of this machine, or on the first of GLOO_SOCKET_IFNAME's interfaces.
 func Listen(rank, size int, host string, timeout time.Duration) (*Group, error) {
 	if err := Load(); err != nil {
 		return nil, err
 	}
-	g := &Group{rank: rank, size: size, Addresses: make([]byte, size*addressSize), aborted: make(chan struct{})}
-	g.handle = shim.create(int32(rank), int32(size), timeout.Milliseconds())
-	networkInterface, _, _ := strings.Cut(os.Getenv("GLOO_SOCKET_IFNAME"), ",")
-	if failure := shim.listen(g.handle, networkInterface, host, &g.Addresses[0]); failure != "" {
-		g.Close()
-		return nil, fmt.Errorf("gloo: %s\nGLOO_SOCKET_IFNAME must name a network interface that has an address, or be unset", failure)
+	m, err := openMesh(rank, size, host)
+	if err != nil {
+		return nil, fmt.Errorf("gloo: %w", err)
+	}
+	g := &Group{rank: rank, size: size, mesh: m, timeout: timeout, Addresses: m.invitation(), aborted: make(chan struct{})}
+	if g.handle = shim.create(int32(rank), int32(size), timeout.Milliseconds()); g.handle == 0 {
+		m.listener.Close()
+		return nil, errors.New("gloo: it does not start without the loopback address 127.0.0.1")
 	}
 	return g, nil
 }
 
 // Connect takes the Addresses of every rank.
 func (g *Group) Connect(all [][]byte) error {
-	var mine []byte
-	for _, addresses := range all {
-		mine = append(mine, addresses[g.rank*addressSize:][:addressSize]...)
-	}
-	if err := g.run(func() string { return shim.connect(g.handle, &mine[0]) }); err != nil {
+	ctx, cancel := context.WithTimeout(context.Background(), g.timeout)
+	defer cancel()
+	err := g.run(func() string {
+		peers, err := g.mesh.connect(ctx, all)
+		for peer, connection := range peers {
+			if connection == nil {
+				continue
+			}
+			if err == nil {
+				err = g.adopt(peer, connection)
+			}
+			connection.Close()
+		}
+		if err != nil {
+			return err.Error()
+		}
+		return ""
+	})
+	if err != nil {
 		return fmt.Errorf("%w\nThe nodes must reach each other on any port; GLOO_SOCKET_IFNAME chooses the network", err)
 	}
 	return nil
+}
+
+// adopt gives Gloo a copy of the socket that leads to a peer.
+func (g *Group) adopt(peer int, connection *net.TCPConn) error {
+	raw, err := connection.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var failure string
+	err = raw.Control(func(socket uintptr) { failure = shim.adopt(g.handle, int32(peer), int32(socket)) })
+	if failure != "" {
+		return errors.New(failure)
+	}
+	return err
 }
 
 func (g *Group) Rank() int { return g.rank }
@@ -124,6 +152,7 @@ func (g *Group) Abort(error) {
 
 // Close frees the group once no call is left in it.
 func (g *Group) Close() {
+	g.mesh.listener.Close()
 	go func() {
 		g.running.Wait()
 		shim.destroy(g.handle)

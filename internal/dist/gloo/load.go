@@ -36,8 +36,7 @@ func loadShim() error {
 	for name, function := range map[string]any{
 		"group_new":        &shim.create,
 		"group_delete":     &shim.destroy,
-		"group_listen":     &shim.listen,
-		"group_connect":    &shim.connect,
+		"group_adopt":      &shim.adopt,
 		"group_all_reduce": &shim.allReduce,
 		"group_all_to_all": &shim.allToAll,
 		"group_abort":      &shim.abort,

@@ -1,16 +1,22 @@
 // A C interface to Gloo, which is C++. Each function that can fail returns null, or a message that
 // lasts until the group's next call.
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/epoll.h>
+#include <unistd.h>
 
-#include <cstring>
+#include <cerrno>
+#include <mutex>
 #include <string>
+#include <system_error>
 #include <vector>
 
 #include <gloo/allreduce.h>
 #include <gloo/context.h>
 #include <gloo/transport/context.h>
 #include <gloo/transport/tcp/device.h>
+#include <gloo/transport/tcp/pair.h>
 #include <gloo/types.h>
 
 namespace {
@@ -24,18 +30,32 @@ struct Buffer {
   size_t size;
 };
 
-// Address is the listening socket of one pair; gloo.go knows its size.
-struct Address {
-  unsigned char size;
-  char bytes[255];
+// Adopter reaches the protected members of a pair, as Gloo has no call that takes a connected socket.
+struct Adopter : gloo::transport::tcp::Pair {
+  static void adopt(gloo::transport::tcp::Pair& pair, int socket) {
+    std::lock_guard<std::mutex> lock(pair.*&Adopter::m_);
+    auto* device = pair.*&Adopter::device_;
+    int& descriptor = pair.*&Adopter::fd_;
+    const int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0) throw std::system_error(errno, std::generic_category(), "copying a socket");
+    if (descriptor >= 0) {  // the pair's own listening socket
+      device->unregisterDescriptor(descriptor, &pair);
+      ::close(descriptor);
+    }
+    descriptor = copy;
+    pair.*&Adopter::peer_ = gloo::transport::tcp::Address::fromPeerName(copy);
+    device->registerDescriptor(copy, EPOLLIN, &pair);
+    (pair.*&Adopter::changeState)(CONNECTED);
+  }
 };
 
-// Group connects as Gloo's own MPI context does, with the caller carrying the addresses.
+// Group is a context whose caller makes the connections.
 struct Group : gloo::Context {
   using gloo::Context::Context;
   using gloo::Context::device_;
   using gloo::Context::transportContext_;
   std::string error;
+  std::mutex pairs;  // an abort walks the pairs, and may come while they are made
 };
 
 using Handle = std::shared_ptr<Group>;
@@ -72,43 +92,27 @@ void add(void* sum, const void* a, const void* b, size_t count) {
 
 extern "C" {
 
+// group_new returns null if it fails. Gloo insists on listening, so it is given the loopback address.
 Handle* group_new(int rank, int size, int64_t timeout_ms) {
-  auto* handle = new Handle(std::make_shared<Group>(rank, size));
-  (*handle)->setTimeout(Milliseconds(timeout_ms));
-  return handle;
+  auto group = std::make_shared<Group>(rank, size);
+  const char* failure = attempt(*group, [&] {
+    SignalsBlocked blocked;
+    group->setTimeout(Milliseconds(timeout_ms));
+    group->device_ = gloo::transport::tcp::CreateDevice("127.0.0.1");
+    group->transportContext_ = group->device_->createContext(rank, size);
+    group->transportContext_->setTimeout(group->getTimeout());
+  });
+  return failure ? nullptr : new Handle(group);
 }
 
 void group_delete(Handle* handle) { delete handle; }
 
-// group_listen opens a socket for each other rank, on the interface if one is named and else on the host address.
-const char* group_listen(Handle* handle, const char* interface, const char* host, Address* addresses) {
+// group_adopt makes the pair for another rank, on a copy of a connected socket that does not block.
+const char* group_adopt(Handle* handle, int peer, int socket) {
   Group& group = **handle;
+  std::lock_guard<std::mutex> lock(group.pairs);
   return attempt(group, [&] {
-    SignalsBlocked blocked;
-    gloo::transport::tcp::attr where(host);
-    where.iface = interface;
-    group.device_ = gloo::transport::tcp::CreateDevice(where);
-    group.transportContext_ = group.device_->createContext(group.rank, group.size);
-    group.transportContext_->setTimeout(group.getTimeout());
-    for (int peer = 0; peer < group.size; peer++) {
-      if (peer == group.rank) continue;
-      std::vector<char> bytes = group.transportContext_->createPair(peer)->address().bytes();
-      static_assert(gloo::transport::Address::kMaxByteSize <= sizeof(Address::bytes));
-      addresses[peer].size = bytes.size();
-      std::memcpy(addresses[peer].bytes, bytes.data(), bytes.size());
-    }
-  });
-}
-
-// group_connect takes the address at which each other rank listens for this one.
-const char* group_connect(Handle* handle, const Address* addresses) {
-  Group& group = **handle;
-  return attempt(group, [&] {
-    for (int peer = 0; peer < group.size; peer++) {
-      if (peer == group.rank) continue;
-      const Address& address = addresses[peer];
-      group.getPair(peer)->connect(std::vector<char>(address.bytes, address.bytes + address.size));
-    }
+    Adopter::adopt(static_cast<gloo::transport::tcp::Pair&>(*group.transportContext_->createPair(peer)), socket);
   });
 }
 
@@ -148,6 +152,7 @@ const char* group_all_to_all(Handle* handle, const Buffer* receive, const Buffer
 
 // group_abort may be called from any thread. Gloo has no abort, but any wait that times out closes every pair.
 void group_abort(Handle* handle) {
+  std::lock_guard<std::mutex> lock((*handle)->pairs);
   try {
     (*handle)->createUnboundBuffer(nullptr, 0)->waitRecv(Milliseconds(1));
   } catch (const std::exception&) {
