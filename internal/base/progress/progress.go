@@ -17,6 +17,8 @@ import (
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
+
+	"github.com/rgat/rgat/internal/base/logging"
 )
 
 // Bytes is the unit that is shown as sizes. Any other unit is a plural noun, such as "seeds".
@@ -42,7 +44,8 @@ type Bar struct {
 // New starts to show a job of total units; 0 means that the total is not known. Until Done, write
 // to w only through the Bar. A nil w, or io.Discard, gives a silent Bar.
 func New(w io.Writer, title string, total int64, unit string) *Bar {
-	if w == nil || w == io.Discard {
+	w = logging.To(w).Display()
+	if w == io.Discard {
 		return nil
 	}
 	b := &Bar{title: title, unit: unit, total: total, started: time.Now(), out: w}
