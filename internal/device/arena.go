@@ -5,19 +5,24 @@ import (
 	"github.com/rgat/rgat/internal/base/hostmem"
 )
 
-// Arena hands out memory for one step or one batch, and takes it all back at once. It grows by
-// chunks and keeps them, so a steady step asks nothing of the device.
+// Arena hands out memory for one step or one batch, and takes it all back at once. A steady step asks nothing of the device.
+//
+// A step that outgrows the arena adds chunks, whose ends go unused. In a GPU's memory, the next step therefore begins by
+// replacing them with one block. The host keeps its chunks, since pages that nobody touches cost it nothing.
 type Arena struct {
 	device Device
 	queue  Queue
 	where  Memory
 	chunks []Buffer
 	top    ArenaMark
-	size   int
+	// size is that of the chunks, and need the highest level so far.
+	size, need int
+	// overflowed says that a chunk is Pinned for lack of Local memory.
+	overflowed bool
 }
 
 // ArenaMark is a level that an arena can be released to.
-type ArenaMark struct{ chunk, used int }
+type ArenaMark struct{ chunk, used, level int }
 
 const (
 	arenaAlignment = 256
@@ -27,16 +32,29 @@ const (
 )
 
 // NewArena returns an empty arena. Running out of memory fails the queue, which then drops the work
-// that would have used it.
+// that would have used it. Usage.AllowOverflow prevents that.
 func NewArena(d Device, q Queue, where Memory) *Arena {
 	return &Arena{device: d, queue: q, where: where}
+}
+
+// GrownSize is the block that a GPU's arena takes once a step has needed so much. It lets the next be somewhat larger.
+func GrownSize(need int) int { return roundUp(need+need/8, leastChunk) }
+
+// Reserve gives an empty arena on a GPU one block of at least so many bytes. If the GPU lacks them, it grows on demand instead.
+func (a *Arena) Reserve(bytes int) {
+	if a.isOnGPU() && bytes > a.size {
+		a.replaceChunks(func() (Buffer, error) { return a.device.Alloc(Local, bytes) })
+	}
 }
 
 // Alloc returns memory of undefined content, whose Ptr is nil if there was none to be had.
 func (a *Arena) Alloc(bytes int) Buffer {
 	need := roundUp(max(bytes, 1), arenaAlignment)
+	if a.top.level == 0 && (len(a.chunks) > 1 || a.overflowed) && a.isOnGPU() {
+		a.mergeChunks()
+	}
 	for a.top.chunk < len(a.chunks) && a.top.used+need > a.chunks[a.top.chunk].Size {
-		a.top = ArenaMark{chunk: a.top.chunk + 1}
+		a.top.chunk, a.top.used = a.top.chunk+1, 0
 	}
 	if a.top.chunk == len(a.chunks) {
 		chunk, err := a.newChunk(need)
@@ -44,15 +62,71 @@ func (a *Arena) Alloc(bytes int) Buffer {
 			a.queue.Fail(err)
 			return Buffer{Size: bytes}
 		}
-		a.chunks = append(a.chunks, chunk)
-		a.size += chunk.Size
+		a.chunks, a.size = append(a.chunks, chunk), a.size+chunk.Size
 	}
 	from := a.top.used
-	a.top.used += need
+	a.top.used, a.top.level = from+need, a.top.level+need
+	a.need = max(a.need, a.top.level)
 	return a.chunks[a.top.chunk].Slice(from, from+bytes)
 }
 
-func (a *Arena) newChunk(need int) (Buffer, error) {
+func (a *Arena) isOnGPU() bool { return a.where == Local && !a.device.Info().IsHost }
+
+// mergeChunks leaves a GPU that has proved too small as it is, for the steps until the run stops.
+func (a *Arena) mergeChunks() {
+	usage := a.device.Info().Usage
+	if usage.Needed() > 0 {
+		return
+	}
+	a.replaceChunks(func() (Buffer, error) {
+		block, err := a.allocOnGPU(a.need, GrownSize(a.need))
+		if err != nil {
+			usage.refused(a.need)
+		}
+		return block, err
+	})
+}
+
+// replaceChunks frees them before it asks for their replacement. Without one, the arena is left empty.
+func (a *Arena) replaceChunks(replacement func() (Buffer, error)) {
+	if len(a.chunks) > 0 && a.queue.Sync() != nil {
+		return
+	}
+	a.device.Info().Usage.grow(func() {
+		a.Close()
+		if block, err := replacement(); err == nil {
+			a.chunks, a.size = []Buffer{block}, block.Size
+		}
+	})
+}
+
+func (a *Arena) newChunk(need int) (chunk Buffer, err error) {
+	if !a.isOnGPU() {
+		return a.newChunkOnHost(need)
+	}
+	usage := a.device.Info().Usage
+	usage.grow(func() { chunk, err = a.allocOnGPU(need, roundUp(max(need, a.size/8), leastChunk)) })
+	if err == nil || !usage.overflows() || need > hostmem.Available()/2 {
+		return chunk, err
+	}
+	chunk, pinErr := a.device.Alloc(Pinned, roundUp(need, leastChunk))
+	if pinErr != nil {
+		return Buffer{}, err
+	}
+	a.overflowed = true
+	return chunk, nil
+}
+
+// allocOnGPU takes more than is needed only from plenty, as the GPU's other arenas may have to grow too.
+func (a *Arena) allocOnGPU(need, wanted int) (Buffer, error) {
+	free, err := a.device.Available()
+	if err != nil {
+		return Buffer{}, err
+	}
+	return a.device.Alloc(Local, min(wanted, need+max(0, free-need)/4))
+}
+
+func (a *Arena) newChunkOnHost(need int) (Buffer, error) {
 	// The slack lets the next batch be somewhat larger than this one.
 	size := roundUp(max(need+need/4, a.size/2), leastChunk)
 	// The host promises any amount, and kills the process that then touches too much of it.
@@ -65,14 +139,6 @@ func (a *Arena) newChunk(need int) (Buffer, error) {
 		if size < need {
 			return Buffer{}, hostmem.Shortage(need)
 		}
-	}
-	// Slack must not take the last of a GPU's memory, which its other arenas may need too.
-	if !a.device.Info().IsHost && a.where == Local {
-		free, err := a.device.Available()
-		if err != nil {
-			return Buffer{}, err
-		}
-		size = max(need, min(size, free/4))
 	}
 	return a.device.Alloc(a.where, size)
 }
@@ -101,14 +167,11 @@ func (a *Arena) Release(mark ArenaMark) { a.top = mark }
 // Reset takes everything back.
 func (a *Arena) Reset() { a.top = ArenaMark{} }
 
-// Used is the memory up to the present level.
-func (a *Arena) Used() int {
-	used := a.top.used
-	for _, chunk := range a.chunks[:a.top.chunk] {
-		used += chunk.Size
-	}
-	return used
-}
+// Used is the memory that is handed out now.
+func (a *Arena) Used() int { return a.top.level }
+
+// Need is the most that was handed out at once: the size of a block that would have served every step so far.
+func (a *Arena) Need() int { return a.need }
 
 // Size is the memory that the arena holds.
 func (a *Arena) Size() int { return a.size }
@@ -118,7 +181,7 @@ func (a *Arena) Close() {
 	for _, chunk := range a.chunks {
 		a.device.Free(chunk)
 	}
-	a.chunks, a.size, a.top = nil, 0, ArenaMark{}
+	a.chunks, a.size, a.top, a.overflowed = nil, 0, ArenaMark{}, false
 }
 
 func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }

@@ -26,6 +26,8 @@ type Info struct {
 	IsHost bool
 	// Attached is nil for the host, and only for the host.
 	Attached Attached
+	// Usage counts the memory of an attached device.
+	Usage *Usage
 }
 
 // Device is one CPU or GPU. Its methods may be called from any goroutine.

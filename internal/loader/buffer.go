@@ -57,7 +57,7 @@ func newBuffer(l *Loader, buffering Buffering) (*buffer, error) {
 
 // give sets the subgraph of a loop's next batch.
 func (f *buffer) give(b *Batch, p *loop) error {
-	if b.Index >= f.first+len(f.held) {
+	if b.Index < f.first || b.Index >= f.first+len(f.held) {
 		if err := f.fill(b.Index, p); err != nil {
 			return err
 		}

@@ -31,7 +31,7 @@ type Options struct {
 	Ahead int
 }
 
-// Batch is valid until the loop that got it goes on, and for the work given to the consumer by then.
+// Batch is valid until the loop that got it goes on or another begins, and for the work given to the consumer by then.
 type Batch struct {
 	device.Batch
 	// Index is the batch's number in its schedule, and Global its size over all ranks.
@@ -45,6 +45,15 @@ type Batch struct {
 	// launched tells that the device has been given all the batch's work, and loaded that it has done it.
 	launched chan error
 	loaded   device.Event
+	// freed, if set, follows the consumer's work on the batch that was here before.
+	freed device.Event
+}
+
+func (b *Batch) wait() error {
+	if err := <-b.launched; err != nil {
+		return err
+	}
+	return b.loaded.Wait()
 }
 
 func (b *Batch) arenas() [5]*device.Arena {
@@ -57,7 +66,9 @@ type Loader struct {
 	Options
 	jobs    chan func()
 	stopped chan struct{}
-	idle    []*Batch
+	// ring is the memory of the batch in use and of those ahead. It belongs to the running loop, the innermost.
+	ring    []*Batch
+	running *loop
 	buffers []*buffer
 	// mover is on the sampler's queue, and sender on the gatherer's.
 	mover, sender *sample.Mover
@@ -73,6 +84,9 @@ func New(o Options) *Loader {
 	l := &Loader{
 		Options: o, jobs: make(chan func(), 2*(o.Ahead+1)), stopped: make(chan struct{}),
 		mover: sample.NewMover(o.Device, o.SamplerQueue), sender: sample.NewMover(o.Device, o.Queue),
+	}
+	for range o.Ahead + 1 {
+		l.ring = append(l.ring, l.newBatch())
 	}
 	go func() {
 		defer close(l.stopped)
@@ -100,7 +114,7 @@ func (l *Loader) Close() error {
 	for _, f := range l.buffers {
 		err = errors.Join(err, f.close())
 	}
-	for _, b := range l.idle {
+	for _, b := range l.ring {
 		for _, arena := range b.arenas() {
 			arena.Close()
 		}
@@ -108,12 +122,34 @@ func (l *Loader) Close() error {
 	return err
 }
 
-func (l *Loader) takeIdle() *Batch {
-	if last := len(l.idle) - 1; last >= 0 {
-		b := l.idle[last]
-		l.idle = l.idle[:last]
-		return b
+// Memory is the bytes of one batch.
+type Memory struct {
+	// Lists and Rows are on the loading device, and Handed on the consumer's, if that is another.
+	Lists, Rows, Handed int
+}
+
+// Need returns the memory that would have held each batch so far, and the number of batches that are held at once.
+// No loop may be running.
+func (l *Loader) Need() (each Memory, batches int) {
+	for _, b := range l.ring {
+		each.Lists, each.Rows = max(each.Lists, b.lists.Need()), max(each.Rows, b.rows.Need())
+		if b.handed != b.rows {
+			each.Handed = max(each.Handed, b.handed.Need())
+		}
 	}
+	return each, len(l.ring)
+}
+
+// Reserve allocates the memory of all batches on a GPU. No loop may be running.
+func (l *Loader) Reserve(each Memory) {
+	for _, b := range l.ring {
+		b.lists.Reserve(each.Lists)
+		b.rows.Reserve(each.Rows)
+		b.handed.Reserve(each.Handed)
+	}
+}
+
+func (l *Loader) newBatch() *Batch {
 	b := &Batch{
 		lists:       device.NewArena(l.Device, l.SamplerQueue, device.Local),
 		listStaging: device.NewArena(l.Device, l.SamplerQueue, device.Pinned),

@@ -85,14 +85,14 @@ func flatten(s *device.Subgraph) (values []int32) {
 	return values
 }
 
-// check loops over batches from to end, stops after the one before stop, and calls during while each is in use.
+// check loops over batches from to end, stops after the one before stop, and calls during after each.
 func (r rig) check(stream *loader.Stream, from, stop, end int, during func(index int)) {
 	next := from
 	for batch, err := range stream.Batches(from, end) {
 		if err != nil {
 			r.t.Fatal(err)
 		}
-		during(next)
+		testkit.Check(r.t, r.AwaitLaunches())
 		seeds, global := stream.Slice(next, nil)
 		want, _ := r.direct.OnHost(seeds, stream.Key(next))
 		labelled := slices.EqualFunc(batch.Labels.Values(), seeds, func(class, id int32) bool { return class == label(id) })
@@ -100,6 +100,7 @@ func (r rig) check(stream *loader.Stream, from, stop, end int, during func(index
 			!slices.Equal(flatten(&batch.Subgraph), flatten(want)) {
 			r.t.Fatalf("batch %d came in place of %d, or is not what the sampler gives for it", batch.Index, next)
 		}
+		during(next)
 		if next++; next == stop {
 			break
 		}
@@ -125,12 +126,14 @@ func TestNoBufferChangesOverwritesOrDropsABatch(t *testing.T) {
 		validation := r.stream(schedule, buffering)
 		schedule.Training = true
 		training := r.stream(schedule, buffering)
+		if every := rapid.IntRange(0, 7).Draw(t, "pauses"); every > 0 {
+			training.PausesAfter = func(index int) bool { return index%every == 0 }
+		}
 		// A loop may start anywhere, stop early, and have another run inside it. The batches ahead must not touch the one in use.
 		for range 2 {
 			from, taken := rapid.IntRange(0, 9).Draw(t, "from"), rapid.IntRange(1, 25).Draw(t, "taken")
 			untaken := rapid.IntRange(0, 4).Draw(t, "untaken")
 			r.check(training, from, from+taken, from+taken+untaken, func(index int) {
-				testkit.Check(t, r.AwaitLaunches())
 				switch index % 7 {
 				case 0:
 					r.check(validation, 0, validation.PerEpoch(), validation.PerEpoch(), func(int) {})
@@ -143,6 +146,26 @@ func TestNoBufferChangesOverwritesOrDropsABatch(t *testing.T) {
 			t.Fatalf("a kill now would leave %v", left)
 		}
 	})
+}
+
+func TestALoopThatKnowsItsPausesLoadsNoBatchTwice(t *testing.T) {
+	sampled := 0
+	r := rigAhead(t, func(round []device.Subgraph) error {
+		sampled += len(round)
+		return nil
+	}, 2)
+	defer r.Close()
+	schedule := loader.Schedule{Seeds: someSeeds(100), BatchSize: 5, World: 1}
+	outer, inner := r.stream(schedule, loader.Buffering{}), r.stream(schedule, loader.Buffering{})
+	outer.PausesAfter = func(index int) bool { return index%5 == 1 }
+	r.check(outer, 0, 20, 20, func(index int) {
+		if outer.PausesAfter(index) {
+			r.check(inner, 0, 3, 3, func(int) {})
+		}
+	})
+	if want := 20 + 4*3; sampled != want {
+		t.Errorf("%d batches were sampled, want %d", sampled, want)
+	}
 }
 
 func TestACallFillsItsChannelAndNoMore(t *testing.T) {

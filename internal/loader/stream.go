@@ -10,6 +10,10 @@ import (
 // Stream is the batches of one schedule.
 type Stream struct {
 	Schedule
+	// PausesAfter, if set, tells after which batches another loop will run. None is loaded beyond those in advance,
+	// since that work would be lost. It must answer alike on all ranks.
+	PausesAfter func(index int) bool
+
 	loader *Loader
 	// buffer is nil if the stream has none, and while a loop has taken it.
 	buffer *buffer
@@ -29,33 +33,36 @@ func (l *Loader) Stream(schedule Schedule, buffering Buffering) (*Stream, error)
 	return s, nil
 }
 
-// Batches yields batches from to end, or an error. Another loop may run inside it.
+// Batches yields batches from to end, or an error.
 // A loop that stops early still lets the batches ahead finish, as other ranks may be a part of them.
+//
+// Another loop may run inside it, as an evaluation does. That one takes over the memory of this loop's batches:
+// the batch in use is then no longer valid, and those ahead are loaded again.
 func (s *Stream) Batches(from, end int) iter.Seq2[*Batch, error] {
 	return func(yield func(*Batch, error) bool) {
 		p := s.begin(from, end)
 		defer p.finish()
-		for range p.ring {
-			p.ask(nil)
-		}
 		for p.taken < end {
-			b, err := p.take()
-			if !yield(b, err) || err != nil {
+			p.askAhead()
+			b := p.place(p.taken)
+			p.taken++
+			if err := b.wait(); !yield(b, err) || err != nil {
 				return
 			}
-			p.ask(s.loader.Consumer.Mark())
+			b.freed = s.loader.Consumer.Mark()
 		}
 	}
 }
 
 // loop is one run through a stream's batches. Those from taken to asked are with the loader's goroutine.
 type loop struct {
-	stream            *Stream
-	loader            *Loader
-	ring              []*Batch
+	stream *Stream
+	loader *Loader
+	// outer is the loop that this one runs in, or nil.
+	outer             *loop
 	taken, asked, end int
 
-	// The rest belongs to the loader's goroutine.
+	// The rest belongs to the loader's goroutine, while it has any batch.
 	buffer   *buffer
 	upcoming upcoming
 	single   [1]device.Subgraph
@@ -63,57 +70,61 @@ type loop struct {
 
 func (s *Stream) begin(from, end int) *loop {
 	p := &loop{
-		stream: s, loader: s.loader, taken: from, asked: from, end: end,
+		stream: s, loader: s.loader, outer: s.loader.running, taken: from, asked: from, end: end,
 		buffer: s.buffer, upcoming: upcoming{schedule: s.Schedule, first: from},
 	}
-	s.buffer = nil
-	for range s.loader.Ahead + 1 {
-		p.ring = append(p.ring, s.loader.takeIdle())
+	if p.outer != nil {
+		p.outer.vacate()
 	}
+	s.buffer, s.loader.running = nil, p
 	return p
 }
 
-// ask has the next batch prepared, once the work that read the last content of its place is done.
-func (p *loop) ask(freed device.Event) {
-	if p.asked >= p.end {
-		return
-	}
-	l, b := p.loader, p.ring[p.asked%len(p.ring)]
-	b.Index = p.asked
-	p.asked++
-	l.jobs <- func() {
-		if l.failure == nil {
-			l.failure = p.prepare(b, freed)
+func (p *loop) place(index int) *Batch { return p.loader.ring[index%len(p.loader.ring)] }
+
+// askAhead has a batch prepared in each free place, once the work that read its last content is done.
+func (p *loop) askAhead() {
+	l, pauses := p.loader, p.stream.PausesAfter
+	for ; p.asked < min(p.end, p.taken+len(l.ring)); p.asked++ {
+		if p.asked > p.taken && pauses != nil && pauses(p.asked-1) {
+			return
 		}
-		b.launched <- l.failure
+		b := p.place(p.asked)
+		b.Index = p.asked
+		l.jobs <- func() {
+			if l.failure == nil {
+				l.failure = p.prepare(b)
+			}
+			b.launched <- l.failure
+		}
 	}
 }
 
-func (p *loop) take() (*Batch, error) {
-	b := p.ring[p.taken%len(p.ring)]
-	p.taken++
-	if err := <-b.launched; err != nil {
-		return b, err
+// vacate drops the batches ahead, and waits until nothing uses the memory of any batch.
+func (p *loop) vacate() {
+	// These errors are sticky, and reported by whoever next needs the loader or the consumer.
+	for index := p.taken; index < p.asked; index++ {
+		_ = p.place(index).wait()
 	}
-	return b, b.loaded.Wait()
+	_ = p.loader.Consumer.Sync()
+	for _, b := range p.loader.ring {
+		b.freed = nil
+	}
+	p.asked, p.upcoming = p.taken, upcoming{schedule: p.stream.Schedule, first: p.taken}
 }
 
 func (p *loop) finish() {
-	// These errors are sticky, and reported by whoever next needs the loader or the consumer.
-	for p.taken < p.asked {
-		_, _ = p.take()
-	}
-	_ = p.loader.Consumer.Sync()
-	p.loader.idle = append(p.loader.idle, p.ring...)
+	p.vacate()
+	p.loader.running = p.outer
 	if p.buffer != nil {
 		p.buffer.empty()
 		p.stream.buffer = p.buffer
 	}
 }
 
-func (p *loop) prepare(b *Batch, freed device.Event) error {
-	if freed != nil {
-		if err := freed.Wait(); err != nil {
+func (p *loop) prepare(b *Batch) error {
+	if b.freed != nil {
+		if err := b.freed.Wait(); err != nil {
 			return err
 		}
 	}

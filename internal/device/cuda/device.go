@@ -14,9 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"gorgonia.org/cu"
 
-	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/tuning"
-	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/device"
 )
 
@@ -28,7 +26,8 @@ type Device struct {
 	info            device.Info
 	identity        Identity
 	busID           string
-	precision       precision
+	precision       Precision
+	arithmetic      C.cublasComputeType_t
 	tuning          tuning.Values
 	handle          cu.Device
 	context         cu.CUContext
@@ -37,18 +36,9 @@ type Device struct {
 	functions       []cu.Function // by kernel
 }
 
-// precision is how products are computed.
-type precision struct {
-	operands   dtype.Type
-	arithmetic C.cublasComputeType_t
-	// flopsPerByte is the arithmetic that an H100 does in the time that it takes to move a byte.
-	flopsPerByte float64
-}
-
-var precisions = map[string]precision{
-	"fp32": {dtype.Float32, C.CUBLAS_COMPUTE_32F, 20},
-	"tf32": {dtype.Float32, C.CUBLAS_COMPUTE_32F_FAST_TF32, 120},
-	"bf16": {dtype.BFloat16, C.CUBLAS_COMPUTE_32F, 240},
+// arithmetics are cuBLAS's names for the precisions.
+var arithmetics = map[string]C.cublasComputeType_t{
+	"fp32": C.CUBLAS_COMPUTE_32F, "tf32": C.CUBLAS_COMPUTE_32F_FAST_TF32, "bf16": C.CUBLAS_COMPUTE_32F,
 }
 
 // UUIDs is Count with the GPUs' identities, in which the MIG instances of one GPU differ. It makes no context.
@@ -83,9 +73,9 @@ func instanceUUID(handle cu.Device) (string, error) {
 
 // Open returns a visible GPU, whose products have the precision fp32, tf32 or bf16.
 func Open(ordinal int, precision string) (device.Device, error) {
-	products, ok := precisions[precision]
-	if !ok {
-		return nil, usage.Errorf("--precision is %q, but must be fp32, tf32 or bf16", precision)
+	products, err := ParsePrecision(precision)
+	if err != nil {
+		return nil, err
 	}
 	count, err := Count()
 	if err != nil {
@@ -99,7 +89,7 @@ func Open(ordinal int, precision string) (device.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Device{precision: products, tuning: tuned, modules: map[string]cu.Module{}}
+	d := &Device{precision: products, arithmetic: arithmetics[precision], tuning: tuned, modules: map[string]cu.Module{}}
 	if err := d.describe(ordinal); err != nil {
 		return nil, fmt.Errorf("GPU %d: %w", ordinal, err)
 	}
@@ -136,7 +126,7 @@ func (d *Device) describe(ordinal int) (err error) {
 			name, major, minor)
 	}
 	d.identity = Identity{Name: name, UUID: "GPU-" + uuid.String()}
-	d.info = device.Info{Name: fmt.Sprintf("cuda:%d (%s)", ordinal, name), Compute: d.precision.operands, Attached: d}
+	d.info = device.Info{Name: fmt.Sprintf("cuda:%d (%s)", ordinal, name), Compute: d.precision.Operands, Attached: d, Usage: new(device.Usage)}
 	return nil
 }
 
@@ -173,6 +163,9 @@ func (d *Device) Alloc(where device.Memory, bytes int) (device.Buffer, error) {
 	if err != nil {
 		return device.Buffer{}, d.allocationError(where, bytes, err)
 	}
+	if where == device.Local {
+		d.info.Usage.Add(bytes)
+	}
 	return device.Buffer{Ptr: address, Size: bytes}, nil
 }
 
@@ -208,11 +201,15 @@ func (d *Device) Free(b device.Buffer) {
 		if kind == C.CU_MEMORYTYPE_HOST {
 			return cu.MemFreeHost(b.Ptr)
 		}
+		d.info.Usage.Add(-b.Size)
 		return cu.MemFree(address(b))
 	})
 }
 
 func address(b device.Buffer) cu.DevicePtr { return cu.DevicePtr(b.Ptr) }
+
+// Plan implements device.Device.
+func (d *Device) Plan(c device.Convolution) device.Plan { return d.precision.Plan(c) }
 
 // Available implements device.Device.
 func (d *Device) Available() (int, error) {

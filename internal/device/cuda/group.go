@@ -5,11 +5,7 @@ package cuda
 // #include "kernels/arguments.h"
 import "C"
 
-import (
-	"math"
-	"math/bits"
-	"unsafe"
-)
+import "unsafe"
 
 // group holds the jobs of the operations that have been given and not yet launched.
 type group struct {
@@ -67,14 +63,7 @@ func (q *Queue) endOperation() {
 }
 
 // PaddedRows implements device.Grouper.
-func (q *Queue) PaddedRows(rows int) int { return paddedRows(rows) }
-
-// paddedRows rounds up to a power of two of about 16·√rows, since a count varies from batch to batch by a few times its root.
-func paddedRows(rows int) int {
-	const leastStep = 64
-	step := max(leastStep, 1<<bits.Len(uint(12*math.Sqrt(float64(rows)))))
-	return divideUp(rows, step) * step
-}
+func (q *Queue) PaddedRows(rows int) int { return PaddedRows(rows) }
 
 // stage is the jobs of one kernel, each with its number of blocks.
 type stage[Job any] struct {

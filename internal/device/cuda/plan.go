@@ -1,19 +1,50 @@
-//go:build gpu
-
 package cuda
 
-import "github.com/rgat/rgat/internal/device"
+import (
+	"math"
+	"math/bits"
+
+	"github.com/rgat/rgat/internal/base/dtype"
+	"github.com/rgat/rgat/internal/base/usage"
+	"github.com/rgat/rgat/internal/device"
+)
+
+// This file has no build tag, so that any build can plan a GPU's memory.
+
+// Precision is how matrix multiplications are computed.
+type Precision struct {
+	Operands dtype.Type
+	// flopsPerByte is the arithmetic that an H100 does in the time that it takes to move a byte.
+	flopsPerByte float64
+}
+
+var precisions = map[string]Precision{"fp32": {dtype.Float32, 20}, "tf32": {dtype.Float32, 120}, "bf16": {dtype.BFloat16, 240}}
+
+// ParsePrecision takes fp32, tf32 or bf16.
+func ParsePrecision(name string) (Precision, error) {
+	p, ok := precisions[name]
+	if !ok {
+		return p, usage.Errorf("--precision is %q, but on a GPU it must be fp32, tf32 or bf16", name)
+	}
+	return p, nil
+}
+
+// PaddedRows rounds up to a power of two of about 16·√rows, since a count varies from batch to batch by a few times its root.
+func PaddedRows(rows int) int {
+	const leastStep = 64
+	step := max(leastStep, 1<<bits.Len(uint(12*math.Sqrt(float64(rows)))))
+	return (rows + step - 1) / step * step
+}
 
 // tileBytes bounds the sums that one convolution holds. The benchmark's batch needs one tile.
 const tileBytes = 4 << 30
 
-// Plan implements device.Device.
-func (d *Device) Plan(c device.Convolution) device.Plan {
-	p := newPrices(c, d.precision)
-	if p.projectFirst() <= p.aggregateFirst() {
+// Plan chooses the cheaper order of a convolution.
+func (p Precision) Plan(c device.Convolution) device.Plan {
+	if price := newPrices(c, p); price.projectFirst() <= price.aggregateFirst() {
 		return device.Plan{}
 	}
-	sumBytes := max(c.Heads, 1) * max(c.In, 1) * d.info.Compute.Size()
+	sumBytes := max(c.Heads, 1) * max(c.In, 1) * p.Operands.Size()
 	return device.Plan{AggregateFirst: true, Tile: max(1, tileBytes/sumBytes)}
 }
 
@@ -27,13 +58,13 @@ type prices struct {
 	in, projected, sums float64
 }
 
-func newPrices(c device.Convolution, products precision) prices {
-	element := float64(products.operands.Size())
+func newPrices(c device.Convolution, products Precision) prices {
+	element := float64(products.Operands.Size())
 	in, out := float64(c.In), float64(c.Out)
 	return prices{
 		Convolution: c, flopsPerByte: products.flopsPerByte,
 		// Padded counts keep the choice, and with it the products' shapes, from changing with every batch.
-		dsts: float64(paddedRows(c.Dsts)), edges: float64(paddedRows(c.Edges)), sources: float64(paddedRows(c.Sources)),
+		dsts: float64(PaddedRows(c.Dsts)), edges: float64(PaddedRows(c.Edges)), sources: float64(PaddedRows(c.Sources)),
 		in: in * element, projected: out * element, sums: float64(max(c.Heads, 1)) * in * element,
 	}
 }

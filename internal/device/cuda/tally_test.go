@@ -85,7 +85,7 @@ func (c *tally) Capabilities() device.Capabilities { return device.Capabilities{
 
 func (c *tally) BeginGroup()             {}
 func (c *tally) EndGroup()               {}
-func (c *tally) PaddedRows(rows int) int { return paddedRows(rows) }
+func (c *tally) PaddedRows(rows int) int { return PaddedRows(rows) }
 func (c *tally) Close() error            { return nil }
 func (c *tally) Sync() error             { return nil }
 func (c *tally) Free(device.Buffer)      {}

@@ -39,6 +39,7 @@ type Graph struct {
 	Edges []graph.CSC
 
 	devices []device.Device
+	stock   *tier.Stock
 	// relations[d] is what device d samples from.
 	relations [][]device.Adjacency
 	release   []func()
@@ -82,6 +83,9 @@ func placeWithin(ctx context.Context, options Options, room tier.Room) (_ *Graph
 		}
 	}
 	g := &Graph{Edges: slices.Clone(options.Edges), devices: options.Devices, relations: make([][]device.Adjacency, len(options.Devices))}
+	if plan.Graph == tier.Pinned {
+		g.stock = plan.Stock
+	}
 	all := make([]lists, len(g.Edges))
 	for r := range all {
 		all[r] = listsOf(options, r)
@@ -143,35 +147,34 @@ func (g *Graph) upload(ctx context.Context, all []lists, sharded bool) error {
 
 // replicate returns each device's own copy of a list.
 func (g *Graph) replicate(ctx context.Context, content tier.Content) ([]device.Shards, error) {
-	copies, err := g.copyTo(ctx, g.devices, content)
-	return slices.Collect(slices.Chunk(copies, 1)), err
+	copies, err := g.alloc(func(int) int { return content.Bytes })
+	if err != nil {
+		return nil, err
+	}
+	return slices.Collect(slices.Chunk(copies, 1)), content.Replicate(ctx, g.devices, copies)
 }
 
 // shard returns a list that all devices share. It is cut evenly, wherever a node's edges begin, so no hub can fill one GPU.
 func (g *Graph) shard(ctx context.Context, content tier.Content, elementBytes int) ([]device.Shards, error) {
 	each := tier.ShardLength(content.Bytes/elementBytes, len(g.devices)) * elementBytes
-	var shards device.Shards
-	for d := range g.devices {
-		shard, err := g.copyTo(ctx, g.devices[d:d+1], content.Slice(min(d*each, content.Bytes), min((d+1)*each, content.Bytes)))
-		if err != nil {
-			return nil, err
-		}
-		shards = append(shards, shard...)
+	shards, err := g.alloc(func(d int) int { return min(each, max(0, content.Bytes-d*each)) })
+	if err != nil {
+		return nil, err
 	}
-	return slices.Repeat([]device.Shards{shards}, len(g.devices)), nil
+	return slices.Repeat([]device.Shards{shards}, len(g.devices)), content.Shard(ctx, g.devices, shards)
 }
 
-func (g *Graph) copyTo(ctx context.Context, devices []device.Device, content tier.Content) (device.Shards, error) {
-	var buffers device.Shards
-	for _, d := range devices {
-		buffer, err := d.Alloc(device.Local, content.Bytes)
+// alloc returns a buffer on each device.
+func (g *Graph) alloc(bytes func(d int) int) (buffers device.Shards, err error) {
+	for i, d := range g.devices {
+		buffer, err := d.Alloc(device.Local, bytes(i))
 		if err != nil {
 			return nil, err
 		}
 		buffers = append(buffers, buffer)
 		g.release = append(g.release, func() { d.Free(buffer) })
 	}
-	return buffers, content.Upload(ctx, devices, buffers)
+	return buffers, nil
 }
 
 func (g *Graph) pin(ctx context.Context, all []lists) error {
@@ -213,7 +216,7 @@ func (g *Graph) inHostMemory(ctx context.Context, relation int, l lists) (*tier.
 		g.release = append(g.release, region.Close)
 		return region, nil
 	}
-	region, err := tier.NewRegion(g.devices, l.bytes())
+	region, err := g.stock.Take(g.devices, l.bytes())
 	if err != nil {
 		return nil, err
 	}

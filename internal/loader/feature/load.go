@@ -71,6 +71,7 @@ func (s *Store) chooseScales(ctx context.Context, o Options, messages io.Writer)
 type pass struct {
 	scratch []convert.Scratch
 	bar     *progress.Bar
+	stock   *tier.Stock
 }
 
 func (p *pass) end() {
@@ -95,9 +96,9 @@ func (p *pass) content(t *table, from, to int) tier.Content {
 }
 
 // load reads every table into its tier. With mayLower, one that cannot be pinned stays in plain host memory.
-func (s *Store) load(ctx context.Context, mayLower bool, messages io.Writer) error {
+func (s *Store) load(ctx context.Context, stock *tier.Stock, mayLower bool, messages io.Writer) error {
 	loaded := func(t *table) bool { return t.tier != tier.Disk }
-	p := &pass{make([]convert.Scratch, s.readers()), s.bar("loading features", messages, loaded)}
+	p := &pass{make([]convert.Scratch, s.readers()), s.bar("loading features", messages, loaded), stock}
 	defer p.end()
 	for _, t := range s.tables {
 		if t.tier == tier.Pinned || t.tier == tier.Host {
@@ -117,7 +118,7 @@ func (s *Store) load(ctx context.Context, mayLower bool, messages io.Writer) err
 // loadRegion reads the rows that are not for the GPUs.
 func (s *Store) loadRegion(ctx context.Context, p *pass, t *table, mayLower bool) (err error) {
 	content := p.content(t, t.inGPU, t.source.Rows)
-	t.region, err = tier.NewRegion(s.devices, content.Bytes)
+	t.region, err = p.stock.Take(s.devices, content.Bytes)
 	if err != nil {
 		return fmt.Errorf("the features of %s: %w; %s disk needs none", t.source.Name, err, tier.FeatureFlag)
 	}
@@ -160,9 +161,6 @@ func (s *Store) loadShards(ctx context.Context, p *pass, t *table) error {
 			return fmt.Errorf("the features of %s: %w", t.source.Name, err)
 		}
 		t.buffers, t.shards = append(t.buffers, buffer), append(t.shards, t.view(buffer, to-from))
-		if err := p.content(t, from, to).Upload(ctx, s.devices[i:i+1], t.buffers[i:]); err != nil {
-			return err
-		}
 	}
-	return nil
+	return p.content(t, 0, t.inGPU).Shard(ctx, s.devices, t.buffers)
 }

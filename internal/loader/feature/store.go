@@ -101,7 +101,7 @@ func loadWithin(ctx context.Context, options Options, room tier.Room) (_ *Store,
 			return nil, err
 		}
 	}
-	if err := s.load(ctx, options.Memory == tier.Auto, messages); err != nil {
+	if err := s.load(ctx, options.Plan.Stock, options.Memory == tier.Auto, messages); err != nil {
 		return nil, err
 	}
 	return s, nil

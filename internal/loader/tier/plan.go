@@ -50,6 +50,10 @@ type Plan struct {
 	TableNotes, GraphNotes []string
 	// Cache is the Room's.
 	Cache int
+	// OnEachGPU and OnHost are the bytes that the plan takes there. Of the latter, ToPin are allocated for pinning.
+	OnEachGPU, OnHost, ToPin int
+	// Stock, if the caller sets it, has the memory for ToPin.
+	Stock *Stock
 }
 
 // TablePlace is a table's tier. One that is Pinned may have its first rows in GPU memory instead.
@@ -105,6 +109,7 @@ func (r Request) besidePageTables(graphWorth float64) (*planner, error) {
 		p := &planner{Request: r, gpu: r.Room.GPU - pageTables, host: r.Room.Host}
 		p.plan = Plan{Tables: make([]TablePlace, len(r.Tables)), Cache: r.Room.Cache}
 		if err := p.placeAll(graphWorth); err != nil || p.pinned/pinnedPerPageTableByte <= pageTables {
+			p.plan.OnEachGPU, p.plan.OnHost = r.Room.GPU-pageTables-p.gpu, r.Room.Host-p.host
 			return p, err
 		}
 		pageTables = p.pinned / pinnedPerPageTableByte
@@ -186,6 +191,7 @@ func (p *planner) take(index int, place TablePlace) {
 	case Pinned:
 		p.host -= rest
 		p.pinned += rest
+		p.plan.ToPin += rest
 	case Host:
 		p.host -= rest
 	case Disk:
@@ -215,6 +221,7 @@ func (p *planner) takeGraph(memory Memory) {
 	case Pinned:
 		p.host -= p.Graph.ToPin
 		p.pinned += p.Graph.Bytes
+		p.plan.ToPin += p.Graph.ToPin
 	case Host:
 		p.host -= p.Graph.Mapped
 	}

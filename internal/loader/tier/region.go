@@ -18,10 +18,11 @@ import (
 type Region struct {
 	Bytes []byte
 
-	device   device.Device
-	pinned   [][]byte
-	borrowed bool
-	step     int
+	device device.Device
+	pinned [][]byte
+	// borrowed pages are freed by their owner, and stocked ones unpinned by it too.
+	borrowed, stocked bool
+	step              int
 }
 
 // pinStep bounds how long one call holds the driver, and how late a cancellation is seen.
@@ -46,6 +47,9 @@ func BorrowRegion(devices []device.Device, pages []byte) *Region {
 func (r *Region) Pin(ctx context.Context) error { return r.pin(ctx, slices.Chunk(r.Bytes, r.step)) }
 
 func (r *Region) pin(ctx context.Context, parts iter.Seq[[]byte]) error {
+	if r.stocked {
+		return nil
+	}
 	for part := range parts {
 		err := context.Cause(ctx)
 		if err == nil {
