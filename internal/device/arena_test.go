@@ -3,13 +3,16 @@ package device_test
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"testing"
+	"unsafe"
 
 	"pgregory.net/rapid"
 
 	"github.com/rgat/rgat/internal/base/hostmem"
 	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/device/cpu"
+	"github.com/rgat/rgat/internal/testkit"
 )
 
 // limitedHost promises any amount of memory, as a container does, and counts what is taken.
@@ -78,28 +81,110 @@ func TestAnArenaGrowsUpToTheHostsLimitAndThenFailsItsQueue(t *testing.T) {
 	}
 }
 
-// limitedGPU refuses what it does not have.
-type limitedGPU struct{ *limitedHost }
+// limitedGPU refuses the Local memory that it does not have. Its Pinned memory is not counted.
+type limitedGPU struct {
+	*limitedHost
+	usage  *device.Usage
+	pinned map[unsafe.Pointer]bool
+}
 
-func (limitedGPU) Info() device.Info { return device.Info{} }
+func newGPUArena(limit int) (*device.Arena, limitedGPU, device.Queue) {
+	_, host, queue := newArena(limit)
+	gpu := limitedGPU{host, new(device.Usage), map[unsafe.Pointer]bool{}}
+	return device.NewArena(gpu, queue, device.Local), gpu, queue
+}
+
+func (g limitedGPU) Info() device.Info { return device.Info{Usage: g.usage} }
 
 func (g limitedGPU) Alloc(where device.Memory, size int) (device.Buffer, error) {
+	if where == device.Pinned {
+		b, err := g.Device.Alloc(where, size)
+		g.pinned[b.Ptr] = true
+		return b, err
+	}
 	if g.taken+size > g.limit {
 		return device.Buffer{}, hostmem.ErrOutOfMemory
 	}
+	g.usage.Add(size)
 	return g.limitedHost.Alloc(where, size)
+}
+
+func (g limitedGPU) Free(b device.Buffer) {
+	if g.pinned[b.Ptr] {
+		delete(g.pinned, b.Ptr)
+		g.Device.Free(b)
+		return
+	}
+	g.usage.Add(-b.Size)
+	g.limitedHost.Free(b)
+}
+
+// step takes pieces of so many MiB, and tells whether it got them all.
+func step(arena *device.Arena, pieces ...int) bool {
+	arena.Reset()
+	return !slices.ContainsFunc(pieces, func(size int) bool { return arena.Alloc(size<<20).Ptr == nil })
 }
 
 func TestAnArenaCanUseNearlyAllOfAGPU(t *testing.T) {
 	const piece = 3 << 20
 	for limit := 500 << 20; limit < 800<<20; limit += 50 << 20 {
-		_, host, queue := newArena(limit)
-		arena, given := device.NewArena(limitedGPU{host}, queue, device.Local), 0
+		arena, _, _ := newGPUArena(limit)
+		given := 0
 		for arena.Alloc(piece).Ptr != nil {
 			given += piece
 		}
 		if arena.Close(); given < limit*9/10 {
 			t.Errorf("the arena gave only %d bytes of %d", given, limit)
 		}
+	}
+}
+
+func TestAnArenaOnAGPUSettlesOnOneBlockForItsLargestStep(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		steps := rapid.SliceOfN(rapid.SliceOfN(rapid.IntRange(1, 40), 1, 6), 1, 6).Draw(t, "steps")
+		arena, gpu, _ := newGPUArena(1 << 30)
+		defer arena.Close()
+		for _, pieces := range append(steps, steps[0]) {
+			step(arena, pieces...)
+		}
+		allocations := gpu.allocations
+		for _, pieces := range steps {
+			step(arena, pieces...)
+		}
+		if gpu.allocations != allocations || gpu.taken > device.GrownSize(arena.Need()) {
+			t.Fatalf("it holds %d bytes for a need of %d, and allocated %d more times", gpu.taken, arena.Need(), gpu.allocations-allocations)
+		}
+	})
+}
+
+func TestAReservedArenaAllocatesNothingMore(t *testing.T) {
+	arena, gpu, _ := newGPUArena(100 << 20)
+	defer arena.Close()
+	arena.Reserve(90 << 20)
+	if !step(arena, 10, 50) || !step(arena, 45, 45) || gpu.allocations != 1 {
+		t.Errorf("there were %d allocations", gpu.allocations)
+	}
+}
+
+func TestAStepThatOutgrowsItsBlockOverflowsOnlyUntilTheNext(t *testing.T) {
+	arena, gpu, queue := newGPUArena(100 << 20)
+	defer arena.Close()
+	gpu.usage.AllowOverflow(true)
+	arena.Reserve(90 << 20)
+	if !step(arena, 46, 46) || len(gpu.pinned) != 1 {
+		t.Fatalf("the step has %d pinned chunks: %v", len(gpu.pinned), queue.Sync())
+	}
+	if !step(arena, 46, 46) || len(gpu.pinned) != 0 || gpu.usage.Needed() != 0 {
+		t.Errorf("the next has %d, and a need of %d is noted", len(gpu.pinned), gpu.usage.Needed())
+	}
+}
+
+func TestAStepThatIsTooLargeFinishesAndTellsTheWholeNeed(t *testing.T) {
+	arena, gpu, queue := newGPUArena(100 << 20)
+	defer arena.Close()
+	gpu.usage.AllowOverflow(true)
+	defer gpu.Free(testkit.Must(gpu.Alloc(device.Local, 20<<20)))
+	if !step(arena, 50, 50) || !step(arena, 50, 50) || gpu.usage.Needed() != 120<<20 {
+		t.Errorf("a need of %d is noted: %v", gpu.usage.Needed(), queue.Sync())
 	}
 }

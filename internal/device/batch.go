@@ -50,6 +50,11 @@ type Transposed struct {
 	Dst Ints
 }
 
+// AllocBySource gives BySource its lists, for a Transposer to fill.
+func (b *Block) AllocBySource(arena *Arena) {
+	b.BySource = Transposed{Offsets: arena.Ints(b.Sources.Len + 1), Edges: arena.Ints(b.Src.Len), Dst: arena.Ints(b.Src.Len)}
+}
+
 // Prefix returns the block of the first so many hops.
 func (b Block) Prefix(hops int) Block {
 	extent := b.Within[hops]

@@ -141,7 +141,7 @@ func (q *Queue) multiply(g gemm) {
 	}
 	m, n, k := C.int(g.c.Cols), C.int(g.c.Rows), C.int(inner)
 	opA, opB := operation(g.transA), operation(g.transB)
-	operands, result, arithmetic := blasType(g.a.Type), blasType(g.c.Type), q.device.arithmetic
+	operands, result, arithmetic := blasType(g.a.Type), blasType(g.c.Type), q.device.precision.arithmetic
 	lda, ldb, ldc := C.int(g.a.Stride), C.int(g.b.Stride), C.int(g.c.Stride)
 	alpha, beta := C.scalar(1), C.scalar(flag(g.add))
 
@@ -153,7 +153,7 @@ func (q *Queue) multiply(g gemm) {
 		q.blas.open(q)
 	}
 	s := shape{m: m, n: n, k: k, heads: C.int(g.c.heads), transA: g.transA, transB: g.transB, add: g.add, together: together}
-	s.Operands, s.result = operands, result
+	s.operands, s.result = operands, result
 	for i, b := range [...]batch{g.a, g.b, g.c} {
 		s.strides[i], s.steps[i], s.misalignments[i] = b.Stride, b.step, int(uintptr(b.Ptr)%blasAlignment)
 	}

@@ -26,8 +26,7 @@ type Device struct {
 	info            device.Info
 	identity        Identity
 	busID           string
-	precision       Precision
-	arithmetic      C.cublasComputeType_t
+	precision       precision
 	tuning          tuning.Values
 	handle          cu.Device
 	context         cu.CUContext
@@ -36,7 +35,12 @@ type Device struct {
 	functions       []cu.Function // by kernel
 }
 
-// arithmetics are cuBLAS's names for the precisions.
+// precision adds cuBLAS's name to a Precision.
+type precision struct {
+	Precision
+	arithmetic C.cublasComputeType_t
+}
+
 var arithmetics = map[string]C.cublasComputeType_t{
 	"fp32": C.CUBLAS_COMPUTE_32F, "tf32": C.CUBLAS_COMPUTE_32F_FAST_TF32, "bf16": C.CUBLAS_COMPUTE_32F,
 }
@@ -72,8 +76,8 @@ func instanceUUID(handle cu.Device) (string, error) {
 }
 
 // Open returns a visible GPU, whose products have the precision fp32, tf32 or bf16.
-func Open(ordinal int, precision string) (device.Device, error) {
-	products, err := ParsePrecision(precision)
+func Open(ordinal int, name string) (device.Device, error) {
+	products, err := ParsePrecision(name)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +93,7 @@ func Open(ordinal int, precision string) (device.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Device{precision: products, arithmetic: arithmetics[precision], tuning: tuned, modules: map[string]cu.Module{}}
+	d := &Device{precision: precision{products, arithmetics[name]}, tuning: tuned, modules: map[string]cu.Module{}}
 	if err := d.describe(ordinal); err != nil {
 		return nil, fmt.Errorf("GPU %d: %w", ordinal, err)
 	}
@@ -126,7 +130,7 @@ func (d *Device) describe(ordinal int) (err error) {
 			name, major, minor)
 	}
 	d.identity = Identity{Name: name, UUID: "GPU-" + uuid.String()}
-	d.info = device.Info{Name: fmt.Sprintf("cuda:%d (%s)", ordinal, name), Compute: d.precision.Operands, Attached: d, Usage: new(device.Usage)}
+	d.info = device.Info{Name: fmt.Sprintf("cuda:%d (%s)", ordinal, name), Compute: d.precision.operands, Attached: d, Usage: new(device.Usage)}
 	return nil
 }
 

@@ -13,12 +13,15 @@ import (
 
 // Precision is how matrix multiplications are computed.
 type Precision struct {
-	Operands dtype.Type
+	operands dtype.Type
 	// flopsPerByte is the arithmetic that an H100 does in the time that it takes to move a byte.
 	flopsPerByte float64
 }
 
 var precisions = map[string]Precision{"fp32": {dtype.Float32, 20}, "tf32": {dtype.Float32, 120}, "bf16": {dtype.BFloat16, 240}}
+
+// Compute is the type of the operands.
+func (p Precision) Compute() dtype.Type { return p.operands }
 
 // ParsePrecision takes fp32, tf32 or bf16.
 func ParsePrecision(name string) (Precision, error) {
@@ -44,7 +47,7 @@ func (p Precision) Plan(c device.Convolution) device.Plan {
 	if price := newPrices(c, p); price.projectFirst() <= price.aggregateFirst() {
 		return device.Plan{}
 	}
-	sumBytes := max(c.Heads, 1) * max(c.In, 1) * p.Operands.Size()
+	sumBytes := max(c.Heads, 1) * max(c.In, 1) * p.operands.Size()
 	return device.Plan{AggregateFirst: true, Tile: max(1, tileBytes/sumBytes)}
 }
 
@@ -59,7 +62,7 @@ type prices struct {
 }
 
 func newPrices(c device.Convolution, products Precision) prices {
-	element := float64(products.Operands.Size())
+	element := float64(products.operands.Size())
 	in, out := float64(c.In), float64(c.Out)
 	return prices{
 		Convolution: c, flopsPerByte: products.flopsPerByte,

@@ -17,11 +17,7 @@ var (
 	foldBackwardKernel = newKernel("reduce", "fold_backward")
 )
 
-const (
-	warpColumns = warpSize * C.PACK
-	// A part of a sum has at least so many rows.
-	leastPart = 32
-)
+const warpColumns = warpSize * C.PACK
 
 // SumRows implements device.Operations.
 func (q *Queue) SumRows(dst, src device.Matrix) {

@@ -20,10 +20,6 @@ var (
 	listDestinationsKernel = newKernel("sample", "list_destinations")
 )
 
-// widestGuess is the largest fan-out for which room is made as if every node had that many edges.
-// A wider hop waits once more, to learn how many there are.
-const widestGuess = 32
-
 // sampler works in the queue's scratch with lists of guessed length, whose unused places are holes,
 // and waits once a hop for the true lengths. At the end it copies the lists to the batch.
 // Each of its launches has the jobs of all the batches of a call.

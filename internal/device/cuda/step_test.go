@@ -60,9 +60,10 @@ func goldenStep(t *testing.T, q *Queue, fanOut []int) func() {
 	}
 }
 
-// steadyCalls counts the calls of each kind in the emulator's trace of a second step.
+// steadyCalls counts the calls of each kind in the emulator's trace of a third step. The second has merged the arenas.
 func steadyCalls(t testing.TB, step func()) map[string]float64 {
 	path := os.Getenv("EMULATED_GPU_TRACE")
+	step()
 	step()
 	testkit.Check(t, os.Truncate(path, 0))
 	step()

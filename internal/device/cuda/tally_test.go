@@ -77,7 +77,7 @@ type counts struct {
 }
 
 func newTally() *tally {
-	d := &Device{precision: precisions["bf16"], info: device.Info{Compute: dtype.BFloat16}, multiprocessors: h100Multiprocessors}
+	d := &Device{precision: precision{Precision: precisions["bf16"]}, info: device.Info{Compute: dtype.BFloat16}, multiprocessors: h100Multiprocessors}
 	return &tally{Device: d, shapes: map[[6]int]bool{}}
 }
 

@@ -22,7 +22,7 @@ func (q *Queue) Transpose(s *device.Subgraph, arena *device.Arena) {
 	passes := 1
 	for r := range s.Blocks {
 		b := &s.Blocks[r]
-		b.BySource = device.Transposed{Offsets: arena.Ints(b.Sources.Len + 1), Edges: arena.Ints(b.Src.Len), Dst: arena.Ints(b.Src.Len)}
+		b.AllocBySource(arena)
 		passes = max(passes, divideUp(bits.Len(uint(b.Sources.Len)), C.DIGIT_BITS))
 	}
 	work := &q.lists.transposes

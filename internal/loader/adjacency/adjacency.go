@@ -64,7 +64,7 @@ func (o Options) size() (size tier.Graph) {
 
 // Place copies the edges to their tier.
 func Place(ctx context.Context, options Options) (*Graph, error) {
-	room, err := tier.Measure(options.Devices, 0)
+	room, err := tier.Measure(options.Devices)
 	if err != nil {
 		return nil, err
 	}

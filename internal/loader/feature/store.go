@@ -62,7 +62,7 @@ type table struct {
 
 // Load places each table and reads it there.
 func Load(ctx context.Context, options Options) (*Store, error) {
-	room, err := tier.Measure(options.Devices, 0)
+	room, err := tier.Measure(options.Devices)
 	if err != nil {
 		return nil, err
 	}

@@ -51,3 +51,21 @@ func TestMemoryIsPinnedOnlyOnceItIsFilled(t *testing.T) {
 		region.Close()
 	}
 }
+
+func TestWhatIsTakenFromAStockIsNotPinnedAgain(t *testing.T) {
+	gpu := &pinner{allowed: 1}
+	devices := []device.Device{gpu}
+	stock := testkit.Must(NewStock(t.Context(), devices, 3*stockAlignment, 2))
+	defer stock.Close()
+	first, second := testkit.Must(stock.Take(devices, 100)), testkit.Must(stock.Take(devices, stockAlignment+1))
+	testkit.Check(t, errors.Join(first.Pin(t.Context()), second.Pin(t.Context())))
+	first.Bytes[len(first.Bytes)-1] = 1
+	if first.Close(); gpu.pinned != 1 || bytes.Contains(second.Bytes, []byte{1}) {
+		t.Errorf("%d ranges are pinned, or the regions overlap", gpu.pinned)
+	}
+	beyond := testkit.Must(stock.Take(devices, 1))
+	defer beyond.Close()
+	if err := beyond.Pin(t.Context()); !errors.Is(err, errNoLink) {
+		t.Errorf("a region beyond the stock was not pinned by itself: %v", err)
+	}
+}

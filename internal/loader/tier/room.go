@@ -15,6 +15,8 @@ type Room struct {
 	GPU, Kept, Steps int
 	// Host can be allocated, and Cache can hold the pages of mapped files. They are the same memory.
 	Host, Cache int
+	// KeptOnHost is for the steps of the CPU, or the libraries of the GPUs.
+	KeptOnHost int
 }
 
 // forLibraries is what the driver, cuBLAS, NCCL and staging take for each GPU once they are used: on it, and on the host.
@@ -52,21 +54,39 @@ func connect(devices []device.Device) error {
 	return nil
 }
 
-// Measure returns the room for tables beside steps that need so many bytes on each device.
-func Measure(devices []device.Device, steps int) (room Room, err error) {
-	kept := steps * len(devices)
-	if !devices[0].Info().IsHost {
-		least := math.MaxInt
-		for _, d := range devices {
-			free, err := d.Available()
-			if err != nil {
-				return Room{}, err
-			}
-			least = min(least, free)
+// Free is a machine's free memory, in bytes.
+type Free struct {
+	// GPU is that of the fullest device.
+	GPU  int
+	Host hostmem.Room
+}
+
+// Probe returns the memory that is free now.
+func Probe(devices []device.Device) (Free, error) {
+	free := Free{GPU: math.MaxInt, Host: hostmem.Probe()}
+	for _, d := range devices {
+		available, err := d.Available()
+		if err != nil {
+			return Free{}, err
 		}
-		room, kept = RoomOnGPU(least, steps), forLibraries*len(devices)
+		free.GPU = min(free.GPU, available)
 	}
-	host := hostmem.Probe()
-	room.Host, room.Cache = max(host.Private-kept, 0), max(host.Resident-kept, 0)
-	return room, nil
+	return free, nil
+}
+
+// Room returns what is left for tables beside steps that need so many bytes for each rank.
+func (f Free) Room(onGPUs bool, ranks, steps int) (room Room) {
+	room.KeptOnHost = steps * ranks
+	if onGPUs {
+		room = RoomOnGPU(f.GPU, steps)
+		room.KeptOnHost = forLibraries * ranks
+	}
+	room.Host, room.Cache = max(f.Host.Private-room.KeptOnHost, 0), max(f.Host.Resident-room.KeptOnHost, 0)
+	return room
+}
+
+// Measure returns the room that there is now, for tables alone.
+func Measure(devices []device.Device) (Room, error) {
+	free, err := Probe(devices)
+	return free.Room(!devices[0].Info().IsHost, len(devices), 0), err
 }

@@ -61,10 +61,11 @@ func (d *Data) PlaceGraph(ctx context.Context, s *settings.Settings) error {
 func (d *Data) plan(s *settings.Settings, wanted ...func(*tier.Request)) (_ *tier.Plan, err error) {
 	devices, work := d.job.LoadingDevices(), d.workload(s)
 	request := tier.NewRequest(devices)
-	request.Room, err = tier.Measure(devices, work.stepBytes()+work.bufferBytes())
+	free, err := tier.Probe(devices)
 	if err != nil {
 		return nil, err
 	}
+	request.Room = free.Room(request.GPUs > 0, len(devices), work.stepBytes()+work.bufferBytes())
 	for _, add := range wanted {
 		add(&request)
 	}
