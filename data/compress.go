@@ -88,7 +88,7 @@ func compressEdges(ctx context.Context, source *dataset.Inventory, layout datase
 
 func convertFeatures(ctx context.Context, source *dataset.Inventory, to dtype.Type, limits convert.Limits, log io.Writer) error {
 	stored, err := source.Features(dtype.Float32) // the most precise
-	if err != nil || !slices.ContainsFunc(stored, func(table array.Array) bool { return table.Type != to }) {
+	if err != nil || !slices.ContainsFunc(stored, func(table array.Array) bool { return table.Type != to && table.Sparse == nil }) {
 		return err
 	}
 	for t, nodeType := range source.Schema.Types {

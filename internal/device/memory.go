@@ -70,6 +70,8 @@ type Matrix struct {
 	// Scale multiplies the values of a Float8 matrix.
 	Scale       float32
 	Pick, Index *int32
+	// Sparse, if set, holds the stored rows in place of Ptr. Such a matrix comes from SparseRows.Take.
+	Sparse *SparseRows
 }
 
 // Present distinguishes a matrix from the zero value, which leaves an optional argument out.
@@ -118,11 +120,5 @@ func (m Matrix) Buffer() Buffer {
 
 // Row returns the address of row i, for a matrix whose indices the host can read.
 func (m *Matrix) Row(i int) unsafe.Pointer {
-	if m.Pick != nil {
-		i = int(*(*int32)(unsafe.Add(unsafe.Pointer(m.Pick), 4*i)))
-		if m.Index != nil {
-			i = int(*(*int32)(unsafe.Add(unsafe.Pointer(m.Index), 4*i)))
-		}
-	}
-	return unsafe.Add(m.Ptr, i*m.Stride*m.Type.Size())
+	return unsafe.Add(m.Ptr, m.stored(i)*m.Stride*m.Type.Size())
 }

@@ -45,6 +45,9 @@ type Product struct {
 
 // FLOP counts a product's multiplications and additions.
 func (p Product) FLOP() float64 {
+	if s := p.A.Sparse; s != nil { // as if all rows had equally many entries
+		p.A.Cols = s.Dense.Cols + len(s.Columns)/max(len(s.Offsets)-1, 1)
+	}
 	return 2 * float64(max(p.Heads, 1)) * float64(p.A.Rows) * float64(p.A.Cols) * float64(p.C.Cols)
 }
 

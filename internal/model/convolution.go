@@ -9,7 +9,7 @@ import (
 //
 //	out[i] += concat_h Σ_j α[j→i, h] · W_h x[j]
 //
-// The device chooses whether to project the sources or their sums. Destinations are never projected:
+// The device chooses whether to project the sources or their sums. Dense destinations are never projected:
 // their scores come from vectors folded through W. The methods are the stages of a wave, in its order.
 type convolution struct {
 	convolutionLayout
@@ -27,6 +27,8 @@ type convolution struct {
 	dOut     device.Matrix // [dsts, hidden]
 	dSums    device.Matrix // like sums
 	dSources term          // [sources, in]; absent in the first layer
+	// dDstProjection is the gradient of dstProjection.
+	dDstProjection device.Matrix
 }
 
 // start takes up the model's batch.
@@ -38,6 +40,10 @@ func (c *convolution) start() {
 		return
 	}
 	c.sources = m.inputs[c.layer][c.src].Out.Take(block.Sources)
+	if c.readsSparse() {
+		c.plan = device.Plan{}
+		return
+	}
 	c.plan = m.device.Plan(device.Convolution{
 		Extent: block.Within[hops], In: c.sources.Cols, Out: m.Hidden, Heads: m.Heads,
 		Backward: m.training, InputGradient: m.training && c.layer > 0,
@@ -92,13 +98,13 @@ func (c *convolution) takeOutput() {
 func (c *convolution) prepare() {
 	m, a := c.model, &c.attention
 	if m.Kind.Attends {
-		a.Queries = m.inputs[c.layer][c.dst].Out.Take(a.Block.Dsts)
+		a.Queries = c.destinations()
 		if m.training || !m.device.Info().IsHost {
 			a.Saved = m.arena.Alloc(4*a.Block.Src.Len*m.Heads).Matrix(dtype.Float32, a.Block.Src.Len, m.Heads)
 		}
-		a.DstVectors, a.SrcVectors = m.fold(c.dstVector, c.dstWeight), m.weight(c.srcVector)
+		a.DstVectors, a.SrcVectors = m.fold(c.dstVector, c.dstProjection()), m.weight(c.srcVector)
 		if c.plan.AggregateFirst {
-			a.SrcVectors = m.fold(c.srcVector, c.weight)
+			a.SrcVectors = m.fold(c.srcVector, m.weight(c.weight))
 		}
 	}
 	if !c.plan.AggregateFirst {
@@ -114,7 +120,7 @@ func (c *convolution) prepare() {
 func (c *convolution) projectSources() {
 	if m := c.model; !c.plan.AggregateFirst {
 		c.attention.Values = m.result(m.arena, c.sources.Rows, m.Hidden)
-		m.multiply(device.Product{C: m.withPadding(c.attention.Values), A: m.withPadding(c.sources), B: m.operand(c.weight), TransB: true})
+		m.multiply(m.project(m.withPadding(c.attention.Values), m.withPadding(c.sources), c.weight))
 	}
 }
 
@@ -165,6 +171,10 @@ func (c *convolution) prepareBackward() {
 		d.DstVectors, d.SrcVectors = m.zeros(m.Heads, a.DstVectors.Cols), m.gradient(c.srcVector)
 		if c.plan.AggregateFirst {
 			d.SrcVectors = m.zeros(m.Heads, a.SrcVectors.Cols)
+		}
+		c.dDstProjection = m.gradient(c.dstWeight)
+		if c.dstWeight.transposed {
+			d.Queries, c.dDstProjection = m.zeros(a.Queries.Rows, m.Hidden), m.zeros(m.Hidden, m.Hidden)
 		}
 	}
 	c.dOut = m.dOut[c.dst]
@@ -239,32 +249,32 @@ func (c *convolution) addWeightGradient() {
 
 // projectBackward takes the gradient of inputs · Wᵀ, with its padding, to that of W and, if there is room for it, of the inputs.
 func (m *Model) projectBackward(weight span, dProjected, inputs device.Matrix, dInputs term) {
-	m.multiply(device.Product{C: m.gradient(weight), A: dProjected, B: m.withPadding(inputs), TransA: true, Add: true})
+	m.addProjectionGradient(weight, dProjected, m.withPadding(inputs))
 	if dInputs.Present() {
 		m.multiply(device.Product{C: m.withPadding(dInputs.Matrix), A: dProjected, B: m.operand(weight), Add: dInputs.add})
 	}
 }
 
 func (c *convolution) foldDstBackward() {
-	c.model.foldBackward(c.dstVector, c.dstWeight, c.gradient.DstVectors)
+	c.model.foldBackward(c.dstVector, c.dstProjection(), c.dDstProjection, c.gradient.DstVectors)
 }
 
 func (c *convolution) foldSrcBackward() {
 	if c.plan.AggregateFirst {
-		c.model.foldBackward(c.srcVector, c.weight, c.gradient.SrcVectors)
+		c.model.foldBackward(c.srcVector, c.model.weight(c.weight), c.model.gradient(c.weight), c.gradient.SrcVectors)
 	}
 }
 
 // fold returns attention vectors that score rows before their projection: [heads, in].
-func (m *Model) fold(vectors, weight span) device.Matrix {
-	folded := m.arena.Matrix(dtype.Float32, m.Heads, weight.cols)
-	m.q.Fold(device.Folding{Folded: folded, Vectors: m.weight(vectors), Weights: m.weight(weight)})
+func (m *Model) fold(vectors span, weight device.Matrix) device.Matrix {
+	folded := m.arena.Matrix(dtype.Float32, m.Heads, weight.Cols)
+	m.q.Fold(device.Folding{Folded: folded, Vectors: m.weight(vectors), Weights: weight})
 	return folded
 }
 
-func (m *Model) foldBackward(vectors, weight span, dFolded device.Matrix) {
+func (m *Model) foldBackward(vectors span, weight, dWeight, dFolded device.Matrix) {
 	m.q.FoldBackward(
-		device.Folding{Vectors: m.weight(vectors), Weights: m.weight(weight)},
-		device.Folding{Folded: dFolded, Vectors: m.gradient(vectors), Weights: m.gradient(weight)},
+		device.Folding{Vectors: m.weight(vectors), Weights: weight},
+		device.Folding{Folded: dFolded, Vectors: m.gradient(vectors), Weights: dWeight},
 	)
 }

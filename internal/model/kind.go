@@ -10,7 +10,7 @@ type Kind struct {
 	// Attends says that learned scores weigh the neighbours, in several heads. Otherwise they count alike.
 	Attends bool
 	// addWeights places a convolution's tensors but for its bias, under names that begin with the prefix.
-	addWeights func(l *Layout, c Config, prefix string, srcWidth, dstWidth int) convolutionLayout
+	addWeights func(l *Layout, c Config, prefix string, src, dst input) convolutionLayout
 	// bias gives the last part of the bias's name, and the bound of its initial values.
 	bias func(srcWidth int) (name string, bound float64)
 }

@@ -26,14 +26,24 @@ func (m *Model) Classify(embeddings device.Matrix) device.Matrix {
 type RelationWeights struct {
 	Src, Dst               []float32 // [hidden, width of that end]
 	SrcVectors, DstVectors []float32 // [heads, hidden/heads]
+	// An end with sparse features has its weight on the device instead, [width, hidden], and its Src or Dst is the identity.
+	SparseSrc, SparseDst device.Matrix
 }
 
 // Relation finds the parameters of a relation into a node type. A kind that does not attend has only Src.
-func (l *Layout) Relation(flat []float32, layer, nodeType, relation int) (w RelationWeights) {
+func (m *Model) Relation(flat []float32, layer, nodeType, relation int) (w RelationWeights) {
 	view := func(s span) []float32 { return flat[s.offset:s.end()] }
-	for _, c := range l.layers[layer][nodeType].convolutions {
+	end := func(s span) ([]float32, device.Matrix) {
+		if s.transposed {
+			return identity(m.Hidden), m.weight(s)
+		}
+		return view(s), device.Matrix{}
+	}
+	for _, c := range m.layers[layer][nodeType].convolutions {
 		if c.relation == relation {
-			w = RelationWeights{view(c.weight), view(c.dstWeight), view(c.srcVector), view(c.dstVector)}
+			w.SrcVectors, w.DstVectors = view(c.srcVector), view(c.dstVector)
+			w.Src, w.SparseSrc = end(c.weight)
+			w.Dst, w.SparseDst = end(c.dstWeight)
 		}
 	}
 	return w

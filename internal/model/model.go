@@ -27,12 +27,17 @@ type Config struct {
 	SelfConnection bool
 }
 
-// width is that of a type's rows as they enter a layer.
-func (c Config) width(layer, nodeType int) int {
-	if layer == 0 {
-		return c.Schema.Types[nodeType].Width
+// input describes a type's rows as they enter a layer.
+type input struct {
+	width  int
+	sparse bool
+}
+
+func (c Config) input(layer, nodeType int) input {
+	if t := c.Schema.Types[nodeType]; layer == 0 {
+		return input{t.Width, t.Sparse}
 	}
-	return c.Hidden
+	return input{width: c.Hidden}
 }
 
 // Model is one rank's copy of the network. Its methods only add work to its queue.
@@ -53,6 +58,7 @@ type Model struct {
 	operands device.Buffer
 	owned    []device.Buffer
 	flop     float64
+	identity device.Matrix // [hidden, hidden], if attention reads sparse features
 
 	// What the forward pass leaves for the backward pass.
 	training     bool
@@ -92,6 +98,9 @@ func New(d device.Device, q device.Queue, c Config) (*Model, error) {
 	m.operands = m.Weights
 	if err == nil && m.compute != dtype.Float32 {
 		err = m.allocFlat(&m.operands, m.compute)
+	}
+	if err == nil && c.Kind.Attends && slices.ContainsFunc(c.Schema.Types, func(t graph.NodeType) bool { return t.Sparse }) {
+		err = m.makeIdentity()
 	}
 	if err != nil {
 		m.Close()

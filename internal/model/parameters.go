@@ -18,6 +18,8 @@ type Tensor struct {
 	Offset int
 	// bound limits the uniform initial values.
 	bound float64
+	// transposed says that the flat buffer holds the matrix's transpose.
+	transposed bool
 }
 
 // Len is the number of elements.
@@ -41,7 +43,11 @@ type Layout struct {
 }
 
 // span is a matrix in the flat buffer.
-type span struct{ offset, rows, cols int }
+type span struct {
+	offset, rows, cols int
+	// transposed marks a projection of sparse features, which is [in, hidden].
+	transposed bool
+}
 
 func (s span) end() int { return s.offset + s.rows*s.cols }
 
@@ -78,21 +84,21 @@ func (l *Layout) addType(c Config, layer, t int) (into typeLayout) {
 	prefix := func(r int) string {
 		return fmt.Sprintf("convs.%d.convs.%s.", layer, moduleKey(c.Schema.RelationName(r, "___")))
 	}
-	width := c.width(layer, t)
+	own := c.input(layer, t)
 	if c.SelfConnection {
-		into.self = l.add(fmt.Sprintf("roots.%d.%s.weight", layer, moduleKey(c.Schema.Types[t].Name)), linearBound(width), c.Hidden, width)
+		into.self = l.addProjection(fmt.Sprintf("roots.%d.%s.weight", layer, moduleKey(c.Schema.Types[t].Name)), linearBound(own.width), c.Hidden, own)
 	}
 	for r, relation := range c.Schema.Relations {
 		if relation.Dst == t {
-			conv := c.Kind.addWeights(l, c, prefix(r), c.width(layer, relation.Src), width)
+			conv := c.Kind.addWeights(l, c, prefix(r), c.input(layer, relation.Src), own)
 			conv.relation = r
 			into.convolutions = append(into.convolutions, conv)
 		}
 	}
 	l.align()
-	into.biases = span{l.Len, len(into.convolutions), c.Hidden}
+	into.biases = span{offset: l.Len, rows: len(into.convolutions), cols: c.Hidden}
 	for _, conv := range into.convolutions {
-		name, bound := c.Kind.bias(conv.weight.cols)
+		name, bound := c.Kind.bias(c.input(layer, c.Schema.Relations[conv.relation].Src).width)
 		l.Tensors = append(l.Tensors, Tensor{Name: prefix(conv.relation) + name, Shape: []int{c.Hidden}, Offset: l.Len, bound: bound})
 		l.Len += c.Hidden
 	}
@@ -123,7 +129,24 @@ func (l *Layout) add(name string, bound float64, shape ...int) span {
 	l.Tensors = append(l.Tensors, tensor)
 	l.Len += tensor.Len()
 	cols := shape[len(shape)-1]
-	return span{tensor.Offset, tensor.Len() / cols, cols}
+	return span{offset: tensor.Offset, rows: tensor.Len() / cols, cols: cols}
+}
+
+// addProjection places a weight of shape [hidden, width of the input].
+func (l *Layout) addProjection(name string, bound float64, hidden int, of input) span {
+	s := l.add(name, bound, hidden, of.width)
+	if of.sparse {
+		s.rows, s.cols, s.transposed, l.Tensors[len(l.Tensors)-1].transposed = s.cols, s.rows, true, true
+	}
+	return s
+}
+
+// place sets the tensor in a flat buffer, from values in its own shape.
+func (t Tensor) place(flat, values []float32) {
+	if t.transposed {
+		values = transposed(values, t.Shape[0], t.Shape[1])
+	}
+	copy(flat[t.Offset:], values)
 }
 
 // align starts the next tensor on a cache line, also in a 16-bit copy.
@@ -145,15 +168,22 @@ func (l *Layout) Initial(seed int64) []float32 {
 		for j := 0; j < t.Len() && t.bound > 0; j++ {
 			flat[t.Offset+j] = float32(t.bound * (float64(stream.Uint64()>>11)/(1<<52) - 1))
 		}
+		if t.transposed { // so that a table starts from the same weights, however it is stored
+			t.place(flat, flat[t.Offset:][:t.Len()])
+		}
 	}
 	return flat
 }
 
-// Named returns views of a flat buffer by tensor name.
+// Named returns a flat buffer's tensors by name, for reading: most are views of it, but some are copies.
 func (l *Layout) Named(flat []float32) map[string]weights.Tensor {
 	named := make(map[string]weights.Tensor, len(l.Tensors))
 	for _, t := range l.Tensors {
-		named[t.Name] = weights.Tensor{Shape: t.Shape, Values: flat[t.Offset:][:t.Len()]}
+		values := flat[t.Offset:][:t.Len()]
+		if t.transposed {
+			values = transposed(values, t.Shape[1], t.Shape[0])
+		}
+		named[t.Name] = weights.Tensor{Shape: t.Shape, Values: values}
 	}
 	return named
 }
@@ -171,7 +201,7 @@ func (l *Layout) Flat(named map[string]weights.Tensor) ([]float32, error) {
 		if !slices.Equal(found.Shape, t.Shape) {
 			return nil, fmt.Errorf("the tensor %s has shape %v, but this model's has %v; %s", t.Name, found.Shape, t.Shape, remedy)
 		}
-		copy(flat[t.Offset:], found.Values)
+		t.place(flat, found.Values)
 		delete(extra, t.Name)
 	}
 	if len(extra) > 0 {

@@ -9,13 +9,14 @@ var RGAT = &Kind{
 	bias:       func(int) (string, float64) { return "bias", 0 },
 }
 
-func addAttentionWeights(l *Layout, c Config, prefix string, srcWidth, dstWidth int) (conv convolutionLayout) {
-	if srcWidth == dstWidth {
-		conv.weight = l.add(prefix+"lin.weight", glorot(c.Hidden, srcWidth), c.Hidden, srcWidth)
+func addAttentionWeights(l *Layout, c Config, prefix string, src, dst input) (conv convolutionLayout) {
+	if src.width == dst.width {
+		src.sparse = src.sparse || dst.sparse
+		conv.weight = l.addProjection(prefix+"lin.weight", glorot(c.Hidden, src.width), c.Hidden, src)
 		conv.dstWeight = conv.weight
 	} else {
-		conv.weight = l.add(prefix+"lin_src.weight", glorot(c.Hidden, srcWidth), c.Hidden, srcWidth)
-		conv.dstWeight = l.add(prefix+"lin_dst.weight", glorot(c.Hidden, dstWidth), c.Hidden, dstWidth)
+		conv.weight = l.addProjection(prefix+"lin_src.weight", glorot(c.Hidden, src.width), c.Hidden, src)
+		conv.dstWeight = l.addProjection(prefix+"lin_dst.weight", glorot(c.Hidden, dst.width), c.Hidden, dst)
 	}
 	channels := c.Hidden / c.Heads
 	conv.srcVector = l.add(prefix+"att_src", glorot(c.Heads, channels), 1, c.Heads, channels)

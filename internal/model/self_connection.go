@@ -1,13 +1,12 @@
 package model
 
-import "github.com/rgat/rgat/internal/device"
-
 // connectSelf adds a projection of each node's own row: out [rows, hidden] += x [rows, in] · Wᵀ.
 func (m *Model) connectSelf(layer, t int) {
 	own := m.ownRows[layer][t]
 	out := m.firstRows(&m.nodeSums[t], own.Rows)
-	weight := m.operand(m.layers[layer][t].self)
-	m.multiply(device.Product{C: m.withPadding(out.Matrix), A: m.withPadding(own), B: weight, TransB: true, Add: out.add})
+	p := m.project(m.withPadding(out.Matrix), m.withPadding(own), m.layers[layer][t].self)
+	p.Add = out.add
+	m.multiply(p)
 }
 
 // connectSelfBackward adds to the gradients of the projection and, above the first layer, of the input.

@@ -34,6 +34,7 @@ func (w wave) forward(m *Model) {
 	mark := m.arena.Mark()
 	w.together(m, (*convolution).prepare)
 	w.each((*convolution).projectSources)
+	w.each((*convolution).projectDestinations)
 	for more := true; more; more = w.nextTile() {
 		w.together(m, (*convolution).attend)
 		w.each((*convolution).projectSums)
@@ -55,6 +56,7 @@ func (w wave) backward(m *Model) {
 	}
 	w.firstTile()
 	if m.Kind.Attends {
+		w.each((*convolution).projectDestinationsBackward)
 		// Both folds add to one weight's gradient, so they cannot be in one group.
 		w.together(m, (*convolution).foldDstBackward)
 		w.together(m, (*convolution).foldSrcBackward)

@@ -33,6 +33,7 @@ func (f Format) RowBytes() int { return f.Cols * f.Type.Size() }
 
 // FormatFor returns the format of the wanted type. With 0 that is the stored one if devices can read it,
 // and otherwise Float32. The scale of Float8 is 0 where the files do not give one; Magnitudes then do.
+// A sparse table is always Float32.
 func (t Table) FormatFor(wanted dtype.Type) Format {
 	first := &t.Chunks[0]
 	stored := Format{first.Type, first.Shape[1], 1}
@@ -41,6 +42,9 @@ func (t Table) FormatFor(wanted dtype.Type) Format {
 	}
 	if !t.StoredAs(stored) || first.Type == dtype.Float64 || first.Type == dtype.BFloat16 {
 		stored = Format{dtype.Float32, stored.Cols, 1}
+	}
+	if first.Sparse != nil {
+		return stored
 	}
 	switch wanted {
 	case 0, stored.Type:

@@ -117,6 +117,7 @@ type queue struct {
 	sums                                               parallel.Merger[partialSum]
 	bounds                                             []int
 	bySource                                           sourceLists
+	sparse                                             sparseScratch
 }
 
 // worker is one thread's scratch.
@@ -135,6 +136,7 @@ type worker struct {
 	window                                             window
 	decoded, weights                                   []float32
 	streamed                                           []*byte
+	sparseRows                                         []*float32
 	noise                                              []uint16
 }
 

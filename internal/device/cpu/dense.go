@@ -13,6 +13,10 @@ import (
 const uncachedBytes = 16 << 20
 
 func (q *queue) Copy(dst, src device.Matrix) {
+	if src.Sparse != nil {
+		q.expand(dst, src)
+		return
+	}
 	large := dst.Type == src.Type && dst.Rows*dst.Cols*dst.Type.Size() > uncachedBytes
 	q.rowRanges(dst, func(w *worker, from, to int) {
 		if large {

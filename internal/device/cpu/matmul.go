@@ -20,6 +20,8 @@ const (
 func (q *queue) MatMul(p device.Product) {
 	p.Heads = max(p.Heads, 1)
 	switch {
+	case p.A.Sparse != nil:
+		q.multiplySparse(p)
 	case p.C.Rows == 0 || p.C.Cols == 0:
 	case depthOf(&p) == 0:
 		for h := 0; h < p.Heads && !p.Add; h++ {

@@ -48,6 +48,7 @@ func Operations() []Check {
 		{"Copy", 120, checkCopy},
 		{"SumRows", 60, checkSumRows},
 		{"MatMul", 240, checkMatMul},
+		{"sparse rows", 60, checkSparseRows},
 		{"Fold", 40, checkFold},
 		{"FoldBackward", 40, checkFoldBackward},
 		{"Attend", 120, checkAttend},
@@ -62,8 +63,10 @@ func Operations() []Check {
 // Model checks the logits, loss and gradients of whole models on random heterogeneous graphs.
 func Model() []Check {
 	return []Check{
-		{"RGAT", 16, func(t *trial) error { return checkModel(t, model.RGAT, oneOf(t, 1, 2, 3, 4, 4)) }},
-		{"RSAGE", 12, func(t *trial) error { return checkModel(t, model.RSAGE, 0) }},
+		{"RGAT", 16, func(t *trial) error { return checkModel(t, model.RGAT, oneOf(t, 1, 2, 3, 4, 4), false) }},
+		{"RSAGE", 12, func(t *trial) error { return checkModel(t, model.RSAGE, 0, false) }},
+		{"RGAT on sparse features", 12, func(t *trial) error { return checkModel(t, model.RGAT, oneOf(t, 1, 2, 4), true) }},
+		{"RSAGE on sparse features", 8, func(t *trial) error { return checkModel(t, model.RSAGE, 0, true) }},
 	}
 }
 

@@ -33,8 +33,11 @@ func always(plan device.Plan) func(device.Convolution) device.Plan {
 // outcome holds what a step computes, by name: "logits", "loss", "evaluated logits" and each parameter's gradient.
 type outcome map[string][]float64
 
-func checkModel(t *trial, kind *model.Kind, heads int) error {
+func checkModel(t *trial, kind *model.Kind, heads int, sparse bool) error {
 	p, tables := t.randomGraph()
+	if sparse {
+		t.thinOut(&p, tables)
+	}
 	p.Heads, p.Layers, p.Classes = heads, oneOf(t, 1, 2, 3, 3), oneOf(t, 2, 7, 19)
 	p.Hidden = max(heads, 1) * oneOf(t, 3, 8, 16)
 	if t.large {
@@ -95,13 +98,17 @@ func checkModel(t *trial, kind *model.Kind, heads int) error {
 
 // randomWeights leaves no bias 0, which would hide one that reaches the wrong nodes.
 func (t *trial) randomWeights(m *model.Model) (map[string][]float64, error) {
-	flat, parameters := make([]float32, m.Len), map[string][]float64{}
-	for name, tensor := range sorted(m.Named(flat)) {
+	named, parameters := m.Named(make([]float32, m.Len)), map[string][]float64{}
+	for name, tensor := range sorted(named) {
 		spread := 1 / math.Sqrt(float64(tensor.Shape[len(tensor.Shape)-1]))
 		for i := range tensor.Values {
 			tensor.Values[i] = float32(spread * t.normal())
 		}
 		parameters[name] = widened(tensor.Values)
+	}
+	flat, err := m.Flat(named)
+	if err != nil {
+		return nil, err
 	}
 	return parameters, m.SetWeights(flat)
 }

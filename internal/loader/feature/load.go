@@ -97,10 +97,10 @@ func (p *pass) content(t *table, from, to int) tier.Content {
 
 // load reads every table into its tier. With mayLower, one that cannot be pinned stays in plain host memory.
 func (s *Store) load(ctx context.Context, stock *tier.Stock, mayLower bool, messages io.Writer) error {
-	loaded := func(t *table) bool { return t.tier != tier.Disk }
+	loaded := func(t *table) bool { return t.tier != tier.Disk && !t.isSparse() }
 	p := &pass{make([]convert.Scratch, s.readers()), s.bar("loading features", messages, loaded), stock}
 	defer p.end()
-	for _, t := range s.tables {
+	for _, t := range s.dense() {
 		if t.tier == tier.Pinned || t.tier == tier.Host {
 			if err := s.loadRegion(ctx, p, t, mayLower); err != nil {
 				return err

@@ -16,7 +16,9 @@ func (o Options) AddTo(request *tier.Request) {
 	for _, stored := range o.Tables {
 		t := tier.Table{RowBytes: strideOf(stored.FormatFor(o.Type), o.Devices[0])}
 		for _, chunk := range stored.Chunks {
-			t.Rows += chunk.Shape[0]
+			if chunk.Sparse == nil {
+				t.Rows += chunk.Shape[0]
+			}
 		}
 		request.Tables = append(request.Tables, t)
 	}
@@ -26,17 +28,20 @@ func (o Options) AddTo(request *tier.Request) {
 func (s *Store) place(plan *tier.Plan) string {
 	for i, t := range s.tables {
 		t.tier, t.inGPU = plan.Tables[i].Memory, plan.Tables[i].InGPU
+		if t.isSparse() {
+			t.tier, t.inGPU = tier.Host, 0
+		}
 	}
 	if s.onHost() {
 		s.mapWhatFits(plan.Cache)
 	}
-	return "features: " + strings.Join(append(s.describe(), plan.TableNotes...), "; ")
+	return "features: " + strings.Join(slices.Concat(s.describe(), s.describeSparse(), plan.TableNotes), "; ")
 }
 
 // mapWhatFits lets the host read tables on disk through their maps, and one of a single chunk in place, if
 // the page cache can hold them all: otherwise page faults would hold the threads of the arithmetic.
 func (s *Store) mapWhatFits(cache int) {
-	for _, t := range s.tables {
+	for _, t := range s.dense() {
 		cache -= t.bytes()
 	}
 	for _, t := range s.tables {
@@ -67,7 +72,7 @@ func (s *Store) describe() []string {
 	for memory := tier.GPU; memory <= tier.Disk; memory++ {
 		var names, types []string
 		bytes, isAll := 0, true
-		for _, t := range s.tables {
+		for _, t := range s.dense() {
 			rows, name, present := t.share(memory)
 			isAll = isAll && present && rows == t.source.Rows
 			if present {

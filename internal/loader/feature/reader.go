@@ -48,7 +48,7 @@ func (s *Store) Gatherer(d device.Device, queue device.Queue) (*Reader, error) {
 }
 
 func (r *Reader) readsInPlace(t *table) bool {
-	return r.store.onHost() && t.onHost.Present() || t.tier == tier.GPU && r.home
+	return r.store.onHost() && (t.onHost.Present() || t.isSparse()) || t.tier == tier.GPU && r.home
 }
 
 func (r *Reader) needsHost(t *table) bool { return !r.readsInPlace(t) && t.tier >= tier.Host }
@@ -58,7 +58,7 @@ func (r *Reader) Gather(rows []device.Matrix, nodes []device.Nodes, arena *devic
 	for i, t := range r.store.tables {
 		ids := nodes[i].IDs
 		if r.readsInPlace(t) {
-			rows[i] = t.inPlace().Take(ids)
+			rows[i] = t.inPlace(ids)
 			continue
 		}
 		rows[i] = arena.Matrix(t.Type, ids.Len, t.Cols)
@@ -102,7 +102,7 @@ func (r *Reader) fetch(rows []device.Matrix, nodes []device.Nodes) {
 func (r *Reader) Copy(dst device.Matrix, nodeType int, rows device.Ints) error {
 	switch t := r.store.tables[nodeType]; {
 	case r.readsInPlace(t):
-		r.queue.Copy(dst, t.inPlace().Take(rows))
+		r.queue.Copy(dst, t.inPlace(rows))
 	case r.needsHost(t):
 		r.hostPath.add(dst, t, rows)
 		return r.hostPath.flush()

@@ -58,6 +58,8 @@ type table struct {
 	onHost  device.Matrix
 	buffers []device.Buffer
 	region  *tier.Region
+	// sparse is nil for a dense table.
+	sparse *device.SparseRows
 }
 
 // Load places each table and reads it there.
@@ -92,7 +94,7 @@ func loadWithin(ctx context.Context, options Options, room tier.Room) (_ *Store,
 			return nil, err
 		}
 		format := source.FormatFor(options.Type)
-		s.tables = append(s.tables, &table{source: source, Format: format, stride: strideOf(format, s.devices[0])})
+		s.tables = append(s.tables, &table{source: source, Format: format, stride: strideOf(format, s.devices[0]), sparse: sparseRows(stored)})
 	}
 	fmt.Fprintln(messages, s.place(options.Plan))
 	s.warnOfConversion(messages)
@@ -117,18 +119,22 @@ func strideOf(format convert.Format, d device.Device) int {
 
 func (t *table) bytes() int { return t.source.Rows * t.stride }
 
-// inPlace is a table that lies in one piece.
-func (t *table) inPlace() device.Matrix {
-	if t.tier == tier.GPU {
-		return t.shards[0]
+// inPlace views some rows of a table that lies in one piece.
+func (t *table) inPlace(rows device.Ints) device.Matrix {
+	switch {
+	case t.isSparse():
+		return t.sparse.Take(rows, t.Cols)
+	case t.tier == tier.GPU:
+		return t.shards[0].Take(rows)
+	default:
+		return t.onHost.Take(rows)
 	}
-	return t.onHost
 }
 
 func (t *table) fetched() device.Table { return device.Table{Shards: t.shards, Pinned: t.onHost} }
 
 // readsDisk says that each row is a read of a file.
-func (t *table) readsDisk() bool { return t.tier == tier.Disk && !t.cached }
+func (t *table) readsDisk() bool { return t.tier == tier.Disk && !t.cached || t.isSparse() }
 
 // checked is how the table is loaded.
 func (t *table) checked() convert.Delivery {

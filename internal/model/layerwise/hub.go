@@ -37,7 +37,7 @@ func (w *workspace) addHub(ctx context.Context, h hub, layer int, inputs []sourc
 	}
 	var srcVectors, ownScores []float32
 	if w.Model.Kind.Attends {
-		own, err := w.hostRow(inputs[relation.Dst], h.id)
+		own, err := w.hostRow(w.projected(inputs[relation.Dst], weights.SparseDst), h.id)
 		if err != nil {
 			return err
 		}
@@ -54,7 +54,7 @@ func (w *workspace) addHub(ctx context.Context, h hub, layer int, inputs []sourc
 			return err
 		}
 		ids = appendSources(ids[:0], edges, from, min(to, from+piece))
-		if err := w.addPiece(heads, inputs[relation.Src], ids, srcVectors, ownScores); err != nil {
+		if err := w.addPiece(heads, w.projected(inputs[relation.Src], weights.SparseSrc), ids, srcVectors, ownScores); err != nil {
 			return err
 		}
 		w.bar.Add(int64(len(ids)))
@@ -73,6 +73,31 @@ func (w *workspace) addHub(ctx context.Context, h hub, layer int, inputs []sourc
 	}
 	w.Queue.Copy(row, w.uploadRows(sums, 1, len(sums)))
 	return nil
+}
+
+// projection is a source whose rows are another's times a weight.
+type projection struct {
+	*workspace
+	inputs source
+	weight device.Matrix
+}
+
+// projected returns the inputs themselves if the weight is absent.
+func (w *workspace) projected(inputs source, weight device.Matrix) source {
+	if !weight.Present() {
+		return inputs
+	}
+	return projection{w, inputs, weight}
+}
+
+func (p projection) take(ids []int32) (device.Matrix, error) {
+	rows, err := p.inputs.take(ids)
+	if err != nil {
+		return rows, err
+	}
+	out := p.arena.Matrix(dtype.Float32, len(ids), p.weight.Cols)
+	p.Queue.MatMul(device.Product{C: out, A: rows, B: p.weight})
+	return out, nil
 }
 
 func (w *workspace) hostRow(from source, id int32) ([]float32, error) {

@@ -26,7 +26,9 @@ type limits struct {
 func defaultLimits(o Options) limits {
 	rowBytes := 4 * o.Model.Hidden
 	for _, t := range o.Model.Schema.Types {
-		rowBytes = max(rowBytes, 4*t.Width)
+		if !t.Sparse || !o.Device.Info().IsHost {
+			rowBytes = max(rowBytes, 4*t.Width)
+		}
 	}
 	rows := min(1<<16, 256<<20/rowBytes)
 	if !o.Device.Info().IsHost {

@@ -40,6 +40,12 @@ func (v *verifier) storedFeatures(ctx context.Context, inventory *dataset.Invent
 			v.features = tables
 		}
 		for t, table := range tables {
+			if table.Sparse != nil { // which Features has read whole
+				if precision == dtype.Float32 {
+					v.record(v.schema.Types[t].Name, featureForm(table)+", sparse", table.Shape[0], nil)
+				}
+				continue
+			}
 			scan := featureScan{nodeType: v.schema.Types[t].Name, chunks: []array.Array{table}}
 			if precision != dtype.Float32 {
 				if table.Path == v.features[t].Path {

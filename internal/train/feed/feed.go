@@ -140,7 +140,7 @@ func (f *Feed) openGatherer(queue device.Queue, pieces int) (feature.Gatherer, e
 		return nil, err
 	}
 	f.opened.AddCloser(f.remote)
-	return f.remote, nil
+	return reader.Beside(f.remote), nil
 }
 
 // newSampler has the GPU sample if it can read the edges, and otherwise the host; either with the other machines' help for a part.

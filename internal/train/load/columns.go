@@ -12,6 +12,9 @@ import (
 
 // ReorderColumns replaces a type's features, before they are placed, by a copy whose column i is their column from[i].
 func (d *Data) ReorderColumns(nodeType int, from []int) error {
+	if t := d.Schema.Types[nodeType]; t.Sparse {
+		return fmt.Errorf("the sparse features of %s cannot be put in another order; import the tables with --like and the run's folder", t.Name)
+	}
 	chunks := slices.Clone(d.tables[nodeType].Chunks)
 	for i, chunk := range chunks {
 		size, rows := chunk.Type.Size(), chunk.Shape[0]

@@ -33,6 +33,9 @@ func Whole(ctx context.Context, j *job.Job, options dataset.Options) (*Data, err
 		if table.Chunks == nil {
 			table.Chunks = []array.Array{data.Features[t].Slice(0, 0)}
 		}
+		if nodeType.Sparse { // every machine reads these rows itself
+			table = feature.Table{Name: nodeType.Name, Chunks: data.Features[t : t+1]}
+		}
 		owners, d.tables = append(owners, own), append(d.tables, table)
 	}
 	for r := range d.Edges {

@@ -70,9 +70,9 @@ func ReadWeights(flag, path string) (Origin, error) {
 func initialWeights(layout *model.Layout, s *settings.Settings) []float32 {
 	flat := layout.Initial(s.RandomSeed)
 	if s.SelfConnection && !slices.ContainsFunc(s.FanOut, func(count int) bool { return count != 0 }) {
-		for name, tensor := range layout.Named(flat) {
-			if strings.HasPrefix(name, "convs.") {
-				clear(tensor.Values)
+		for _, tensor := range layout.Tensors {
+			if strings.HasPrefix(tensor.Name, "convs.") {
+				clear(flat[tensor.Offset:][:tensor.Len()])
 			}
 		}
 	}
