@@ -31,6 +31,7 @@ func randomProblem(random *rand.Rand) (p oracle.Problem) {
 	p.Hidden = max(p.Heads, 1) * (1 + random.IntN(5))
 	for i := range 1 + random.IntN(3) {
 		t := graph.NodeType{Name: fmt.Sprint("type", i), Count: 1 + random.IntN(80), Width: []int{5, 16}[random.IntN(2)]}
+		t.Sparse = random.IntN(3) == 0
 		p.Schema.Types, p.Features = append(p.Schema.Types, t), append(p.Features, normals(random, t.Count*t.Width, 1))
 	}
 	types := p.Schema.Types
@@ -81,12 +82,14 @@ func newBench(d device.Device, p *oracle.Problem, random *rand.Rand, scratch str
 	}
 	m, memory := testkit.Must(model.New(d, q, config)), device.NewArena(d, q, device.Local)
 	b := &bench{seeds: converted[int32](p.Seeds), close: func() { m.Close(); memory.Close(); q.Close() }}
-	b.Options = Options{Model: m, Weights: make([]float32, m.Len), Device: d, Queue: q, ScratchDir: scratch}
+	b.Options = Options{Model: m, Device: d, Queue: q, ScratchDir: scratch}
 	p.Parameters = map[string][]float64{}
+	named := m.Named(make([]float32, m.Len))
 	for _, tensor := range m.Tensors {
 		p.Parameters[tensor.Name] = normals(random, tensor.Len(), 0.4)
-		copy(b.Weights[tensor.Offset:], converted[float32](p.Parameters[tensor.Name]))
+		copy(named[tensor.Name].Values, converted[float32](p.Parameters[tensor.Name]))
 	}
+	b.Weights = testkit.Must(m.Flat(named))
 	q.Fail(m.SetWeights(b.Weights))
 
 	for r, relation := range p.Schema.Relations {
@@ -108,7 +111,9 @@ func newBench(d device.Device, p *oracle.Problem, random *rand.Rand, scratch str
 	b.Gather = func(rows []device.Matrix, nodes []device.Nodes, arena *device.Arena) error {
 		for t, table := range tables {
 			rows[t] = table.Take(nodes[t].IDs)
-			if b.copies {
+			if p.Schema.Types[t].Sparse && d.Info().IsHost {
+				rows[t] = asSparse(p.Features[t], table.Cols).Take(nodes[t].IDs, table.Cols)
+			} else if b.copies {
 				rows[t] = arena.Matrix(dtype.Float32, nodes[t].IDs.Len, table.Cols)
 				q.Copy(rows[t], table.Take(nodes[t].IDs))
 			}
@@ -116,6 +121,17 @@ func newBench(d device.Device, p *oracle.Problem, random *rand.Rand, scratch str
 		return nil
 	}
 	return b
+}
+
+// asSparse stores every value as an entry.
+func asSparse(values []float64, width int) *device.SparseRows {
+	s := &device.SparseRows{Dense: device.Matrix{Type: dtype.Float32}, Offsets: []int64{0}, Values: converted[float32](values)}
+	for i := range values {
+		if s.Columns = append(s.Columns, int32(i%width)); i%width == width-1 {
+			s.Offsets = append(s.Offsets, int64(i+1))
+		}
+	}
+	return s
 }
 
 func (b *bench) logits(limits limits) []float32 {
