@@ -13,7 +13,7 @@ type Communicator interface {
 	// and so does every run with the same ranks.
 	AllReduce(q device.Queue, floats device.Buffer) error
 	// AllToAll delivers send[r] of this rank into receive[Rank()] of rank r. Their sizes must agree.
-	// The slices may hold several such rounds, one after another, which then travel together.
+	// The slices may hold several such rounds, one after another. On GPUs, each that is not empty costs a launch.
 	AllToAll(q device.Queue, receive, send []device.Buffer) error
 }
 

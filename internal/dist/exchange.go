@@ -21,6 +21,7 @@ type Exchange struct {
 	// The arenas hold what is in transit, from one question to the next.
 	local, pinned *device.Arena
 	receive, send []device.Buffer
+	copies        []device.ListCopy
 	owned         []device.Owned
 	asked         device.Asked
 }
@@ -112,14 +113,18 @@ func (x *Exchange) swapLengths(starts device.Ints, notes []int32) error {
 	}
 	copy(staged.Values(), notes)
 	theirs, ownNotes := x.local.Ints(a.Machines*each), x.onDevice(staged)
-	x.receive, x.send = x.receive[:0], x.send[:0]
+	x.receive, x.send, x.copies = x.receive[:0], x.send[:0], x.copies[:0]
 	for m := range a.Machines {
-		x.receive = append(x.receive, theirs.Slice(m*each, m*each+lists+1).Buffer())
-		x.send = append(x.send, starts.Slice(m*lists, (m+1)*lists+1).Buffer())
+		message := starts.Slice(m*lists, (m+1)*lists+1)
+		if len(notes) > 0 {
+			joined := x.local.Ints(each)
+			x.copies = append(x.copies,
+				device.ListCopy{To: joined.Slice(0, lists+1), From: message}, device.ListCopy{To: joined.Slice(lists+1, each), From: ownNotes})
+			message = joined
+		}
+		x.receive, x.send = append(x.receive, theirs.Slice(m*each, (m+1)*each).Buffer()), append(x.send, message.Buffer())
 	}
-	for m := 0; m < a.Machines && len(notes) > 0; m++ {
-		x.receive, x.send = append(x.receive, theirs.Slice(m*each+lists+1, (m+1)*each).Buffer()), append(x.send, ownNotes.Buffer())
-	}
+	device.CopyLists(x.queue, x.copies)
 	if err := x.Swap(x.receive, x.send); err != nil {
 		return err
 	}

@@ -275,6 +275,32 @@ func TestRowsComeFromTheirOwners(t *testing.T) {
 	}
 }
 
+// countingRail counts the messages for rank 0 that are not empty.
+type countingRail struct {
+	Communicator
+	messages int
+}
+
+func (c *countingRail) AllToAll(q device.Queue, receive, send []device.Buffer) error {
+	for round := 0; round < len(send); round += c.Size() {
+		c.messages += min(1, send[round].Size)
+	}
+	return c.Communicator.AllToAll(q, receive, send)
+}
+
+func TestAnotherTypeAddsAtMostOneMessageOfRows(t *testing.T) {
+	const pieces, types, questions, batches = 8, 2, 2, 2
+	testkit.Check(t, errors.Join(runRanks(t, 1, 2, time.Minute, func(r testRank) error {
+		rail := &countingRail{Communicator: r.Communicator}
+		r.Communicator = rail
+		err := gatherEverywhere(t, r, 1000, 5, 200, pieces)
+		if most := batches * (questions + pieces + types - 1); rail.messages > most {
+			t.Errorf("rank %d sent %d messages, and %d are enough", r.Rank(), rail.messages, most)
+		}
+		return err
+	})...))
+}
+
 func TestHundredsOfMegabytesInOneStep(t *testing.T) {
 	gather := func(r testRank) error { return gatherEverywhere(t, r, 1000, 1024, 100_000, 1) }
 	testkit.Check(t, errors.Join(runRanks(t, 2, 1, time.Minute, gather)...))

@@ -8,8 +8,8 @@ import (
 // Features gathers rows from the machines that own them, and serves the others this machine's rows
 // meanwhile. A batch's nodes are distinct, so each row travels once, in its stored precision.
 //
-// The rows leave in pieces. Each piece has a part of every type for every machine, so all links are busy,
-// and it is sent while the next is gathered.
+// The rows leave in pieces, and one is sent while the next is gathered. Each piece has an equal part of every
+// machine's bytes, so all links are busy. It takes the types in order, so it needs few messages: one for each type in it.
 type Features struct {
 	exchange *Exchange
 	store    *feature.Store
@@ -96,18 +96,30 @@ func (f *Features) copy(dst device.Matrix, t int, rows device.Ints) error {
 	return f.reader.Copy(dst, t, rows)
 }
 
-// part is the range of a piece among so many rows for another machine. This machine's own are in none.
-func (f *Features) part(piece, machine, rows int) (from, to int) {
+// part is the range of a piece among the rows of one type that go to, or come from, another machine.
+// This machine's own are in none.
+func (f *Features) part(counts device.Counts, piece, machine, t int) (from, to int) {
 	if machine == f.exchange.rail.Rank() {
 		return 0, 0
 	}
-	return rows * piece / f.pieces, rows * (piece + 1) / f.pieces
+	before, all := 0, 0
+	for other := range f.ids {
+		if other == t {
+			before = all
+		}
+		all += counts.Of(machine, other) * f.rowBytes(other)
+	}
+	start := func(piece int) int {
+		return min(max(0, all*piece/f.pieces-before)/f.rowBytes(t), counts.Of(machine, t))
+	}
+	return start(piece), start(piece + 1)
 }
+
+func (f *Features) rowBytes(t int) int { return max(1, f.arrived[t].Stride*f.arrived[t].Type.Size()) }
 
 // leaving is the rows of one type that a machine gets in a piece.
 func (f *Features) leaving(piece, machine, t int) device.Ints {
-	all := f.asked.Rows.Slice(f.asked.Received.Span(machine, t))
-	return all.Slice(f.part(piece, machine, all.Len))
+	return f.asked.Rows.Slice(f.asked.Received.Span(machine, t)).Slice(f.part(f.asked.Received, piece, machine, t))
 }
 
 // arrivedFrom is the place of one machine's rows of a type.
@@ -148,7 +160,7 @@ func (f *Features) sendPiece(piece int) error {
 		}
 		for machine := range f.asked.Machines {
 			arrived, count := f.arrivedFrom(machine, t), f.leaving(piece, machine, t).Len
-			f.receive = append(f.receive, arrived.Slice(f.part(piece, machine, arrived.Rows)).Buffer())
+			f.receive = append(f.receive, arrived.Slice(f.part(f.asked.Sent, piece, machine, t)).Buffer())
 			f.send, gathered = append(f.send, gathered.Slice(0, count).Buffer()), gathered.Slice(count, gathered.Rows)
 		}
 	}

@@ -4,6 +4,7 @@ package dist
 
 import (
 	"context"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/device/cuda"
 	"github.com/rgat/rgat/internal/dist/nccl"
+	"github.com/rgat/rgat/internal/dist/rendezvous"
 )
 
 // connectNCCL makes one communicator of this machine's GPUs and those of the other machines.
@@ -82,6 +84,13 @@ func (w *World) joinNCCL(ctx context.Context, gpus []device.Device) (members []C
 
 func (w *World) shareID(ctx context.Context) (id []byte, err error) {
 	if err := nccl.Prepare(w.job.OnLocalhost()); err != nil {
+		return nil, err
+	}
+	var facts []rendezvous.Fact
+	for _, name := range nccl.SharedVariables {
+		facts = append(facts, rendezvous.Fact{Name: name, Value: os.Getenv(name)})
+	}
+	if err := w.job.Agree(ctx, purposeToConnect, facts); err != nil {
 		return nil, err
 	}
 	if w.job.Node == 0 {

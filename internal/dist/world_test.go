@@ -114,15 +114,17 @@ func TestCollectives(t *testing.T) {
 						return err
 					}
 				}
-				message := func(from, to int) []float32 { return series((from+2*to)%3*1000, 100*from+to, 1) }
+				message := func(round, from, to int) []float32 { return series((round+from+2*to)%3*1000, 100*from+10*round+to, 1) }
+				const rounds = 3
 				var receive, send []device.Buffer
-				for peer := range r.Size() {
-					send = append(send, r.upload(message(r.Rank(), peer)))
-					receive = append(receive, r.arena.Alloc(4*len(message(peer, r.Rank()))))
+				for i := range rounds * size {
+					round, peer := i/size, i%size
+					send = append(send, r.upload(message(round, r.Rank(), peer)))
+					receive = append(receive, r.arena.Alloc(4*len(message(round, peer, r.Rank()))))
 				}
 				err := r.AllToAll(r.queue, receive, send)
-				for peer := range size {
-					err = errors.Join(err, r.expect(receive[peer], message(peer, r.Rank())))
+				for i := range receive {
+					err = errors.Join(err, r.expect(receive[i], message(i/size, i%size, r.Rank())))
 				}
 				return err
 			})...)

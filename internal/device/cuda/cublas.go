@@ -78,12 +78,12 @@ func (q *Queue) SetLaunching(l device.Launching) {
 func (q *Queue) FillingRows() int { return 128 * q.device.multiprocessors }
 
 // multiplyingProcessors is what cuBLAS is told that it has. The H100's products give each multiprocessor a fixed share,
-// and take twice as long if one is busy. So a sixteenth is left to the loader, 8 of an H100's, and as many to collectives.
+// and take twice as long if one is busy. So a sixteenth is left to the loader, 8 of an H100's, and more to the all-reduce.
 // The count can change a product's bits, so it must not depend on where the features lie, nor on tuning.
 func (d *Device) multiplyingProcessors(besideCollectives bool) int {
 	spare := d.multiprocessors / 16
 	if besideCollectives {
-		spare *= 2
+		spare += min(CollectiveMultiprocessors, d.multiprocessors/4)
 	}
 	return d.multiprocessors - spare
 }

@@ -47,6 +47,39 @@ func TestOpenSaysWhyThereIsNoGPU(t *testing.T) {
 	}
 }
 
+func TestTheDriverStartsWithAHardwareQueueForEachStream(t *testing.T) {
+	needEmulator(t)
+	for name, c := range map[string]struct{ given, want string }{"by default": {"", "32"}, "unless told": {"4", "4"}} {
+		t.Run(name, func(t *testing.T) {
+			trace := filepath.Join(t.TempDir(), "calls")
+			output, _ := inChild(t, func() { openForTest(t, 0, "fp32") }, "EMULATED_GPU_TRACE="+trace, hardwareQueues+"="+c.given)
+			if calls, _ := os.ReadFile(trace); !strings.Contains(string(calls), "hardware queues "+c.want+"\n") {
+				t.Errorf("wanted %s queues in:\n%s%s", c.want, calls, output)
+			}
+		})
+	}
+}
+
+func TestTheNewestCuBLASThatTheDriverSupportsIsLoaded(t *testing.T) {
+	needEmulator(t)
+	for driver, want := range map[string]string{"12090": "libcublas.so.12", "13000": "libcublas.so.13"} {
+		t.Run(driver, func(t *testing.T) {
+			emulator, folder := filepath.SplitList(os.Getenv("LD_LIBRARY_PATH"))[0], t.TempDir()
+			library := testkit.Must(os.ReadFile(filepath.Join(emulator, "libcublas.so.12")))
+			testkit.Check(t, os.WriteFile(filepath.Join(folder, "libcublas.so.13"), library, 0o755))
+			output, passed := inChild(t, func() {
+				openForTest(t, 0, "fp32")
+				if mapped := string(testkit.Must(os.ReadFile("/proc/self/maps"))); !strings.Contains(mapped, want) {
+					t.Errorf("%s was not loaded", want)
+				}
+			}, "EMULATED_GPU_DRIVER="+driver, "LD_LIBRARY_PATH="+emulator+":"+folder)
+			if !passed {
+				t.Error(output)
+			}
+		})
+	}
+}
+
 func TestOpenRefusesWrongCalls(t *testing.T) {
 	openForTest(t, 0, "fp32")
 	if _, err := Open(0, "fp16"); !usage.Is(err) {

@@ -20,6 +20,10 @@ type Identity struct {
 	UUID string
 }
 
+// CollectiveMultiprocessors is the most that one NCCL communicator takes, and what cuBLAS leaves to the all-reduce.
+// It can change the order of sums, and all ranks must agree on it, so it is the same on every GPU.
+const CollectiveMultiprocessors = 8
+
 // Allocating is held for reading while memory is allocated or freed on any GPU of the process, and during
 // calls of cuBLAS, which loads each kernel when it first needs it. The driver may then wait for all running
 // kernels and hold up new ones, so whoever launches kernels that wait for each other locks it until all are launched.

@@ -8,6 +8,7 @@ package cuda
 import "C"
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -25,6 +26,9 @@ const (
 	cuda13 = 13000
 )
 
+// hardwareQueues is read when the driver starts.
+const hardwareQueues = "CUDA_DEVICE_MAX_CONNECTIONS"
+
 // Count returns the number of visible GPUs, or an error that says why there is none.
 func Count() (int, error) { return start() }
 
@@ -39,6 +43,10 @@ var start = sync.OnceValues(func() (int, error) {
 	version := cu.Version()
 	if version >= 0 && version < cuda12 {
 		return 0, fmt.Errorf("the NVIDIA driver supports only CUDA %d.%d; install driver 525 or later", version/1000, version%1000/10)
+	}
+	// A GPU has up to ten streams. With the default of 8 hardware queues, some would wait for unrelated work.
+	if err := os.Setenv(hardwareQueues, cmp.Or(os.Getenv(hardwareQueues), "32")); err != nil {
+		return 0, err
 	}
 	count, err := countVisible()
 	if err != nil {
@@ -82,10 +90,11 @@ func remedyFor(status C.CUresult) string {
 	return "see whether nvidia-smi works"
 }
 
+// openCuBLAS takes the newest version that the driver supports, which knows the newest GPUs best.
 func openCuBLAS(driverVersion int) error {
 	names := []string{"libcublas.so.12"}
 	if driverVersion >= cuda13 {
-		names = append(names, "libcublas.so.13")
+		names = []string{"libcublas.so.13", "libcublas.so.12"}
 	}
 	var reasons []string
 	for _, name := range names {

@@ -27,18 +27,26 @@ type part struct {
 	keys      []philox.Key  // by machine, then batch
 	asked     *device.Asked
 
-	served, got   answers
+	served, got answers
+	// edgesBefore is counted before the served answers have their room, and is then copied into it.
+	edgesBefore   device.Ints
 	receive, send []device.Buffer
 	indexing      jobs[C.AnswerJob]
-	// answered has the Neighbours in got.sources of each draw's nodes, in the order of their owners.
+	// answered has the Neighbours in got.messages of each draw's nodes, in the order of their owners.
 	answered []device.Buffer
 }
 
 // answers are those for, or from, every machine.
 type answers struct {
-	edgesBefore, sources device.Ints
-	// nodes lays out edgesBefore, and edges sources, by machine and then draw.
-	nodes, edges device.Counts
+	messages device.Ints
+	// edges lays out messages by machine. Each has the sources of every draw, and then one more list: the edges
+	// before each node, which nodes lays out by draw.
+	edges, nodes device.Counts
+}
+
+// edgesBefore is the last list of a machine's message.
+func (a *answers) edgesBefore(machine int) device.Ints {
+	return a.messages.Slice(a.edges.Span(machine, a.nodes.Lists))
 }
 
 // NewPartSampler implements device.SamplerMaker.
@@ -61,20 +69,21 @@ func (p *part) draw(s *sampler, hop int) error {
 		return err
 	}
 	s.draws.items = 0
+	served, draws := &p.served, p.served.nodes.Lists
 	for job := range s.draws.list {
-		s.drawInto(job, p.served.sources.Slice(p.served.edges.Starts[job], p.served.edges.Starts[job+1]))
+		s.drawInto(job, served.messages.Slice(served.edges.Span(job/draws, job%draws)))
 	}
 	s.draws.run(s.queue, drawNeighboursKernel, C.LIST_THREADS)
-	p.receive, p.send = p.got.appendShares(p.receive[:0]), p.served.appendShares(p.send[:0])
+	for machine := range p.asked.Machines {
+		s.queue.addCopy(served.edgesBefore(machine), p.edgesBefore.Slice(served.nodes.Share(machine)))
+	}
+	s.queue.runCopies()
+	p.receive, p.send = p.got.edges.AppendShares(p.receive[:0], p.got.messages), served.edges.AppendShares(p.send[:0], served.messages)
 	if err := p.rail.Swap(p.receive, p.send); err != nil {
 		return err
 	}
 	p.index(s)
 	return nil
-}
-
-func (a *answers) appendShares(shares []device.Buffer) []device.Buffer {
-	return a.edges.AppendShares(a.nodes.AppendShares(shares, a.edgesBefore), a.sources)
 }
 
 // ask sends the frontiers to their owners, and with the first the batches' keys.
@@ -111,13 +120,13 @@ func (p *part) count(s *sampler, hop int) (totals device.Ints) {
 	q, asked, draws := s.queue, p.asked, len(s.batches)*len(s.relations)
 	p.served.nodes.Lay(asked.Machines, draws, func(machine, draw int) int { return asked.Received.Of(machine, s.frontierOf(draw)) + 1 })
 	p.got.nodes.Lay(asked.Machines, draws, func(machine, draw int) int { return asked.Sent.Of(machine, s.frontierOf(draw)) + 1 })
-	p.served.edgesBefore, p.got.edgesBefore = q.scratch.Ints(p.served.nodes.Total()), q.scratch.Ints(p.got.nodes.Total())
+	p.edgesBefore = q.scratch.Ints(p.served.nodes.Total())
 	totals = q.scratch.Ints(asked.Machines * draws)
 	s.draws.clear()
 	for job := range totals.Len {
 		machine, draw := job/draws, job%draws
 		from, to := asked.Received.Span(machine, s.frontierOf(draw))
-		key, edgesBefore := p.keys[job/len(s.relations)], p.served.edgesBefore.Slice(p.served.nodes.Span(machine, draw))
+		key, edgesBefore := p.keys[job/len(s.relations)], p.edgesBefore.Slice(p.served.nodes.Span(machine, draw))
 		s.draws.add(s.drawJob(hop, draw%len(s.relations), key, asked.IDs.Slice(from, to), asked.Rows.Slice(from, to), edgesBefore), to-from)
 		q.addScan(edgesBefore, totals.Slice(job, job+1))
 	}
@@ -136,7 +145,11 @@ func (p *part) makeRoom(s *sampler, hop int, totals device.Ints) (err error) {
 	}
 	draws, largest := p.served.nodes.Lists, 0
 	for i, a := range [...]*answers{&p.served, &p.got} {
-		a.edges.Lay(p.asked.Machines, draws, func(machine, draw int) int {
+		a.edges.Lay(p.asked.Machines, draws+1, func(machine, draw int) int {
+			if draw == draws {
+				from, to := a.nodes.Share(machine)
+				return to - from
+			}
 			room := (a.nodes.Of(machine, draw) - 1) * s.FanOut[hop]
 			if s.isWide(hop) {
 				room = int(known[i][machine*draws+draw])
@@ -148,7 +161,7 @@ func (p *part) makeRoom(s *sampler, hop int, totals device.Ints) (err error) {
 	if err := s.checkRoom(largest); err != nil {
 		return err
 	}
-	p.served.sources, p.got.sources = s.queue.scratch.Ints(p.served.edges.Total()), s.queue.scratch.Ints(p.got.edges.Total())
+	p.served.messages, p.got.messages = s.queue.scratch.Ints(p.served.edges.Total()), s.queue.scratch.Ints(p.got.edges.Total())
 	return nil
 }
 
@@ -182,9 +195,11 @@ func (p *part) index(s *sampler) {
 		p.answered = append(p.answered, answered)
 		for machine := range p.asked.Machines {
 			first, _ := p.got.edges.Span(machine, draw)
-			count := p.got.nodes.Of(machine, draw) - 1
+			start, _ := p.got.nodes.Share(machine)
+			from, to := p.got.nodes.Span(machine, draw)
+			count := to - from - 1
 			p.indexing.add(C.AnswerJob{
-				edges_before: pointer(p.got.edgesBefore.Slice(p.got.nodes.Span(machine, draw))),
+				edges_before: pointer(p.got.edgesBefore(machine).Slice(from-start, to-start)),
 				answered:     (*C.Neighbours)(answered.Ptr), first: C.longlong(first), count: C.int(count),
 			}, count)
 			answered = answered.Slice(count*C.sizeof_Neighbours, answered.Size)
@@ -197,5 +212,5 @@ func (p *part) index(s *sampler) {
 func (p *part) answer(s *sampler, job *C.DrawJob, b, r int) {
 	draw := b*len(s.relations) + r
 	job.answered, job.rows = (*C.Neighbours)(p.answered[draw].Ptr), pointer(p.asked.Places[s.frontierOf(draw)])
-	job.sources, job.fan_out = C.Shards{start: p.got.sources.Ptr}, -1
+	job.sources, job.fan_out = C.Shards{start: p.got.messages.Ptr}, -1
 }

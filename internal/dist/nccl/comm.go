@@ -43,7 +43,8 @@ func Join(gpu device.Device, id []byte, rank, size int) (*Comm, error) {
 	defer q.Close()
 	var handle C.ncclComm_t
 	err = q.(*cuda.Queue).Do(func(unsafe.Pointer) error {
-		return failure(C.rgat_nccl_join(&handle, C.int(size), (*C.ncclUniqueId)(unsafe.Pointer(&id[0])), C.int(rank)))
+		unique := (*C.ncclUniqueId)(unsafe.Pointer(&id[0]))
+		return failure(C.rgat_nccl_join(&handle, C.int(size), unique, C.int(rank), cuda.CollectiveMultiprocessors))
 	})
 	if err != nil {
 		return nil, err
@@ -67,7 +68,8 @@ func (c *Comm) AllReduce(q device.Queue, floats device.Buffer) error {
 	})
 }
 
-// AllToAll sends one buffer to each rank, and receives one from each, in one or more rounds that share a launch.
+// AllToAll sends one buffer to each rank, and receives one from each, in one or more rounds. Each round is a group
+// of its own, because NCCL has had hangs in groups with several messages of different sizes for one peer.
 func (c *Comm) AllToAll(q device.Queue, receive, send []device.Buffer) error {
 	c.receive, c.send = c.receive[:0], c.send[:0]
 	for i := range send {
@@ -77,7 +79,13 @@ func (c *Comm) AllToAll(q device.Queue, receive, send []device.Buffer) error {
 		}
 	}
 	return c.launch(q, func(stream unsafe.Pointer) error {
-		return failure(C.rgat_nccl_all_to_all(c.handle, stream, C.int(c.rank), C.int(c.size), C.int(len(send)), &c.receive[0], &c.send[0]))
+		for first := 0; first < len(send); first += c.size {
+			result := C.rgat_nccl_all_to_all(c.handle, stream, C.int(c.rank), C.int(c.size), &c.receive[first], &c.send[first])
+			if result != C.ncclSuccess {
+				return failure(result)
+			}
+		}
+		return nil
 	})
 }
 

@@ -23,9 +23,14 @@ const (
 	leastVersion    = 21900
 	orderingVersion = 22600
 	implicitOrder   = "NCCL_LAUNCH_ORDER_IMPLICIT"
+	channelsPerPeer = "NCCL_NCHANNELS_PER_NET_PEER"
+	leastChannels   = "NCCL_MIN_P2P_NCHANNELS"
 	remedy          = "'apt-get install libnccl2' from NVIDIA's repository, " +
 		"or 'micromamba install -c conda-forge nccl' with its lib folder in LD_LIBRARY_PATH, supplies it"
 )
+
+// SharedVariables decide how a message is split over channels, so all nodes need the same values.
+var SharedVariables = []string{"NCCL_MAX_CTAS", channelsPerPeer, leastChannels}
 
 // Load returns the library's version, or says why it cannot be used.
 var Load = sync.OnceValues(func() (string, error) {
@@ -56,6 +61,9 @@ func Prepare(onLocalhost bool) error {
 		"NCCL_RUNTIME_CONNECT": "0",
 		// Sums that an NVSwitch makes may differ from run to run.
 		"NCCL_NVLS_ENABLE": "0",
+		// NCCL would give a peer on another node about two channels, which do not fill a link of 400 Gb/s.
+		channelsPerPeer: "4",
+		leastChannels:   "8",
 	}
 	if onLocalhost {
 		defaults["NCCL_SOCKET_IFNAME"] = "lo"

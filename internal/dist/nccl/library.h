@@ -14,10 +14,10 @@ ncclResult_t rgat_nccl_version(int* version);
 const char* rgat_nccl_result(ncclResult_t result);
 const char* rgat_nccl_detail(void);
 ncclResult_t rgat_nccl_id(ncclUniqueId* id);
-ncclResult_t rgat_nccl_join(ncclComm_t* comm, int ranks, const ncclUniqueId* id, int rank);
+ncclResult_t rgat_nccl_join(ncclComm_t* comm, int ranks, const ncclUniqueId* id, int rank, int multiprocessors);
 ncclResult_t rgat_nccl_health(ncclComm_t comm);
 void rgat_nccl_abort(ncclComm_t comm);
 void rgat_nccl_destroy(ncclComm_t comm);
 ncclResult_t rgat_nccl_all_reduce(ncclComm_t comm, void* stream, Buffer floats);
-// rgat_nccl_all_to_all leaves out empty buffers, and this rank's own.
-ncclResult_t rgat_nccl_all_to_all(ncclComm_t comm, void* stream, int rank, int ranks, int buffers, const Buffer* receive, const Buffer* send);
+// rgat_nccl_all_to_all takes one buffer for each rank. It leaves out empty ones, and this rank's own.
+ncclResult_t rgat_nccl_all_to_all(ncclComm_t comm, void* stream, int rank, int ranks, const Buffer* receive, const Buffer* send);
