@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"cmp"
 	"math"
 	"os"
 	"testing"
@@ -17,7 +18,7 @@ import (
 // The other tests mean something only if the emulator objects to what a GPU would.
 func TestEmulatorCatchesMistakes(t *testing.T) {
 	needEmulator(t)
-	if os.Getenv("EMULATED_GPU_SANITIZE") == "0" {
+	if cmp.Or(os.Getenv("EMULATED_GPU_SANITIZE"), "1") != "1" {
 		t.Skip("needs AddressSanitizer")
 	}
 	for _, c := range []struct {
@@ -76,6 +77,9 @@ func TestEmulatorCatchesMistakes(t *testing.T) {
 
 func TestEmulatorShowsAMissingDependency(t *testing.T) {
 	needEmulator(t)
+	if checksRaces {
+		t.Skip("the race checker would end the process")
+	}
 	d := openForTest(t, 0, "fp32")
 	producer, consumer := queueForTest(t, d), queueForTest(t, d)
 	buffer := allocate(t, d, device.Local, 4)

@@ -14,7 +14,10 @@ import (
 	"github.com/rgat/rgat/internal/testkit"
 )
 
-var isEmulated = os.Getenv("EMULATED_GPU_COUNT") != ""
+var (
+	isEmulated  = os.Getenv("EMULATED_GPU_COUNT") != ""
+	checksRaces = isEmulated && os.Getenv("EMULATED_GPU_SANITIZE") == "races"
+)
 
 // openForTest skips the test on a machine that has too few GPUs.
 func openForTest(t testing.TB, ordinal int, precision string) *Device {

@@ -4,10 +4,14 @@ CXXFLAGS := -std=c++17 -O2 -g1 -fPIC -pthread -MMD -Wall -Werror -Wno-unknown-pr
 ifeq ($(SANITIZE),1)
 CHECKS := -fsanitize=address,alignment,bounds,shift,integer-divide-by-zero,signed-integer-overflow \
 	-fno-sanitize-recover=all --param asan-stack=0
+else ifeq ($(SANITIZE),races)
+CXXFLAGS += -DCHECK_RACES
+KERNEL_CHECKS := -fsanitize=thread --param tsan-instrument-func-entry-exit=0
 endif
 
-KERNELS := $(patsubst ../kernels/%.cu,$(OUT)/kernel-%.o,$(wildcard ../kernels/*.cu))
-DRIVER := $(addprefix $(OUT)/,context.o memory.o stream.o graph.o launch.o threads.o)
+vpath %.cu ../kernels
+KERNELS := $(patsubst %.cu,$(OUT)/kernel-%.o,$(notdir $(wildcard ../kernels/*.cu *.cu)))
+DRIVER := $(addprefix $(OUT)/,context.o memory.o stream.o graph.o launch.o threads.o races.o)
 
 all: $(OUT)/libcuda.so.1 $(OUT)/libcublas.so.12 $(OUT)/libnccl.so.2
 
@@ -20,8 +24,8 @@ $(OUT)/libcublas.so.12: $(OUT)/cublas.o $(OUT)/libcuda.so.1
 $(OUT)/libnccl.so.2: $(OUT)/nccl.o $(OUT)/libcuda.so.1
 	$(CXX) -shared -pthread -Wl,-Bsymbolic,-soname,$(@F) -o $@ $^
 
-$(OUT)/kernel-%.o: ../kernels/%.cu Makefile
-	$(CXX) $(CXXFLAGS) -O1 $(CHECKS) -include intrinsics.h -x c++ -c -o $@ $<
+$(OUT)/kernel-%.o: %.cu Makefile
+	$(CXX) $(CXXFLAGS) -O1 $(CHECKS) $(KERNEL_CHECKS) -include intrinsics.h -x c++ -c -o $@ $<
 
 $(OUT)/memory.o: CXXFLAGS += $(CHECKS)
 

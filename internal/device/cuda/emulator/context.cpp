@@ -94,6 +94,8 @@ CUresult cuInit(unsigned flags) {
   REQUIRE(flags == 0, CUDA_ERROR_INVALID_VALUE);
   if (const auto failure = CUresult(setting("START_ERROR", CUDA_SUCCESS))) return failure;
   if (visible().empty()) return CUDA_ERROR_NO_DEVICE;
+  const char *queues = getenv("CUDA_DEVICE_MAX_CONNECTIONS");
+  trace("hardware queues", queues ? queues : "8");
   initialised = true;
   return CUDA_SUCCESS;
 }

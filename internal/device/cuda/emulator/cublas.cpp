@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "emulator.h"
+#include "races.h"
 
 using namespace emulated;
 
@@ -49,6 +50,13 @@ struct Operand {
     return batches <= 1 || step >= (cols - 1ll) * ld + rows || (step >= rows && (batches - 1) * step + rows <= ld);
   }
 
+  void check_races(int batch, races::Kind kind) const {
+    const bool plain = op == CUBLAS_OP_N;
+    for (int i = 0; races::enabled && i < (plain ? cols : rows); i++) {
+      races::by_operation(plain ? at(batch, 0, i) : at(batch, i, 0), size_t(stored_rows()) * element_bytes(), kind);
+    }
+  }
+
   float get(int batch, int row, int col) const {
     if (type == CUDA_R_32F) return *reinterpret_cast<float *>(at(batch, row, col));
     return *reinterpret_cast<__nv_bfloat16 *>(at(batch, row, col));
@@ -82,6 +90,9 @@ std::vector<float> columns_of(const Operand &m, int batch, bool tf32) {
 }
 
 void multiply(const Operand &a, const Operand &b, const Operand &c, int batch, float alpha, float beta, bool tf32) {
+  a.check_races(batch, races::Kind::read);
+  b.check_races(batch, races::Kind::read);
+  c.check_races(batch, races::Kind::write);
   const std::vector<float> left = columns_of(a, batch, tf32), right = columns_of(b, batch, tf32);
   const size_t m = a.rows, k = a.cols;
   for (int col = 0; col < c.cols; col++) {

@@ -68,11 +68,12 @@ bool spoil_capture(CUstream stream);
 bool spoil_captures(int device);
 
 // enqueue adds work that others may depend on unseen, as on a collective. It starts by itself within
-// milliseconds, on its stream's own thread, and may block. It reaches device memory only through copy.
+// milliseconds, on its stream's own thread, and may block. It reaches device memory only through download and upload.
 void enqueue(CUstream stream, std::function<void()> work);
 
-// copy moves bytes between any two places.
-void copy(void *dst, const void *src, size_t bytes);
+// download and upload move bytes between memory that a device can reach and the caller's own.
+void download(void *dst, const void *src, size_t bytes);
+void upload(void *dst, const void *src, size_t bytes);
 
 // finish_device runs all the work given to a device's streams.
 void finish_device(int device);

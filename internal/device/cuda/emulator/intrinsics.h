@@ -5,8 +5,10 @@
 
 #include <cmath>
 #include <cstring>
+#include <initializer_list>
 #include <type_traits>
 
+#include "races.h"
 #include "threads.h"
 
 #undef __forceinline__
@@ -22,6 +24,9 @@
   static char name##_declaration = 0; \
   type *const name = static_cast<type *>(emulated::shared_memory(&name##_declaration, (count) * sizeof(type)))
 
+#define READ_STALE(place) emulated::read_stale(&(place))
+#define WRITE_SAME(place, value) emulated::write_same(&(place), value)
+
 using emulated::expect_mapped;
 using std::signbit;
 
@@ -35,8 +40,6 @@ To bits_as(From from) {
   memcpy(&to, &from, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
   return to;
 }
-
-enum Operation { synchronising, shuffling, voting, matching };
 
 // A lane that did not take part gives NaN.
 template <class T>
@@ -52,15 +55,32 @@ inline unsigned lanes_with(const Meeting &meeting, uint64_t value) {
 }
 
 template <class T>
-T exchange(T *address, T value) {
-  static_assert(std::is_integral_v<T>, "atomics on floats would make runs differ");
-  const T old = *address;
-  *address = value;
-  return old;
+using Same = std::common_type_t<T>;
+
+// These tell the race checker of their access themselves, as one that other threads may make at the same time.
+#define RELAXED [[gnu::noinline, gnu::no_sanitize_thread]]
+
+template <class T>
+RELAXED T read_stale(const T *address) {
+  if (races::enabled) races::by_thread(address, sizeof(T), races::Kind::relaxed_read, __builtin_return_address(0));
+  return *address;
 }
 
 template <class T>
-using Same = std::common_type_t<T>;
+RELAXED void write_same(T *address, Same<T> value) {
+  const auto kind = *address == value ? races::Kind::relaxed_write : races::Kind::disagreeing_write;
+  if (races::enabled) races::by_thread(address, sizeof(T), kind, __builtin_return_address(0));
+  *address = value;
+}
+
+template <class T, class Change>
+RELAXED T update(T *address, Change change) {
+  static_assert(std::is_integral_v<T>, "atomics on floats would make runs differ");
+  if (races::enabled) races::by_thread(address, sizeof(T), races::Kind::relaxed_write, __builtin_return_address(0));
+  const T old = *address;
+  *address = change(old);
+  return old;
+}
 
 }  // namespace emulated
 
@@ -105,16 +125,19 @@ unsigned __match_any_sync(unsigned mask, T value) {
 template <class T> T min(T a, emulated::Same<T> b) { return b < a ? b : a; }
 template <class T> T max(T a, emulated::Same<T> b) { return a < b ? b : a; }
 
-template <class T> T atomicExch(T *address, emulated::Same<T> value) { return emulated::exchange(address, value); }
-template <class T> T atomicAdd(T *address, emulated::Same<T> value) { return atomicExch(address, *address + value); }
-template <class T> T atomicSub(T *address, emulated::Same<T> value) { return atomicExch(address, *address - value); }
-template <class T> T atomicOr(T *address, emulated::Same<T> value) { return atomicExch(address, *address | value); }
-template <class T> T atomicMin(T *address, emulated::Same<T> value) { return atomicExch(address, min(*address, value)); }
-template <class T> T atomicMax(T *address, emulated::Same<T> value) { return atomicExch(address, max(*address, value)); }
+#define ATOMIC(name, result) \
+  template <class T> T name(T *address, emulated::Same<T> value) { return emulated::update(address, [=](T old) { return result; }); }
+
+ATOMIC(atomicExch, value)
+ATOMIC(atomicAdd, old + value)
+ATOMIC(atomicSub, old - value)
+ATOMIC(atomicOr, old | value)
+ATOMIC(atomicMin, min(old, value))
+ATOMIC(atomicMax, max(old, value))
 
 template <class T>
 T atomicCAS(T *address, emulated::Same<T> expected, emulated::Same<T> value) {
-  return atomicExch(address, *address == expected ? value : *address);
+  return emulated::update(address, [=](T old) { return old == expected ? value : old; });
 }
 
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {

@@ -9,6 +9,7 @@
 #include <map>
 
 #include "emulator.h"
+#include "races.h"
 
 using namespace emulated;
 
@@ -80,6 +81,7 @@ void *allocate(size_t bytes, int device, bool pinned) {
 
 auto discard(decltype(allocations)::iterator entry) {
   const auto &[address, allocation] = *entry;
+  races::forget(address, allocation.bytes);
   if (allocation.registered) return allocations.erase(entry);
   if (!allocation.pinned) held[allocation.device] -= allocation.bytes;
   char *start = const_cast<char *>(address) - alignment;
@@ -139,8 +141,15 @@ void expect_mapped(const void *address) {
   if (Allocation registered; !find(address, 0, &registered)) fault("kernel", "a matrix is neither in device memory nor pinned");
 }
 
-void copy(void *dst, const void *src, size_t bytes) {
+void download(void *dst, const void *src, size_t bytes) {
   const auto lock = open_memory(all_devices);
+  races::by_operation(src, bytes, races::Kind::read);
+  memcpy(dst, src, bytes);
+}
+
+void upload(void *dst, const void *src, size_t bytes) {
+  const auto lock = open_memory(all_devices);
+  races::by_operation(dst, bytes, races::Kind::write);
   memcpy(dst, src, bytes);
 }
 
@@ -215,7 +224,11 @@ CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t bytes, CUstream 
   Allocation to, from;
   REQUIRE(find(pointer(dst), bytes, &to), CUDA_ERROR_INVALID_VALUE);
   REQUIRE(find(pointer(src), bytes, &from), CUDA_ERROR_INVALID_VALUE);
-  const auto run = [=] { memcpy(pointer(dst), pointer(src), bytes); };
+  const auto run = [=] {
+    races::by_operation(pointer(src), bytes, races::Kind::read);
+    races::by_operation(pointer(dst), bytes, races::Kind::write);
+    memcpy(pointer(dst), pointer(src), bytes);
+  };
   give(stream, {CU_GRAPH_NODE_TYPE_MEMCPY, "copy", "", peers_of(device) | owner(to) | owner(from), run});
   return CUDA_SUCCESS;
 }
@@ -223,6 +236,10 @@ CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t bytes, CUstream 
 CUresult cuMemsetD8Async(CUdeviceptr dst, unsigned char value, size_t bytes, CUstream stream) {
   REQUIRE_STREAM(stream);
   REQUIRE(reachable(device, pointer(dst), bytes), CUDA_ERROR_INVALID_VALUE);
-  give(stream, {CU_GRAPH_NODE_TYPE_MEMSET, "fill", "", peers_of(device), [=] { memset(pointer(dst), value, bytes); }});
+  const auto run = [=] {
+    races::by_operation(pointer(dst), bytes, races::Kind::write);
+    memset(pointer(dst), value, bytes);
+  };
+  give(stream, {CU_GRAPH_NODE_TYPE_MEMSET, "fill", "", peers_of(device), run});
   return CUDA_SUCCESS;
 }

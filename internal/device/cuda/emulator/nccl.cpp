@@ -3,6 +3,7 @@
 // expected. A GPU runs its collectives one at a time, in the order of launch, after random delays.
 // As with the real library, a peer that has died is waited for until the communicator is aborted, and the
 // first message between two ranks holds up the host until both have asked for it.
+#include <pthread.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -103,7 +104,7 @@ string await(const string &path, const ncclComm &comm) {
 void transfer(const Launch &launch) {
   for (const Message &message : launch.sends) {
     string content(message.bytes, 0);
-    copy(content.data(), message.memory, message.bytes);
+    download(content.data(), message.memory, message.bytes);
     post(message.path, message.label + content);
   }
   std::vector<float> sums(launch.sums ? launch.receives[0].bytes / sizeof(float) : 0);
@@ -116,10 +117,10 @@ void transfer(const Launch &launch) {
       fault("nccl", ("the ranks disagree on a collective: one sent\n" + label + "where another expects\n" + message.label).c_str());
     }
     content.erase(0, label.size());
-    if (!launch.sums) copy(message.memory, content.data(), message.bytes);
+    if (!launch.sums) upload(message.memory, content.data(), message.bytes);
     for (size_t i = 0; i < sums.size(); i++) sums[i] += reinterpret_cast<const float *>(content.data())[i];
   }
-  if (launch.sums) copy(launch.receives[0].memory, sums.data(), launch.receives[0].bytes);
+  if (launch.sums) upload(launch.receives[0].memory, sums.data(), launch.receives[0].bytes);
 }
 
 void start(Launch launch) {
@@ -173,11 +174,28 @@ ncclResult_t add_to_group(bool sends, void *memory, size_t bytes, ncclDataType_t
   REQUIRE(comm && type == ncclUint8 && peer >= 0 && peer < int(comm->inboxes.size()), ncclInvalidArgument);
   REQUIRE(stream_device(stream) == comm->device && reachable(comm->device, memory, bytes), ncclInvalidArgument);
   REQUIRE(group_depth > 0 && (!group.comm || (group.comm == comm && group.stream == stream)), ncclInvalidUsage);
+  std::vector<Message> &messages = sends ? group.sends : group.receives;
+  for (const Message &earlier : messages) {
+    if (earlier.path == comm->inboxes[peer]) return refuse(ncclInvalidUsage, "nccl", "a group has a second message for one peer, which can hang");
+  }
   group.comm = comm;
   group.stream = stream;
   offer_connection(*comm, sends ? comm->rank : peer, sends ? peer : comm->rank, peer);
-  (sends ? group.sends : group.receives).push_back({comm->inboxes[peer], label(*comm, "a send", bytes), memory, bytes});
+  messages.push_back({comm->inboxes[peer], label(*comm, "a send", bytes), memory, bytes});
   return ncclSuccess;
+}
+
+// least_stack is the smaller of this thread's stack and a new thread's. The first thread's grows on demand.
+size_t least_stack() {
+  pthread_attr_t attributes;
+  size_t own, others;
+  pthread_getattr_np(pthread_self(), &attributes);
+  pthread_attr_getstacksize(&attributes, &own);
+  pthread_attr_destroy(&attributes);
+  pthread_getattr_default_np(&attributes);
+  pthread_attr_getstacksize(&attributes, &others);
+  pthread_attr_destroy(&attributes);
+  return gettid() == getpid() ? others : std::min(own, others);
 }
 
 ncclResult_t release(ncclComm_t handle, bool abort) {
@@ -210,7 +228,12 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId *id) {
   return ncclSuccess;
 }
 
-ncclResult_t ncclCommInitRank(ncclComm_t *handle, int ranks, ncclUniqueId id, int rank) {
+ncclResult_t ncclCommInitRankConfig(ncclComm_t *handle, int ranks, ncclUniqueId id, int rank, ncclConfig_t *config) {
+  REQUIRE(config && config->size == sizeof *config && config->magic == RGAT_NCCL_MAGIC, ncclInvalidArgument);
+  REQUIRE(config->version >= 21700 && config->maxCTAs > 0 && config->minCTAs <= config->maxCTAs, ncclInvalidArgument);
+  REQUIRE(config->blocking == RGAT_NCCL_UNSET, ncclInvalidArgument);  // only the default, blocking calls are emulated
+  REQUIRE(least_stack() >= 8 << 20, ncclSystemError);
+  trace("communicator multiprocessors", to_string(config->maxCTAs).c_str());
   const auto comm = std::make_shared<ncclComm>();
   comm->id = id.internal;
   comm->rank = rank;

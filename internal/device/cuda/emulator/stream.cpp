@@ -14,11 +14,13 @@
 #include <vector>
 
 #include "emulator.h"
+#include "races.h"
 
 using namespace emulated;
 
 struct CUstream_st {
-  int device;
+  int device, number;
+  races::Clock waits_for;
   std::deque<std::function<void()>> pending;
   // Counts of work: given so far, done, waited for, and to be started even if nothing waits.
   size_t given = 0, done = 0, wanted = 0, urgent = 0;
@@ -33,6 +35,7 @@ struct CUstream_st {
 struct Point {
   std::shared_ptr<CUstream_st> stream;
   size_t position;
+  races::Clock passed;
 };
 
 struct CUevent_st {
@@ -46,6 +49,8 @@ namespace {
 constexpr std::chrono::milliseconds urgent_delay(2);
 
 std::mutex state;
+// What any of the host's threads has waited for counts as known to all of them.
+races::Clock host_has_seen;
 std::map<CUstream, std::shared_ptr<CUstream_st>> streams;
 std::map<CUevent, std::unique_ptr<CUevent_st>> events;
 
@@ -79,9 +84,12 @@ void serve(std::shared_ptr<CUstream_st> stream) {
   }
 }
 
+// end_of needs the lock.
 Point end_of(CUstream stream) {
-  std::lock_guard lock(state);
-  return {streams.at(stream), stream->given};
+  Point end{streams.at(stream), stream->given, stream->waits_for};
+  end.passed.include(host_has_seen);
+  end.passed.include(stream->number, stream->given);
+  return end;
 }
 
 void reach(const Point &point) {
@@ -94,10 +102,20 @@ void reach(const Point &point) {
   point.stream->changed.wait(lock, [&] { return point.stream->done >= point.position; });
 }
 
-void add(CUstream stream, std::function<void()> work, bool is_urgent) {
+void synchronise(const Point &point) {
+  reach(point);
   std::lock_guard lock(state);
-  stream->pending.push_back(std::move(work));
-  stream->given++;
+  host_has_seen.include(point.passed);
+}
+
+void add(CUstream stream, const std::string &name, std::function<void()> work, bool is_urgent) {
+  std::lock_guard lock(state);
+  stream->waits_for.include(host_has_seen);
+  const races::Operation *operation = races::remember(name, stream->number, ++stream->given, stream->waits_for);
+  stream->pending.push_back([operation, work = std::move(work)] {
+    races::perform(operation);
+    work();
+  });
   if (is_urgent) {
     stream->urgent = stream->given;
     stream->changed.notify_all();
@@ -133,16 +151,17 @@ void give(CUstream stream, Work work) {
   }
   trace(work.call, work.detail.c_str());
   if (setting("IDLE", 0)) return;
+  const std::string name = work.detail.empty() ? work.call : work.call + (" " + work.detail);
   const auto with_memory = [work = std::move(work)] {
     const auto lock = open_memory(work.devices);
     work.run();
   };
-  add(stream, with_memory, false);
+  add(stream, name, with_memory, false);
 }
 
 void enqueue(CUstream stream, std::function<void()> work) {
   if (spoil_capture(stream)) fault("nccl", "capturing a collective is not emulated");
-  add(stream, std::move(work), true);
+  add(stream, "collective", std::move(work), true);
 }
 
 bool spoil_capture(CUstream stream) {
@@ -164,10 +183,10 @@ void finish_device(int device) {
   {
     std::lock_guard lock(state);
     for (const auto &[handle, stream] : streams) {
-      if (stream->device == device) ends.push_back({stream, stream->given});
+      if (stream->device == device) ends.push_back(end_of(handle));
     }
   }
-  for (const Point &end : ends) reach(end);
+  for (const Point &end : ends) synchronise(end);
 }
 
 }  // namespace emulated
@@ -178,6 +197,8 @@ CUresult cuStreamCreateWithPriority(CUstream *handle, unsigned flags, int) {
   const auto stream = std::make_shared<CUstream_st>();
   stream->device = device;
   std::lock_guard lock(state);
+  static int made;
+  stream->number = made++;
   streams[*handle = stream.get()] = stream;
   std::thread(serve, stream).detach();
   return CUDA_SUCCESS;
@@ -220,7 +241,10 @@ CUresult cuStreamSynchronize(CUstream stream) {
   REQUIRE_STREAM(stream);
   REQUIRE(!spoil_capture(stream), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
   trace("synchronise", "stream");
-  reach(end_of(stream));
+  std::unique_lock lock(state);
+  const Point end = end_of(stream);
+  lock.unlock();
+  synchronise(end);
   return CUDA_SUCCESS;
 }
 
@@ -231,7 +255,9 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   REQUIRE(read_event(event, &known), CUDA_ERROR_INVALID_HANDLE);
   REQUIRE(!is_captured(known), CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
   REQUIRE(!known.point.stream || !spoil_capture(stream), CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
-  add(stream, [point = known.point] { reach(point); }, false);
+  add(stream, "wait", [point = known.point] { reach(point); }, false);
+  std::lock_guard lock(state);
+  stream->waits_for.include(known.point.passed);
   return CUDA_SUCCESS;
 }
 
@@ -253,10 +279,9 @@ CUresult cuEventDestroy(CUevent event) {
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
   REQUIRE_STREAM(stream);
-  const Point end = end_of(stream);
   std::lock_guard lock(state);
   REQUIRE(events.count(event) && event->device == device, CUDA_ERROR_INVALID_HANDLE);
-  event->point = end;
+  event->point = end_of(stream);
   event->captured = stream->capture.has_value();
   return CUDA_SUCCESS;
 }
@@ -266,7 +291,9 @@ CUresult cuEventQuery(CUevent event) {
   REQUIRE(read_event(event, &known), CUDA_ERROR_INVALID_HANDLE);
   REQUIRE(!is_captured(known), CUDA_ERROR_CAPTURED_EVENT);
   std::lock_guard lock(state);
-  return !known.point.stream || known.point.stream->done >= known.point.position ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+  if (known.point.stream && known.point.stream->done < known.point.position) return CUDA_ERROR_NOT_READY;
+  host_has_seen.include(known.point.passed);
+  return CUDA_SUCCESS;
 }
 
 CUresult cuEventSynchronize(CUevent event) {
@@ -275,6 +302,6 @@ CUresult cuEventSynchronize(CUevent event) {
   REQUIRE(read_event(event, &known), CUDA_ERROR_INVALID_HANDLE);
   REQUIRE(!is_captured(known), CUDA_ERROR_CAPTURED_EVENT);
   trace("synchronise", "event");
-  reach(known.point);
+  synchronise(known.point);
   return CUDA_SUCCESS;
 }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "emulator.h"
+#include "races.h"
 
 uint3 threadIdx, blockIdx;
 dim3 blockDim, gridDim;
@@ -30,9 +31,11 @@ struct Fiber {
   State state;
   uint3 index;
   unsigned mask;
-  int operation;
+  Operation operation;
   uint64_t value;
   const Meeting *meeting;
+  races::Range stack;
+  races::Thread thread;
 };
 
 struct Shared {
@@ -66,9 +69,7 @@ void live() {
 [[gnu::noinline]] void start(Fiber &fiber) {
   static ucontext_t context;
   getcontext(&context);
-  // The offset keeps the fibers' frames out of each other's cache sets.
-  const size_t bytes = stack_bytes + (&fiber - fibers) % 64 * 320;
-  context.uc_stack = {mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 0, bytes};
+  context.uc_stack = {const_cast<void *>(fiber.stack.start), 0, fiber.stack.bytes};
   makecontext(&context, live, 0);
   fiber.started = true;
   setcontext(&context);
@@ -77,6 +78,12 @@ void live() {
 [[gnu::noinline]] void resume(Fiber &fiber) {
   running = &fiber;
   threadIdx = fiber.index;
+  if (!fiber.started) {
+    // The offset keeps the fibers' frames out of each other's cache sets.
+    const size_t bytes = stack_bytes + (&fiber - fibers) % 64 * 320;
+    fiber.stack = {mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), bytes};
+  }
+  if (races::enabled) races::resume(fiber.thread, fiber.stack, {arguments, kernel->argument_bytes});
   if (__builtin_setjmp(scheduler)) return;
   if (!running->started) start(*running);
   jump(running->place);
@@ -122,8 +129,14 @@ void run_warp(Fiber *warp, int lanes) {
   }
 }
 
-void run_block(int threads) {
-  for (const Shared &array : shared) memset(array.memory, 0xFF, array.bytes);
+void refresh(const Shared &array) {
+  memset(array.memory, 0xFF, array.bytes);
+  races::forget(array.memory, array.bytes);
+}
+
+void run_block(uint32_t block, int threads) {
+  for (const Shared &array : shared) refresh(array);
+  for (int thread = 0; thread < threads; thread++) fibers[thread].thread = {block, uint32_t(thread), 0, 0};
   const int warps = (threads + warp_size - 1) / warp_size;
   for (int returned = 0; returned < threads;) {
     for (int thread = 0; thread < threads; thread++) fibers[thread].state = State::runnable;
@@ -154,18 +167,22 @@ void run_grid(const Kernel &launched, dim3 grid, dim3 block, const void *launche
   const size_t blocks = size_t(grid.x) * grid.y * grid.z;
   for (size_t i = 0; i < blocks; i++) {
     blockIdx = position(in_order(i, blocks), grid);
-    run_block(threads);
+    run_block(i, threads);
   }
   for (const Shared &array : shared) free(array.memory);
   shared.clear();
 }
 
-void sync_block() { pause(State::at_barrier); }
+void sync_block() {
+  running->thread.barriers++;
+  pause(State::at_barrier);
+}
 
 int lane_id() { return (running - fibers) % warp_size; }
 
-const Meeting &meet(unsigned mask, int operation, uint64_t value) {
+const Meeting &meet(unsigned mask, Operation operation, uint64_t value) {
   if (!(mask >> lane_id() & 1)) fault(kernel->name, "a lane is not in its own mask");
+  running->thread.warp_barriers += operation == synchronising;
   running->mask = mask;
   running->operation = operation;
   running->value = value;
@@ -180,8 +197,10 @@ void *shared_memory(const void *declaration, size_t bytes) {
     total += array.bytes;
   }
   if (total > shared_limit) fault(kernel->name, "more than 48 KiB of shared memory");
-  shared.push_back({declaration, bytes, memset(malloc(bytes), 0xFF, bytes)});
-  return shared.back().memory;
+  void *memory;
+  if (posix_memalign(&memory, races::page_bytes, bytes) != 0) fault(kernel->name, "no memory for a shared array");
+  refresh(shared.emplace_back(Shared{declaration, bytes, memory}));
+  return memory;
 }
 
 }  // namespace emulated

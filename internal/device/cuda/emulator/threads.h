@@ -31,8 +31,11 @@ struct Meeting {
   unsigned present;
 };
 
+// Only synchronising orders the lanes' accesses to memory.
+enum Operation { synchronising, shuffling, voting, matching };
+
 // meet waits for the lanes in mask, which must all come for the same operation or have returned.
-const Meeting &meet(unsigned mask, int operation, uint64_t value);
+const Meeting &meet(unsigned mask, Operation operation, uint64_t value);
 
 int lane_id();
 

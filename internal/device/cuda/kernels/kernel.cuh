@@ -10,6 +10,10 @@
 
 #define SHARED(type, name, count) __shared__ __align__(16) type name[count]
 
+// These mark races that are intended: a read beside other threads' atomics, and a write whose value other threads write too.
+#define READ_STALE(place) (place)
+#define WRITE_SAME(place, value) ((place) = (value))
+
 __device__ __forceinline__ void prefetch(const void *address) { asm volatile("prefetch.L2 [%0];" ::"l"(address)); }
 
 __device__ __forceinline__ void expect_mapped(const void *) {}

@@ -79,7 +79,7 @@ DEVICE unsigned scramble(unsigned key) {
 DEVICE unsigned enter(const UniqueJob &job, unsigned key, unsigned place) {
   const unsigned long long mine = static_cast<unsigned long long>(key) << 32 | place;
   for (unsigned entry = __umulhi(scramble(key), job.capacity);; entry = entry + 1 < job.capacity ? entry + 1 : 0) {
-    unsigned long long found = job.table[entry];
+    unsigned long long found = READ_STALE(job.table[entry]);
     if (found == empty) found = atomicCAS(&job.table[entry], empty, mine);
     if (found == empty) return entry;
     if (found >> 32 != key) continue;

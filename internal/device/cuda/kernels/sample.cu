@@ -86,7 +86,7 @@ LIST_KERNEL(list_destinations, DestinationsJob) {
   for_each_item(job.count + 1, [&](int i) {
     const int place = job.dsts_before[i];
     if (i < job.count && job.dsts_before[i + 1] == place) return;
-    job.offsets[place] = job.first_edge + job.edges_before[i];
+    WRITE_SAME(job.offsets[place], job.first_edge + job.edges_before[i]);
     if (i < job.count) job.dsts[place] = job.first_row + i;
   });
 }
