@@ -209,8 +209,8 @@ func TestAQuestionForAnotherMachinesNodeIsRefused(t *testing.T) {
 		var opened undo.Stack
 		defer opened.Run()
 		x := dealtExchange(r, &opened, 1000+1000*r.Rank()) // in blocks of 7, and of 15
-		ids := r.arena.Ints(1)
-		r.queue.Fail(device.Upload(r.device, r.queue, ids.Buffer(), []int32{7}))
+		ids := r.arena.Ints(2)
+		r.queue.Fail(device.Upload(r.device, r.queue, ids.Buffer(), []int32{7, 8}))
 		_, err := x.Ask([]device.Ints{ids}, nil)
 		return err
 	})...)

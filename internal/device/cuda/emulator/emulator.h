@@ -71,6 +71,10 @@ bool spoil_captures(int device);
 // milliseconds, on its stream's own thread, and may block. It reaches device memory only through download and upload.
 void enqueue(CUstream stream, std::function<void()> work);
 
+// abandon_stream is for such work that was aborted. What follows it on its stream would read undefined values, which
+// on a GPU may fault. That is no mistake in a job that has already failed, so the rest is dropped unchecked.
+void abandon_stream();
+
 // download and upload move bytes between memory that a device can reach and the caller's own.
 void download(void *dst, const void *src, size_t bytes);
 void upload(void *dst, const void *src, size_t bytes);

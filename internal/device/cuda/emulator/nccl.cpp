@@ -140,6 +140,7 @@ void start(Launch launch) {
     while (comm.endpoint->finished < turn && !comm.aborted) usleep(500);
     dawdle();
     if (!comm.aborted) transfer(launch);
+    if (comm.aborted) abandon_stream();
     comm.endpoint->finished++;
     comm.unfinished--;
   });

@@ -51,6 +51,7 @@ constexpr std::chrono::milliseconds urgent_delay(2);
 std::mutex state;
 // What any of the host's threads has waited for counts as known to all of them.
 races::Clock host_has_seen;
+thread_local bool is_abandoned;  // of the stream that this thread serves
 std::map<CUstream, std::shared_ptr<CUstream_st>> streams;
 std::map<CUevent, std::unique_ptr<CUevent_st>> events;
 
@@ -154,7 +155,7 @@ void give(CUstream stream, Work work) {
   const std::string name = work.detail.empty() ? work.call : work.call + (" " + work.detail);
   const auto with_memory = [work = std::move(work)] {
     const auto lock = open_memory(work.devices);
-    work.run();
+    if (!is_abandoned) work.run();
   };
   add(stream, name, with_memory, false);
 }
@@ -163,6 +164,8 @@ void enqueue(CUstream stream, std::function<void()> work) {
   if (spoil_capture(stream)) fault("nccl", "capturing a collective is not emulated");
   add(stream, "collective", std::move(work), true);
 }
+
+void abandon_stream() { is_abandoned = true; }
 
 bool spoil_capture(CUstream stream) {
   std::lock_guard lock(state);

@@ -45,6 +45,6 @@ LIST_KERNEL(find_rows, RouteJob) {
   const RouteJob &job = a.mine();
   for_each_item(job.count, [&](int i) {
     const int row = job.found[i] = row_of(job.ownership, job.ids[i]);
-    if (row == HOLE) *job.foreign = 1;
+    if (row == HOLE) WRITE_SAME(*job.foreign, 1);
   });
 }
