@@ -17,53 +17,66 @@ type Inventory struct {
 
 // Host is the machine apart from its GPUs.
 type Host struct {
-	System, Kernel string
-	CPU            string
+	System string `json:"system"`
+	Kernel string `json:"kernel"`
+	CPU    string `json:"cpu"`
 	// Sockets, Cores and Threads count the whole machine; UsableThreads is this process's share.
-	Sockets, Cores, Threads, UsableThreads int
-	Memory, AvailableMemory                int
-	Nodes                                  []numa.Node
+	Sockets         int         `json:"sockets"`
+	Cores           int         `json:"cores"`
+	Threads         int         `json:"threads"`
+	UsableThreads   int         `json:"usable_threads"`
+	Memory          int         `json:"memory_bytes"`
+	AvailableMemory int         `json:"available_memory_bytes"`
+	Nodes           []numa.Node `json:"-"`
 	// Memlock is the hard limit of locked memory, or -1 for none. InfiniBand needs it lifted; CUDA does not.
-	Memlock    int
-	InfiniBand []Port
+	Memlock    int    `json:"memlock_bytes"`
+	InfiniBand []Port `json:"infiniband,omitempty"`
 	// GPUDirect names the kernel module through which network cards reach GPU memory, if one is loaded.
 	// NCCL can do without on systems that have DMA-BUF.
-	GPUDirect string
+	GPUDirect string `json:"gpudirect,omitempty"`
 }
 
 // Port is one port of an RDMA device.
 type Port struct {
-	Device string
-	Number int
+	Device string `json:"device"`
+	Number int    `json:"port"`
 	// Layer is InfiniBand or Ethernet, and Rate is such as "400 Gb/sec (4X NDR)".
-	Layer, Rate string
-	Active      bool
+	Layer  string `json:"layer"`
+	Rate   string `json:"rate"`
+	Active bool   `json:"active"`
 }
 
 // NVIDIA is what the driver's management library tells.
 type NVIDIA struct {
 	// Driver is its version, and CUDA the newest that it runs.
-	Driver, CUDA string
+	Driver string `json:"driver,omitempty"`
+	CUDA   string `json:"cuda,omitempty"`
 	// GPUs are all that the driver shows, whatever CUDA_VISIBLE_DEVICES says; Find matches them to CUDA's.
-	GPUs []GPU
+	GPUs []GPU `json:"gpus,omitempty"`
+	// Unreachable describes each GPU that the driver counts but cannot talk to.
+	Unreachable []string `json:"unreachable_gpus,omitempty"`
 	// GPUError says why there are none.
-	GPUError error
+	GPUError error `json:"-"`
 }
 
 // GPU is one of NVIDIA's.
 type GPU struct {
-	Name, UUID, BusID string
+	Name  string `json:"name"`
+	UUID  string `json:"uuid"`
+	BusID string `json:"bus_id"`
 	// Capability is such as "9.0".
-	Capability         string
-	Memory, FreeMemory int
-	PowerLimitWatts    int
+	Capability      string `json:"compute_capability"`
+	Memory          int    `json:"memory_bytes"`
+	FreeMemory      int    `json:"free_memory_bytes"`
+	PowerLimitWatts int    `json:"power_limit_watts"`
 	// PCIe is the best link to the host, such as "PCIe 5.0 x16".
-	PCIe string
+	PCIe string `json:"pcie"`
 	// Node is the NUMA node, or -1.
-	Node int
+	Node int `json:"numa_node"`
 	// Links says how it reaches each of NVIDIA.GPUs: "self", "NVLink", "PCIe switch", "host bridge",
 	// "NUMA node" or "across sockets".
-	Links []string
+	Links  []string `json:"links"`
+	Health Health   `json:"health"`
 }
 
 // Inspect takes the inventory.

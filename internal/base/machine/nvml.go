@@ -12,7 +12,7 @@ import (
 )
 
 // A call of a function that the library lacks ends the process, as does any call after a failed Init.
-// So this package uses only functions that are older than the A100.
+// So this package uses only functions that are no newer than the A100.
 
 func inspectNVIDIA() NVIDIA { return inspectWith(nvml.New()) }
 
@@ -33,12 +33,20 @@ func inspectWith(library nvml.Interface) (found NVIDIA) {
 	count, _ := library.DeviceGetCount()
 	for i := range count {
 		// A job may lack the permission for some of a node's GPUs.
-		if handle, status := library.DeviceGetHandleByIndex(i); status == nvml.SUCCESS {
+		switch handle, status := library.DeviceGetHandleByIndex(i); status {
+		case nvml.SUCCESS:
 			handles = append(handles, handle)
+		case nvml.ERROR_NO_PERMISSION:
+		default:
+			found.Unreachable = append(found.Unreachable, fmt.Sprintf("GPU %d does not answer: %v", i, status))
 		}
 	}
 	for i, handle := range handles {
 		gpu := describe(handle)
+		var status nvml.Return
+		if gpu.Health, status = readHealth(handle); status == nvml.ERROR_GPU_IS_LOST || status == nvml.ERROR_RESET_REQUIRED {
+			found.Unreachable = append(found.Unreachable, fmt.Sprintf("GPU %d does not answer: %v", i, status))
+		}
 		for j, other := range handles {
 			if i == j {
 				gpu.Links = append(gpu.Links, "self")
@@ -78,6 +86,47 @@ func describe(handle nvml.Device) GPU {
 		gpu.PCIe = fmt.Sprintf("PCIe %d.0 x%d", generation, lanes)
 	}
 	return gpu
+}
+
+// readHealth also returns the status of its first question, which tells of a GPU that has fallen off the bus.
+func readHealth(handle nvml.Device) (Health, nvml.Return) {
+	h := Health{Throttling: []string{}}
+	reasons, answered := handle.GetCurrentClocksThrottleReasons() //nolint:staticcheck // its successor needs driver 535
+	for _, known := range []struct {
+		bit  uint64
+		name string
+	}{
+		{nvml.ClocksThrottleReasonSwPowerCap, powerCap},
+		{nvml.ClocksThrottleReasonHwSlowdown, "a hardware slowdown"},
+		{nvml.ClocksThrottleReasonSwThermalSlowdown | nvml.ClocksThrottleReasonHwThermalSlowdown, "its temperature"},
+		{nvml.ClocksThrottleReasonHwPowerBrakeSlowdown, "the power brake"},
+	} {
+		if answered == nvml.SUCCESS && reasons&known.bit != 0 {
+			h.Throttling = append(h.Throttling, known.name)
+		}
+	}
+	h.CorrectedECC = orZero(handle.GetTotalEccErrors(nvml.MEMORY_ERROR_TYPE_CORRECTED, nvml.VOLATILE_ECC))
+	h.UncorrectedECC = orZero(handle.GetTotalEccErrors(nvml.MEMORY_ERROR_TYPE_UNCORRECTED, nvml.VOLATILE_ECC))
+	if _, _, pending, failed, status := handle.GetRemappedRows(); status == nvml.SUCCESS {
+		h.RemapPending, h.RemapFailed = pending, failed
+	}
+	h.Celsius = int(orZero(handle.GetTemperature(nvml.TEMPERATURE_GPU))) //nolint:staticcheck // its successor needs a newer driver
+	h.PCIeWidth, h.MaxPCIeWidth = orZero(handle.GetCurrPcieLinkWidth()), orZero(handle.GetMaxPcieLinkWidth())
+	for link := range nvml.NVLINK_MAX_LINKS {
+		if state, status := handle.GetNvLinkState(link); status == nvml.SUCCESS {
+			if h.MaxNVLinks++; state == nvml.FEATURE_ENABLED {
+				h.NVLinks++
+			}
+		}
+	}
+	return h, answered
+}
+
+func orZero[T any](value T, status nvml.Return) (zero T) {
+	if status != nvml.SUCCESS {
+		return zero
+	}
+	return value
 }
 
 func link(from, to nvml.Device) string {
