@@ -13,6 +13,7 @@ import (
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/dataset/convert"
 	"github.com/rgat/rgat/internal/format/array"
+	"github.com/rgat/rgat/internal/format/manifest"
 	"github.com/rgat/rgat/internal/prepare/csc"
 	"github.com/rgat/rgat/internal/prepare/download"
 )
@@ -56,6 +57,10 @@ func CompressGraph(ctx context.Context, o CompressGraphOptions) error {
 		return err
 	}
 	defer lock.Close()
+	root := dataset.Folder(o.Path, o.DatasetSize)
+	if err := manifest.Refresh(ctx, root, o.Progress, manifest.Every); err != nil {
+		return err
+	}
 	source, err := dataset.Inspect(options)
 	if err != nil {
 		return err
@@ -67,10 +72,16 @@ func CompressGraph(ctx context.Context, o CompressGraphOptions) error {
 	if err == nil && withFeatures {
 		err = convertFeatures(ctx, source, precision, convert.Limits{Memory: memory, Threads: o.Threads}, o.Progress)
 	}
-	return err
+	if err := cmp.Or(source.Files.CheckContent(), err); err != nil {
+		return err
+	}
+	return manifest.Refresh(ctx, root, o.Progress, manifest.Every)
 }
 
 func compressEdges(ctx context.Context, source *dataset.Inventory, layout dataset.Layout, o csc.Options) error {
+	if _, _, err := source.AddDirected(ctx); err != nil {
+		return err
+	}
 	o.Room = new(csc.Room)
 	defer o.Room.Close()
 	return source.WriteGraph(layout, func(relation int, indptr, indices string) (func() error, error) {

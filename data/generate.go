@@ -8,6 +8,7 @@ import (
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/parallel"
 	"github.com/rgat/rgat/internal/base/usage"
+	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/prepare/stage"
 	"github.com/rgat/rgat/internal/prepare/synthetic"
 )
@@ -42,7 +43,7 @@ func Generate(ctx context.Context, o GenerateOptions) error {
 		return err
 	}
 	defer s.Close()
-	return s.Make(ctx, "rgat generate", g.Arrays(ctx, parallel.Threads(o.Threads)), o.Progress)
+	return s.Make(ctx, dataset.Generator, g.Arrays(ctx, parallel.Threads(o.Threads)), o.Progress)
 }
 
 func (o GenerateOptions) graph() (synthetic.Graph, error) {

@@ -262,6 +262,12 @@ func TestMETISThatIsMissingOrFailsIsNamed(t *testing.T) {
 	}
 }
 
+func someTrainingSeeds(t *testing.T) []int32 {
+	d := testkit.Must(dataset.Open(t.Context(), dataset.Options{Path: testkit.Golden(), Name: "mini", SkipEdges: true}))
+	defer d.Close()
+	return d.Train[:3]
+}
+
 func TestStalePartsAreRefusedWithTheCommandThatRebuildsThem(t *testing.T) {
 	t.Parallel()
 	path := testkit.CopyGolden(t)
@@ -280,10 +286,10 @@ func TestStalePartsAreRefusedWithTheCommandThatRebuildsThem(t *testing.T) {
 	}
 	testkit.Check(t, os.Truncate(partition.Folder(path, "mini")+"/part1/graph/paper__cites__paper/indices.npy", 300))
 	rebuild(2, "indices.npy is cut short")
-	testkit.Check(t, npy.Save(dataset.Folder(path, "mini")+"/train_idx.npy", dtype.Int32, []int32{5, 6, 7}))
-	rebuild(3, "train_idx.npy has changed")
+	testkit.Check(t, npy.Save(dataset.Folder(path, "mini")+"/train_idx.npy", dtype.Int32, someTrainingSeeds(t)))
+	rebuild(4, "train_idx.npy has changed")
 	setFeature(t, path, "fos", 0, 1)
-	rebuild(6+3+2*(22+6), "fos/node_feat.npy has changed")
+	rebuild(6+4+2*(26+6), "fos/node_feat.npy has changed")
 
 	other := partitionOptions(path, t.TempDir(), 2)
 	other.RandomSeed = 1

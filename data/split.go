@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -20,10 +21,13 @@ type SplitSeedsOptions struct {
 	NumClasses int
 	// RandomSeed is 42 for the reference's seeds.
 	RandomSeed int64
-	// ValidationFrac must be set; the reference's is 0.005.
+	// ValidationFrac is the share of the nodes that validate. 0 takes the reference's 0.005 for the benchmark's graphs.
+	// For any other it takes 0.2, and then TestFrac defaults to 0.15.
 	ValidationFrac float64
 	// TestFrac, if set, first draws that share of the labelled nodes as test_idx.npy, unless there is one.
 	TestFrac float64
+	// Replace allows seeds that rgat did not draw to be overwritten.
+	Replace bool
 	// MemoryLimit is in bytes; 0 sets none. The work takes 4 bytes a node.
 	MemoryLimit int64
 	// PT also writes train_idx.pt and val_idx.pt, which the references' tools read.
@@ -31,11 +35,11 @@ type SplitSeedsOptions struct {
 	Progress io.Writer
 }
 
-// SplitSeeds writes train_idx.npy and val_idx.npy: the first 0.6 of torch.randperm, and the next ValidationFrac.
-// Test nodes stay out of both, and then all other labelled nodes are used. A lone training or validation set is completed, not replaced.
+// SplitSeeds writes train_idx.npy and val_idx.npy. Without a test set they are the reference's: the first 0.6 of torch.randperm,
+// and the next ValidationFrac. With one, every other labelled node is used. A lone training or validation set is completed.
 func SplitSeeds(ctx context.Context, o SplitSeedsOptions) error {
 	switch {
-	case !(o.ValidationFrac > 0 && o.ValidationFrac <= 1-dataset.TrainFraction):
+	case !(o.ValidationFrac >= 0 && o.ValidationFrac <= 1-dataset.TrainFraction):
 		return usage.Errorf("--validation_frac must be above 0 and at most %v, as the other nodes train, not %v",
 			1-dataset.TrainFraction, o.ValidationFrac)
 	case !(o.TestFrac >= 0 && o.TestFrac < 1):
@@ -51,12 +55,17 @@ func SplitSeeds(ctx context.Context, o SplitSeedsOptions) error {
 	}
 	defer lock.Close()
 	options := dataset.Options{Path: o.Path, Name: o.DatasetSize, Target: o.TargetType, Classes: o.NumClasses, Warn: warnTo(o.Progress)}
-	split := dataset.Split{
-		RandomSeed: o.RandomSeed, ValidationFraction: o.ValidationFrac, TestFraction: o.TestFrac, MemoryLimit: o.MemoryLimit, Torch: o.PT,
+	shares := dataset.ReferenceShares
+	if o.ValidationFrac == 0 && !dataset.IsBenchmark(o.Path, o.DatasetSize) {
+		shares = dataset.OwnShares
 	}
+	shares.RandomSeed, shares.ValidationFraction = o.RandomSeed, cmp.Or(o.ValidationFrac, shares.ValidationFraction)
+	shares.TestFraction = cmp.Or(o.TestFrac, shares.TestFraction)
+	split := shares.Split()
+	split.Replace, split.MemoryLimit, split.Torch = o.Replace, o.MemoryLimit, o.PT
 	train, validation, err := dataset.SplitSeeds(ctx, options, split)
 	if err == nil && o.Progress != nil {
-		fmt.Fprintf(o.Progress, "wrote %d training and %d validation seeds\n", train, validation)
+		fmt.Fprintf(o.Progress, "The data set has %d training and %d validation seeds.\n", train, validation)
 	}
 	return err
 }

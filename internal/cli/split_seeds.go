@@ -10,12 +10,14 @@ func newSplitSeeds() *cobra.Command {
 	var o data.SplitSeedsOptions
 	cmd := &cobra.Command{
 		Use:   "split-seeds",
-		Short: "Draw the training and validation seeds, as the reference does",
-		Long: `Write train_idx.npy and val_idx.npy: the first 60% of torch.randperm, and the share after it.
-For the same --random_seed they are the reference's seeds. In a graph of your own, nodes without a
-label are left out, test nodes stay apart, and a training set without a validation set gives that its seeds.`,
+		Short: "Draw the training, validation and test seeds",
+		Long: `Write train_idx.npy and val_idx.npy. The benchmark's graphs get the reference's seeds: the first 60%
+of torch.randperm, and the next 0.5%. Any other graph gets what train would draw: 15% of the labelled
+nodes for testing, 20% for validation, and the rest for training. With --validation_frac and no test
+set, the seeds are drawn in the reference's way. Seeds that you wrote or imported are never replaced
+without --replace; a lone training or validation set is completed.`,
 		Example: `  rgat split-seeds --dataset_size full
-  rgat split-seeds --dataset_size mine --validation_frac 0.2`,
+  rgat split-seeds --dataset_size mine --validation_frac 0.1 --test_frac 0.1`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o.Progress = cmd.ErrOrStderr()
@@ -28,8 +30,9 @@ label are left out, test nodes stay apart, and a training set without a validati
 	flags.StringVar(&o.TargetType, "target_type", "", targetHelp)
 	flags.IntVar(&o.NumClasses, "num_classes", 0, classesHelp)
 	flags.Int64Var(&o.RandomSeed, "random_seed", 42, "decides the permutation")
-	flags.Float64Var(&o.ValidationFrac, "validation_frac", 0.005, "share of the nodes that validate")
+	flags.Float64Var(&o.ValidationFrac, "validation_frac", 0, "share of the nodes that validate (default 0.005 for the benchmark, else 0.2)")
 	flags.Float64Var(&o.TestFrac, "test_frac", 0, "share of the labelled nodes to set apart as test_idx.npy, if there is none")
+	flags.BoolVar(&o.Replace, "replace", false, "overwrite training and validation seeds that split-seeds did not draw")
 	flags.BoolVar(&o.PT, "pt", false, "also write train_idx.pt and val_idx.pt, which MLPerf Inference's tools read")
 	flags.Var(byteSize{&o.MemoryLimit}, "memory_limit", "refuse if the shuffle, at 4 bytes a node, takes more")
 	flags.Lookup("memory_limit").DefValue = "none"

@@ -109,7 +109,10 @@ func (inv *Inventory) storedList(ctx context.Context, l link) (EdgeList, error) 
 // EdgeList lists one relation of the schema: from edge_index.npy, with reverses and self-loops as the
 // reference adds them, or from a compressed form if that file is gone.
 func (inv *Inventory) EdgeList(ctx context.Context, relation int) (EdgeList, error) {
-	r := inv.relations[relation]
+	return inv.edgeList(ctx, inv.relations[relation])
+}
+
+func (inv *Inventory) edgeList(ctx context.Context, r derived) (EdgeList, error) {
 	if !inv.has(r.stored().file()) {
 		lists, err := inv.standIn(r)
 		if err != nil {
@@ -119,7 +122,7 @@ func (inv *Inventory) EdgeList(ctx context.Context, relation int) (EdgeList, err
 	}
 	list, err := inv.storedList(ctx, r.stored())
 	switch {
-	case err != nil || r.rule == asStored:
+	case err != nil || r.rule == asStored || r.rule == forward:
 		return list, err
 	case r.rule == reversed:
 		return list.Reversed(), nil
@@ -134,7 +137,7 @@ func (inv *Inventory) StoredEdges(relation int) (count int, ok bool) {
 	if r.rule == reversed {
 		return 0, false
 	}
-	edges, err := inv.openCOO(r.link)
+	edges, err := inv.openCOO(r.stored())
 	return edges.Len() / 2, err == nil
 }
 

@@ -4,6 +4,7 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,12 @@ type Options struct {
 	// Inference builds the graph as MLPerf Inference does: a symmetric relation has one self-loop on every
 	// node, and every size of IGBH has all relations.
 	Inference bool
+	// AllLoops gives every node of a symmetric relation its self-loops. The reference stops at the last node that has an edge.
+	AllLoops bool
+	// Directed splits each symmetric relation into fwd_<name> and rev_<name>, which get no self-loops.
+	Directed bool
+	// OriginalFeatures keeps an empty FeatureType from choosing a narrower copy.
+	OriginalFeatures bool
 	// Layout and FeatureType are the forms that are wanted; their zero values take the best on disk.
 	Layout      Layout
 	FeatureType dtype.Type
@@ -42,6 +49,14 @@ type Options struct {
 	Threads int
 	// Warn receives one line at a time, and may be nil.
 	Warn func(message string)
+}
+
+// WantedFeatures is the stored form to prefer. Float32 stands for the most precise one, and 0 for the smallest.
+func (o Options) WantedFeatures() dtype.Type {
+	if o.FeatureType == 0 && o.OriginalFeatures {
+		return dtype.Float32
+	}
+	return o.FeatureType
 }
 
 func (o Options) warnf(format string, args ...any) {
@@ -59,6 +74,7 @@ func Folder(path, name string) string {
 type Dataset struct {
 	*Inventory
 	Supervision
+	Description
 	// Edges has the incoming edges of each relation.
 	Edges []graph.CSC
 	// Features has a [Count, Width] table for each node type, mapped but not read. It may have another
@@ -73,13 +89,20 @@ func Open(ctx context.Context, options Options) (*Dataset, error) {
 		return nil, err
 	}
 	d := &Dataset{Inventory: inventory}
-	d.Features, err = inventory.Features(options.FeatureType)
+	d.Features, err = inventory.Features(options.WantedFeatures())
 	if err == nil {
 		d.Supervision, err = inventory.Supervision(ctx)
+	}
+	if err == nil {
+		d.Description, err = ReadDescription(d.Root, d.Schema.Types[d.Target])
 	}
 	if err == nil && !options.SkipEdges {
 		d.Edges, err = inventory.topology(ctx)
 	}
+	if err == nil {
+		d.Digests, err = inventory.digests(d.Labels)
+	}
+	err = cmp.Or(inventory.Files.CheckNames(), err) // a replacement may be what caused the error
 	if err != nil {
 		inventory.Close()
 		return nil, err

@@ -191,15 +191,6 @@ func TestAMissingDatasetNamesThePathAndItsNeighbours(t *testing.T) {
 	}
 }
 
-func TestOverlappingSeedsWarn(t *testing.T) {
-	f := copyOfMini(t)
-	train, _ := f.load("train_idx.npy")
-	f.save("val_idx.npy", dtype.Int64, []float32{train[0], train[1], train[1]})
-	f.open()
-	f.requireWarning("overlap in 2 nodes")
-	f.requireWarning("1 seeds are listed more than once")
-}
-
 func TestTheLabelFileAndTheClassesFollowEachOther(t *testing.T) {
 	for _, c := range []struct {
 		name, file  string

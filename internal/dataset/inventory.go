@@ -14,6 +14,7 @@ import (
 
 	"github.com/rgat/rgat/internal/base/atomicfile"
 	"github.com/rgat/rgat/internal/base/graph"
+	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/base/parallel"
 	"github.com/rgat/rgat/internal/format/array"
 	"github.com/rgat/rgat/internal/format/npy"
@@ -29,6 +30,8 @@ type Inventory struct {
 	// Root is the folder "processed".
 	Root   string
 	Schema graph.Schema
+	// Files tells whether what was opened has changed since.
+	Files mapfault.Files
 
 	options   Options
 	relations []derived // in the order of the schema
@@ -75,7 +78,9 @@ func newInventory(options Options) *Inventory {
 	}
 	root := Folder(options.Path, options.Name)
 	options.Target = cmp.Or(options.Target, labelledType(root))
-	return &Inventory{Root: root, options: options, mapped: map[string]array.Array{}}
+	inv := &Inventory{Root: root, options: options, mapped: map[string]array.Array{}}
+	inv.Files.Add(root)
+	return inv
 }
 
 // Close unmaps the files and frees what was built. It may be called more than once.
@@ -96,7 +101,10 @@ func (inv *Inventory) inspect() error {
 	if err != nil {
 		return err
 	}
-	inv.relations = derive(stored, inv.options.AddReverse)
+	relations := derive(stored, inv.options.AddReverse)
+	if inv.options.Directed {
+		relations = directed(relations)
+	}
 
 	var names []string
 	for _, l := range stored {
@@ -107,10 +115,15 @@ func (inv *Inventory) inspect() error {
 	if err := inv.findTypes(names); err != nil {
 		return err
 	}
-	for _, r := range inv.relations {
-		inv.Schema.Relations = append(inv.Schema.Relations, graph.Relation{Name: r.name, Src: slices.Index(names, r.src), Dst: slices.Index(names, r.dst)})
+	for _, r := range relations {
+		inv.addRelation(r)
 	}
 	return nil
+}
+
+func (inv *Inventory) addRelation(r derived) {
+	inv.relations = append(inv.relations, r)
+	inv.Schema.Relations = append(inv.Schema.Relations, graph.Relation{Name: r.name, Src: inv.typeIndex(r.src), Dst: inv.typeIndex(r.dst)})
 }
 
 func (inv *Inventory) findTypes(names []string) (err error) {
@@ -220,6 +233,7 @@ func (inv *Inventory) openWith(name string, open func(path string) (array.Array,
 	if a, ok := inv.mapped[name]; ok {
 		return a, nil
 	}
+	inv.Files.AddAll(inv.path(name))
 	a, err := open(inv.path(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return a, inv.missingFile(name)

@@ -32,6 +32,8 @@ type folder struct {
 	*testing.T
 	Options
 	warnings []string
+	// keepsDirection has compress add the directed relations.
+	keepsDirection bool
 }
 
 func folderAt(t *testing.T, path string) *folder {
@@ -212,6 +214,10 @@ func (f *folder) compress(layout Layout) (written int, err error) {
 		return 0, err
 	}
 	defer inv.Close()
+	if f.keepsDirection {
+		_, _, err := inv.AddDirected(f.Context())
+		testkit.Check(f.T, err)
+	}
 	err = inv.WriteGraph(layout, func(relation int, indptr, indices string) (func() error, error) {
 		written++
 		list := testkit.Must(inv.EdgeList(f.Context(), relation))

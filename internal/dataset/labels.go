@@ -49,9 +49,10 @@ type Supervision struct {
 	// Target indexes the node type that is classified.
 	Target int
 	// Classes is 0 only with Options.SkipSeeds, where there are no labels to tell it.
-	Classes           int
-	Labels            Labels
-	Train, Validation []int32
+	Classes int
+	Labels  Labels
+	// Train, Validation and Test have no node in common, and none twice. Test may be empty.
+	Train, Validation, Test []int32
 	// UnknownClasses names the labels from Classes on, which saved weights have no output for.
 	UnknownClasses []string
 }
@@ -108,7 +109,11 @@ func (inv *Inventory) Supervision(ctx context.Context) (s Supervision, err error
 	if s.Validation, err = inv.seeds(ValidationSeeds, target); err != nil {
 		return s, err
 	}
-	return s, s.Check(ctx, target, inv.options)
+	if s.Test, err = ReadSplit(inv.Root, TestSeeds, target); err != nil {
+		return s, err
+	}
+	err = s.Check(ctx, target, inv.options.Threads)
+	return s, err
 }
 
 // labelFile chooses the labels of a node type, and returns the number of classes if that is known.
@@ -167,23 +172,31 @@ func (inv *Inventory) openLabels(name string, nodeType, classes int) (Labels, er
 	}
 }
 
-// Check requires seeds of both kinds that all have a class, and warns of those that are listed twice.
-// It takes Threads and Warn from options.
-func (s Supervision) Check(ctx context.Context, target graph.NodeType, options Options) error {
+// Check requires training and validation seeds that all have a class, and sets that do not overlap.
+// It drops the repeats of a seed, and the test nodes that have no label.
+func (s *Supervision) Check(ctx context.Context, target graph.NodeType, threads int) error {
 	if len(s.Train) == 0 || len(s.Validation) == 0 {
 		return fmt.Errorf("there are %d training and %d validation seeds; a run needs both", len(s.Train), len(s.Validation))
 	}
 	for _, seeds := range [][]int32{s.Train, s.Validation} {
-		if err := s.CheckLabels(ctx, seeds, options.Threads); err != nil {
+		if err := s.CheckLabels(ctx, seeds, threads); err != nil {
 			return err
 		}
 	}
-	inTrain, inValidation := make(idSet, target.Count/64+1), make(idSet, target.Count/64+1)
-	if repeats := inTrain.add(s.Train) + inValidation.add(s.Validation); repeats > 0 {
-		options.warnf("%d seeds are listed more than once, and count each time", repeats)
-	}
-	if shared := inTrain.shared(inValidation); shared > 0 {
-		options.warnf("training and validation seeds overlap in %d nodes, so the accuracy will look better than it is", shared)
+	s.Test = slices.DeleteFunc(s.Test, func(id int32) bool { return s.Labels.Of(id) < 0 })
+	var members []idSet
+	for i, seeds := range []*[]int32{&s.Train, &s.Validation, &s.Test} {
+		own := newIDSet(target, nil)
+		*seeds = own.addNew(*seeds)
+		for j, other := range members {
+			if shared := own.shared(other); shared > 0 {
+				const message = "the %s and %s seeds overlap: %d nodes are in both %s and %s, such as row %d of %s.\n" +
+					"A score on them would be too high. Put each node in one set, in these files or in the masks that they were imported from"
+				example := (*seeds)[slices.IndexFunc(*seeds, other.has)]
+				return fmt.Errorf(message, setNames[j], setNames[i], shared, setStems[j], setStems[i], example, target.Name)
+			}
+		}
+		members = append(members, own)
 	}
 	return nil
 }

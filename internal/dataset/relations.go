@@ -12,7 +12,7 @@ import (
 	"github.com/rgat/rgat/internal/base/graph"
 )
 
-const reversePrefix = "rev_"
+const forwardPrefix, reversePrefix = "fwd_", "rev_"
 
 // link is a relation by its three names.
 type link struct{ src, name, dst string }
@@ -51,6 +51,8 @@ const (
 	reversed rule = "reversed"
 	// symmetric drops the self-loops, adds one for each id up to the highest, and appends every edge's reverse.
 	symmetric rule = "symmetric"
+	// forward is the stored edges under another name, where a symmetric relation is split into its two directions.
+	forward rule = "forward"
 )
 
 // derived is a relation of the schema, with its rule.
@@ -61,18 +63,24 @@ type derived struct {
 
 // stored names the relation whose edge_index.npy this one follows from.
 func (d derived) stored() link {
-	if d.rule == reversed {
+	switch d.rule {
+	case reversed:
 		return d.reverse()
+	case forward:
+		return link{d.src, strings.TrimPrefix(d.name, forwardPrefix), d.dst}
+	default:
+		return d.link
 	}
-	return d.link
 }
 
 // mirror returns the relation that has the same edges the other way round, where reverses are added.
 func (d derived) mirror() derived {
-	switch d.rule {
-	case asStored:
-		return derived{d.reverse(), reversed}
-	case reversed:
+	switch {
+	case d.rule == asStored, d.rule == forward:
+		return derived{d.stored().reverse(), reversed}
+	case d.rule == reversed && d.src == d.dst:
+		return split(d.stored())[0]
+	case d.rule == reversed:
 		return derived{d.reverse(), asStored}
 	default:
 		return d
@@ -96,12 +104,27 @@ func derive(stored []link, addReverse bool) []derived {
 	return relations
 }
 
+// split returns the two directions of a relation from a type to itself.
+func split(l link) []derived {
+	return []derived{{link{l.src, forwardPrefix + l.name, l.dst}, forward}, {l.reverse(), reversed}}
+}
+
+// directed splits each symmetric relation, unless another has the name of its forward direction.
+func directed(undirected []derived) (relations []derived) {
+	for _, r := range undirected {
+		if r.rule == symmetric && !slices.ContainsFunc(undirected, func(other derived) bool { return other.link == split(r.link)[0].link }) {
+			relations = append(relations, split(r.link)...)
+		} else {
+			relations = append(relations, r)
+		}
+	}
+	slices.SortFunc(relations, func(a, b derived) int { return a.compare(b.link) })
+	return relations
+}
+
 // GetsSelfLoops reports whether a type has a relation to which self-loops were added.
 func GetsSelfLoops(schema graph.Schema, nodeType int, addReverse bool) bool {
-	return addReverse && slices.ContainsFunc(schema.Relations, func(r graph.Relation) bool {
-		storedBothWays := slices.Contains(schema.Relations, graph.Relation{Name: ReverseName(r.Name), Src: r.Dst, Dst: r.Src})
-		return r.Src == nodeType && r.Dst == nodeType && !storedBothWays && !strings.HasPrefix(r.Name, reversePrefix)
-	})
+	return addReverse && slices.ContainsFunc(schema.Relations, func(r graph.Relation) bool { return r.Dst == nodeType && HasSelfLoops(schema, r) })
 }
 
 // linksIn lists the folders that are named as relations.

@@ -58,29 +58,12 @@ func (inv *Inventory) seeds(stem string, target graph.NodeType) ([]int32, error)
 	return nil, fmt.Errorf("%w: found neither %s.npy nor %s.pt.\nMake them: %s", ErrNoSeeds, inv.path(stem), stem, inv.splitCommand(target))
 }
 
-// CheckTest returns the test nodes that have labels, and warns of those that have none or that the run also learns from.
+// CheckTest returns the test nodes that have labels, each once.
 func (s Supervision) CheckTest(ctx context.Context, test []int32, target graph.NodeType, options Options) ([]int32, error) {
-	if len(test) == 0 {
-		return nil, nil
-	}
-	inTest := newIDSet(target, nil)
-	if repeats := inTest.add(test); repeats > 0 {
-		options.warnf("%d test seeds are listed more than once, and count each time", repeats)
-	}
-	for i, seeds := range [][]int32{s.Train, s.Validation} {
-		if shared := inTest.shared(newIDSet(target, seeds)); shared > 0 {
-			options.warnf("%s and test seeds overlap in %d nodes, so the test accuracy will look better than it is",
-				[]string{"training", "validation"}[i], shared)
-		}
-	}
-	labelled := slices.DeleteFunc(slices.Clone(test), func(id int32) bool { return s.Labels.Of(id) < 0 })
-	if len(labelled) < len(test) {
-		options.warnf("%d of the %d test nodes have no label, and are not scored", len(test)-len(labelled), len(test))
-	}
+	labelled := slices.DeleteFunc(Distinct(test, target), func(id int32) bool { return s.Labels.Of(id) < 0 })
 	return labelled, s.CheckLabels(ctx, labelled, options.Threads)
 }
 
-// splitCommand asks for more validation seeds where the reference's share of a graph would be a handful.
 func (inv *Inventory) splitCommand(target graph.NodeType) string {
 	var flags []string
 	if target.Name != cmp.Or(labelledType(inv.Root), "paper") {
@@ -89,8 +72,8 @@ func (inv *Inventory) splitCommand(target graph.NodeType) string {
 	if inv.options.Classes == FewClasses {
 		flags = append(flags, "--num_classes", strconv.Itoa(FewClasses))
 	}
-	if target.Count < sizes["tiny"].Nodes["paper"] {
-		flags = append(flags, "--validation_frac", fmt.Sprint(ampleFraction))
+	if len(SeedFiles(inv.Root, TrainSeeds)) > 0 && len(SeedFiles(inv.Root, ValidationSeeds)) > 0 {
+		flags = append(flags, "--replace")
 	}
 	return inv.command("split-seeds", flags...)
 }
@@ -172,20 +155,30 @@ type idSet []uint64
 
 func newIDSet(of graph.NodeType, ids []int32) idSet {
 	s := make(idSet, of.Count/64+1)
-	s.add(ids)
+	for _, id := range ids {
+		s.add(id)
+	}
 	return s
 }
 
 func (s idSet) has(id int32) bool { return s[id/64]>>(id%64)&1 == 1 }
 
-// add returns how many of ids were there already.
-func (s idSet) add(ids []int32) (repeats int) {
+func (s idSet) add(id int32) { s[id/64] |= 1 << (id % 64) }
+
+// addNew adds ids, and drops from their list those that were there already.
+func (s idSet) addNew(ids []int32) []int32 {
+	kept := ids[:0]
 	for _, id := range ids {
-		repeats += int(s[id/64] >> (id % 64) & 1)
-		s[id/64] |= 1 << (id % 64)
+		if !s.has(id) {
+			s.add(id)
+			kept = append(kept, id)
+		}
 	}
-	return repeats
+	return kept
 }
+
+// Distinct drops the repeats from a list of ids, in place.
+func Distinct(ids []int32, of graph.NodeType) []int32 { return newIDSet(of, nil).addNew(ids) }
 
 func (s idSet) shared(other idSet) (ids int) {
 	for i, word := range s {

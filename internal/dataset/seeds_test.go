@@ -91,7 +91,7 @@ func TestSplitOfFullDrawsFromTheLabelledPapers(t *testing.T) {
 func TestSplitEqualsTorchAndSurvivesFaults(t *testing.T) {
 	f := copyOfMini(t)
 	old := f.open()
-	faulttest.Sweep(t, f.Path, func() error { return f.split(42, 0.2) }, func() {
+	faulttest.Sweep(t, f.Path, func() error { return f.draw(Split{RandomSeed: 42, ValidationFraction: 0.2, Replace: true}) }, func() {
 		if d, err := Open(t.Context(), f.Options); err == nil {
 			defer d.Close()
 			if slices.Equal(d.Train, old.Train) != slices.Equal(d.Validation, old.Validation) {
@@ -106,13 +106,12 @@ func TestSplitEqualsTorchAndSurvivesFaults(t *testing.T) {
 }
 
 func TestSplitLeavesOutNodesWithoutALabel(t *testing.T) {
-	f := copyOfMini(t)
+	f := withSets(t, Sets{})
 	f.set(paperLabels, dtype.Int64, 5, -1)
 	testkit.Must(0, f.split(1, 0.4))
 	if d := f.open(); len(d.Train)+len(d.Validation) != 119 {
 		t.Errorf("%d and %d seeds", len(d.Train), len(d.Validation))
 	}
-	f.requireWarning("1 of the drawn nodes have no label")
 }
 
 func TestSplitNamesTheFlagThatStopsIt(t *testing.T) {

@@ -33,6 +33,10 @@ func (inv *Inventory) topology(ctx context.Context) ([]graph.CSC, error) {
 		switch {
 		case form == nil:
 			list, err = inv.EdgeList(ctx, relation)
+			if inv.options.AllLoops && r.rule == symmetric && inv.has(r.file()) { // which spares CompleteLoops a copy
+				list, err = inv.storedList(ctx, r.link)
+				list = list.withLoops(list.Sources).bothWays()
+			}
 		case otherLoops:
 			found, _ := form.find(r)
 			list, err = inv.compressedList(found)
@@ -59,7 +63,31 @@ func (inv *Inventory) topology(ctx context.Context) ([]graph.CSC, error) {
 		}
 		inv.release = append(inv.release, release)
 	}
-	return edges, nil
+	return edges, inv.completeLoops(edges)
+}
+
+// completeLoops applies Options.AllLoops.
+func (inv *Inventory) completeLoops(edges []graph.CSC) (err error) {
+	for relation, r := range inv.relations {
+		if !inv.options.AllLoops || r.rule != symmetric {
+			continue
+		}
+		nodes := inv.nodeType(r.dst).Count
+		var release func()
+		edges[relation], release, err = CompleteLoops(edges[relation], nodes, func(first int) (ids []int32) {
+			for id := first; id < nodes; id++ {
+				ids = append(ids, int32(id))
+			}
+			return ids
+		})
+		if err != nil {
+			return err
+		}
+		if release != nil {
+			inv.release = append(inv.release, release)
+		}
+	}
+	return nil
 }
 
 // chooseForm returns nil for COO.
@@ -87,7 +115,7 @@ func (inv *Inventory) chooseForm() (*compressedForm, error) {
 }
 
 // serves reports whether a form has every relation. Lacking one is an error, unless it was made with
-// another --add_reverse, or for a size of IGBH that has more relations in MLPerf Inference.
+// another --add_reverse, without the edges' direction, or for a size of IGBH that has more relations in MLPerf Inference.
 func (inv *Inventory) serves(form *compressedForm) (bool, error) {
 	if form.err != nil {
 		return false, form.err
@@ -96,7 +124,8 @@ func (inv *Inventory) serves(form *compressedForm) (bool, error) {
 		if _, ok := form.find(r); ok {
 			continue
 		}
-		if form.addReverse != inv.options.AddReverse || inv.options.Inference && inv.has(r.stored().file()) {
+		isHalf := r.src == r.dst && (r.rule == forward || r.rule == reversed)
+		if form.addReverse != inv.options.AddReverse || (inv.options.Inference || isHalf) && inv.has(r.stored().file()) {
 			return false, nil
 		}
 		return false, inv.stale(form, fmt.Errorf("it lacks the relation %s", r.link))

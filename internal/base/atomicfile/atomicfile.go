@@ -1,5 +1,6 @@
 // Package atomicfile owns how files are written: under a temporary name, synced, then renamed, so
 // that a reader sees the old file or the whole new one, whenever the writer fails or is killed.
+// A file or folder that replaces another keeps its permissions.
 package atomicfile
 
 import (
@@ -34,7 +35,12 @@ func Create(path string) (*File, error) {
 		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 			return err
 		}
-		f.temporary, err = claimTemporary(path)
+		if f.temporary, err = claimTemporary(path); err != nil {
+			return err
+		}
+		if err = inherit(f.temporary.Name(), path, 0o600); err != nil {
+			f.Discard()
+		}
 		return err
 	})
 	if err != nil {
@@ -99,11 +105,18 @@ func (f *File) Commit() error {
 	if err := f.do("sync", f.temporary.Sync); err != nil {
 		return err
 	}
-	if err := f.do("rename", func() error { return os.Rename(f.temporary.Name(), f.path) }); err != nil {
+	if err := f.do("rename", f.rename); err != nil {
 		return err
 	}
 	f.closed = true // only now: the lock must outlast the temporary name
 	return f.do("close", func() error { return cmp.Or(f.temporary.Close(), syncFolder(filepath.Dir(f.path))) })
+}
+
+func (f *File) rename() error {
+	if err := InheritPermissions(f.temporary.Name(), f.path); err != nil {
+		return err
+	}
+	return os.Rename(f.temporary.Name(), f.path)
 }
 
 // Discard removes the unfinished file. After Commit it does nothing.

@@ -15,6 +15,11 @@ type Step struct{ From, To string }
 // back those before it. A kill may leave them half done, so the name that marks a folder as whole
 // must be the first to go and the last to come.
 func Move(steps ...Step) error {
+	for _, step := range steps {
+		if err := inheritTree(filepath.Clean(step.From), step.To); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
 	var done []Step
 	var folders []string
 	for _, step := range steps {

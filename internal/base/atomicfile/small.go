@@ -22,15 +22,23 @@ func ReadSmall(path string, limit int) ([]byte, error) {
 	return content, err
 }
 
-// Copy writes the content of one file to another.
+// Copy writes the content of one file to another. A new one gets the original's permissions.
 func Copy(to, from string) error {
 	source, err := os.Open(from)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	return Write(to, func(w io.Writer) error {
-		_, err := io.Copy(w, source)
+	copied, err := Create(to)
+	if err != nil {
 		return err
-	})
+	}
+	defer copied.Discard()
+	if err := inherit(copied.temporary.Name(), from, 0o600); err != nil {
+		return err
+	}
+	if _, err := io.Copy(copied, source); err != nil {
+		return err
+	}
+	return copied.Commit()
 }

@@ -8,17 +8,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path/filepath"
 
 	"github.com/rgat/rgat/internal/base/atomicfile"
-	"github.com/rgat/rgat/internal/format/array"
 )
 
 // Name is the manifest of a folder.
 const Name = "manifest.json"
 
-const maxBytes = 64 << 20
+const maxBytes = 128 << 20
 
 // Manifest describes one converted form. Details is whatever that format has to say beside its files.
 type Manifest[Details any] struct {
@@ -41,22 +41,31 @@ func Write[Details any](path string, m Manifest[Details]) error {
 // Read loads a manifest of the given format, and of that version or an older one. For a missing file
 // its error wraps fs.ErrNotExist.
 func Read[Details any](path, format string, version int) (Manifest[Details], error) {
-	file, err := array.Map(path)
+	text, err := readText(path)
 	if err != nil {
 		return Manifest[Details]{}, err
 	}
-	defer file.Close()
-	m, err := parse[Details](file.Data, format, version)
+	m, err := Parse[Details](text, format, version)
 	if err != nil {
 		return m, fmt.Errorf("%s %w", path, err)
 	}
 	return m, nil
 }
 
-func parse[Details any](text []byte, format string, version int) (m Manifest[Details], err error) {
-	if len(text) > maxBytes {
-		return m, fmt.Errorf("is no manifest: it has %d bytes, and the limit is %d", len(text), maxBytes)
+func readText(path string) ([]byte, error) {
+	file, info, err := openPlain(path)
+	if err != nil {
+		return nil, err
 	}
+	defer file.Close()
+	if info.Size() > maxBytes {
+		return nil, fmt.Errorf("%s is no manifest: it has %d bytes, and the limit is %d", path, info.Size(), maxBytes)
+	}
+	return io.ReadAll(file)
+}
+
+// Parse is Read for a manifest's text. Its errors are worded to follow the name of the file.
+func Parse[Details any](text []byte, format string, version int) (m Manifest[Details], err error) {
 	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 	// The details are read second, since another version may give them another shape.
 	var outline Manifest[json.RawMessage]
@@ -82,9 +91,10 @@ func parse[Details any](text []byte, format string, version int) (m Manifest[Det
 
 // Check requires that each of files is under root, as it was when it was identified.
 func Check(root string, files []File) error {
+	cache := &cache{root: root}
 	for _, file := range files {
 		path := filepath.Join(root, file.Name)
-		size, same, err := file.compare(path)
+		size, same, err := cache.compare(file)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			return fmt.Errorf("%s is missing: expected %d bytes", path, file.Size)
@@ -101,9 +111,10 @@ func Check(root string, files []File) error {
 
 // CheckSources requires that each of sources is under root as it was when it was identified, or is gone.
 func CheckSources(root string, sources []File) error {
+	cache := &cache{root: root}
 	for _, source := range sources {
 		path := filepath.Join(root, source.Name)
-		_, same, err := source.compare(path)
+		_, same, err := cache.compare(source)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:

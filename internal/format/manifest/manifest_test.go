@@ -61,7 +61,7 @@ var refused = map[string]string{
 
 func TestOtherManifestsAreRefused(t *testing.T) {
 	for want, text := range refused {
-		if _, err := parse[[]int]([]byte(text), "test", 1); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Parse[[]int]([]byte(text), "test", 1); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -73,11 +73,50 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		defer testkit.BoundAllocation(t, len(text))()
-		m, err := parse[[]int](text, "test", 1)
+		m, err := Parse[[]int](text, "test", 1)
 		for _, file := range append(m.Sources, m.Files...) {
 			if err == nil && !filepath.IsLocal(file.Name) {
 				t.Fatalf("accepted %q", file.Name)
 			}
 		}
 	})
+}
+
+// largeFile is a sparse one of several blocks.
+func largeFile(t *testing.T) (root string, file *os.File) {
+	root = filepath.Join(t.TempDir(), "root")
+	testkit.Check(t, os.Mkdir(root, 0o777))
+	file = testkit.Must(os.Create(filepath.Join(root, "large.npy")))
+	t.Cleanup(func() { file.Close() })
+	testkit.Check(t, file.Truncate(3*blockBytes+pieceBytes))
+	return root, file
+}
+
+func TestAnEditOfALargeFileIsNoticedEvenIfItsTimeIsSetBack(t *testing.T) {
+	root, file := largeFile(t)
+	testkit.Check(t, Refresh(t.Context(), root, nil, Every))
+	files, modified := testkit.Must(Identify(root, "large.npy")), testkit.Must(file.Stat()).ModTime()
+	testkit.Must(file.WriteAt([]byte{1}, blockBytes+5*pieceBytes)) // between two pieces of the sample
+	testkit.Check(t, os.Chtimes(file.Name(), time.Time{}, modified))
+	if err := CheckSources(root, files); err == nil {
+		t.Error("the edit went unnoticed")
+	}
+}
+
+func TestAHoleHasTheChecksumOfZeros(t *testing.T) {
+	root, file := largeFile(t)
+	files := testkit.Must(Identify(root, "large.npy"))
+	testkit.Must(file.WriteAt(make([]byte, 100), blockBytes+7))
+	testkit.Check(t, Check(root, files))
+}
+
+func TestAnotherProcessFindsTheChecksumsThatRefreshHasStored(t *testing.T) {
+	root, _ := largeFile(t)
+	unread := testkit.Must(IdentifyCached(root, "large.npy"))
+	testkit.Check(t, Refresh(t.Context(), root, nil, Every))
+	want := testkit.Must(Identify(root, "large.npy"))
+	summed.Clear()
+	if got := testkit.Must(IdentifyCached(root, "large.npy")); unread[0].Whole != "" || want[0].Whole == "" || got[0] != want[0] {
+		t.Errorf("got %v, then %v; want %v", unread, got, want)
+	}
 }

@@ -1,11 +1,14 @@
 package submission
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -19,13 +22,12 @@ const (
 	moduleLine   = "module github.com/rgat/rgat\n"
 )
 
-// sourceEntries build, test and describe rgat. A checkout may also hold data sets and runs.
-var sourceEntries = append([]string{
-	"README.md", "go.mod", "go.sum", "main.go", "benchmarks", "configs", "docker", "docs", "examples", "internal", "scripts", "testdata",
-}, publicPackages...)
-
-// publicPackages have names under which users also keep files of their own.
-var publicPackages = []string{"data", "dist", "model", "train"}
+// buildFolders and buildExtensions tell rgat's code from a user's files, in a copy of the source that git does not track.
+var (
+	buildFolders    = []string{"data", "dist", "internal", "model", "train"}
+	buildExtensions = []string{".go", ".s", ".c", ".cc", ".cpp", ".h", ".cu", ".cuh", ".fatbin", ".tmpl", ".html"}
+	buildFiles      = []string{"README.md", "go.mod", "go.sum", "main.go", "scripts/build", "scripts/run_and_time.sh"}
+)
 
 // FindSource returns the given checkout of rgat, if it is one. Otherwise it looks around the program, where that
 // was built, and in the working folder, and may return nothing.
@@ -49,7 +51,7 @@ func isCheckout(folder string) bool {
 	return strings.Contains(string(module), moduleLine)
 }
 
-// copySource replaces a folder with the sources. It leaves out what MLCommons' repository refuses.
+// copySource replaces a folder with the sources.
 func copySource(checkout, to string) error {
 	work := filepath.Join(filepath.Dir(to), ".unfinished-source")
 	if err := os.RemoveAll(work); err != nil {
@@ -57,30 +59,54 @@ func copySource(checkout, to string) error {
 	}
 	defer os.RemoveAll(work)
 	copied := filepath.Join(work, "new")
-	if err := os.CopyFS(copied, sourceFiles{os.DirFS(checkout)}); err != nil {
+	names, err := sourceFiles(checkout)
+	for i := 0; i < len(names) && err == nil; i++ {
+		err = copyFile(checkout, names[i], copied)
+	}
+	if err != nil {
 		return fmt.Errorf("copying the source from %s: %w", checkout, err)
 	}
 	return atomicfile.Move(atomicfile.Step{From: to, To: filepath.Join(work, "old")}, atomicfile.Step{From: copied, To: to})
 }
 
-// sourceFiles is a checkout without what does not belong in a package.
-type sourceFiles struct{ fs.FS }
-
-func (s sourceFiles) ReadDir(folder string) ([]fs.DirEntry, error) {
-	entries, err := fs.ReadDir(s.FS, folder)
-	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return !isSource(folder, entry) }), err
+// sourceFiles lists the files that git tracks. Without git's word, it lists only the code that builds the program.
+func sourceFiles(checkout string) (names []string, err error) {
+	listed, _ := exec.Command("git", "-C", checkout, "ls-files", "-z").Output() // a failure lists nothing
+	if names = strings.Split(strings.TrimSuffix(string(listed), "\x00"), "\x00"); slices.Contains(names, "go.mod") {
+		return slices.Compact(names), nil
+	}
+	names = slices.Clone(buildFiles)
+	for _, folder := range buildFolders {
+		err = errors.Join(err, fs.WalkDir(os.DirFS(checkout), folder, func(name string, _ fs.DirEntry, err error) error {
+			if slices.Contains(buildExtensions, path.Ext(name)) {
+				names = append(names, name)
+			}
+			if errors.Is(err, fs.ErrNotExist) {
+				return nil
+			}
+			return err
+		}))
+	}
+	return names, err
 }
 
-func isSource(folder string, entry fs.DirEntry) bool {
-	name := entry.Name()
-	switch {
-	case name[0] == '.' || strings.Contains(name, " ") || !entry.IsDir() && !entry.Type().IsRegular():
-		return false
-	case folder == ".":
-		return slices.Contains(sourceEntries, name)
-	case slices.Contains(publicPackages, folder):
-		return path.Ext(name) == ".go" || name == "testdata"
-	default:
-		return path.Ext(name) != ".so" && path.Ext(name) != ".test" && name != "__pycache__"
+var tokenSetting = regexp.MustCompile(`(?m)^\s*job_token\s*:.*\n?`)
+
+// copyFile leaves out what MLCommons' repository refuses, and the secret that a user may have added to a tracked config.
+func copyFile(checkout, name, to string) error {
+	info, err := os.Lstat(filepath.Join(checkout, name))
+	if err != nil || !info.Mode().IsRegular() || strings.Contains("/"+name, "/.") || strings.Contains(name, " ") {
+		return nil
 	}
+	content, err := os.ReadFile(filepath.Join(checkout, name))
+	if err != nil {
+		return err
+	}
+	if strings.HasPrefix(name, "configs/") {
+		content = tokenSetting.ReplaceAll(content, nil)
+	}
+	if err := os.MkdirAll(filepath.Dir(filepath.Join(to, name)), 0o777); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(to, name), content, 0o666|info.Mode()&0o111)
 }

@@ -44,7 +44,7 @@ func (c client) getArchive(ctx context.Context, s *stage.Stage, size, folder, md
 	if err := unpack(ctx, s, archive, size+"/processed/", unpacked, log); err != nil {
 		return fmt.Errorf("unpacking %s: %w", file.name, err)
 	}
-	return s.Merge(unpacked)
+	return s.Merge(ctx, unpacked, log)
 }
 
 // isWhole reports whether no file that training needs is missing or cut short.

@@ -62,7 +62,7 @@ func (c client) getFiles(ctx context.Context, s *stage.Stage, size string, log i
 	if err != nil {
 		return err
 	}
-	return s.Merge(s.Work)
+	return s.Merge(ctx, s.Work, log)
 }
 
 // withoutWhole leaves out the files that the data set has, with the right size and checksum.

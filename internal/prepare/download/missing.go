@@ -22,7 +22,7 @@ func IfMissing(ctx context.Context, o dataset.Options, log io.Writer) error {
 	entries, err := os.ReadDir(folder)
 	isData := func(entry fs.DirEntry) bool {
 		stem := strings.TrimSuffix(entry.Name(), filepath.Ext(entry.Name()))
-		return stem != dataset.TrainSeeds && stem != dataset.ValidationSeeds
+		return stem != dataset.TrainSeeds && stem != dataset.ValidationSeeds && entry.Name() != dataset.SplitFile
 	}
 	if !isArchive(o.Name) || slices.ContainsFunc(entries, isData) || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -51,7 +51,7 @@ func WithSeedsIfMissing(ctx context.Context, o dataset.Options, log io.Writer) e
 	if seedSets(folder) > 0 {
 		return nil // never overwrite a user's; opening names the one that is missing
 	}
-	train, validation, err := dataset.SplitSeeds(ctx, o, dataset.Split{RandomSeed: 42, ValidationFraction: 0.005})
+	train, validation, err := dataset.SplitSeeds(ctx, o, dataset.ReferenceShares.Split())
 	if err == nil {
 		fmt.Fprintf(cmp.Or(log, io.Discard), "Drew the reference's %d training and %d validation seeds.\n", train, validation)
 	}

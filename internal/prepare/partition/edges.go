@@ -31,6 +31,9 @@ func (w *writer) writeGraph(ctx context.Context, parts []int) ([]Share, error) {
 		if err := w.writeRelation(ctx, relation, parts); err != nil {
 			return nil, err
 		}
+		if relation >= w.undirected() {
+			continue // these repeat edges that were counted
+		}
 		for i, part := range parts {
 			m, err := w.check(w.edgesPiece(part, relation))
 			if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/graph"
+	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/format/array"
 	"github.com/rgat/rgat/internal/format/manifest"
 	"github.com/rgat/rgat/internal/format/npy"
@@ -18,9 +19,10 @@ import (
 // A folder of ours has one manifest for the owners, which makes it count as whole. Everything else
 // comes in pieces with their own, so that each can be copied, kept or made anew by itself.
 const (
-	folderFormat  = "rgat partitions"
-	pieceFormat   = "rgat partition piece"
-	formatVersion = 1
+	folderFormat = "rgat partitions"
+	pieceFormat  = "rgat partition piece"
+	// Version 2 adds the directed relations, the test seeds and the names.
+	formatVersion = 2
 )
 
 // recipe is what the owners and the graph follow from, beside the source files.
@@ -51,6 +53,11 @@ type folderDetails struct {
 	Identity  string           `json:"identity"`
 	Types     []storedType     `json:"node_types"`
 	Relations []storedRelation `json:"relations"`
+	// Directed counts the last relations, which only a run with directed edges uses. Direction is what the edges have.
+	Directed  int               `json:"directed_relations,omitempty"`
+	Direction dataset.Direction `json:"direction,omitempty"`
+	// Benchmark is missing from folders of version 1.
+	Benchmark *bool `json:"benchmark,omitempty"`
 	// SourcePath is empty where the data set lay beside its parts.
 	SourcePath string `json:"src_path,omitempty"`
 	Assignment string `json:"assignment,omitempty"`
@@ -80,6 +87,9 @@ func (d folderDetails) schema() (s graph.Schema, err error) {
 	if d.Recipe.Parts < 1 || d.Recipe.Parts > MaxParts {
 		return s, fmt.Errorf("it has %d parts", d.Recipe.Parts)
 	}
+	if d.Directed < 0 || d.Directed > len(d.Relations) {
+		return s, fmt.Errorf("it has %d directed relations", d.Directed)
+	}
 	plain := func(name string) bool { return filepath.IsLocal(name) && !strings.Contains(name, "/") }
 	for _, t := range d.Types {
 		if !plain(t.Name) || t.Count < 0 || t.Count > graph.MaxNodes || t.Width < 1 {
@@ -98,6 +108,9 @@ func (d folderDetails) schema() (s graph.Schema, err error) {
 
 func (f *folder) parts() int { return f.Details.Recipe.Parts }
 
+// undirected counts the relations that come before the directed ones.
+func (f *folder) undirected() int { return len(f.schema.Relations) - f.Details.Directed }
+
 func (f *folder) path(name string) string { return filepath.Join(f.root, name) }
 
 // digest identifies some values and the content of files, wherever and whenever they were copied.
@@ -114,6 +127,8 @@ func digest(files []manifest.File, values ...any) string {
 type piece struct {
 	manifest string
 	files    []string
+	// isOpenEnded says that further files may follow these.
+	isOpenEnded bool
 }
 
 type pieceDetails struct {
@@ -132,27 +147,34 @@ func ownersFile(nodeType string) string { return "owners/" + nodeType + ".npy" }
 
 func partFolder(part int) string { return "part" + strconv.Itoa(part) }
 
-var seedsPiece = piece{"seeds/" + manifest.Name, []string{"seeds/labels.npy", "seeds/train_idx.npy", "seeds/val_idx.npy"}}
+var seedsPiece = piece{"seeds/" + manifest.Name, []string{"seeds/labels.npy", "seeds/train_idx.npy", "seeds/val_idx.npy"}, true}
+
+// The test seeds and the data set's names lie in seedsFolder too.
+const seedsFolder, testSeedsFile = "seeds", "seeds/test_idx.npy"
 
 func (f *folder) edgesPiece(part, relation int) piece {
 	within := partFolder(part) + "/graph/" + f.schema.RelationName(relation, "__") + "/"
-	return piece{within + manifest.Name, []string{within + "indptr.npy", within + "indices.npy"}}
+	return piece{within + manifest.Name, []string{within + "indptr.npy", within + "indices.npy"}, false}
 }
 
 func (f *folder) featuresPiece(part, nodeType int, t dtype.Type) piece {
 	stem := partFolder(part) + "/node_feat/" + f.schema.Types[nodeType].Name + "/node_feat_" + t.String()
-	return piece{stem + ".json", []string{stem + ".npy"}}
+	return piece{stem + ".json", []string{stem + ".npy"}, false}
 }
 
 // check returns the manifest of a piece that is whole and belongs here.
 func (f *folder) check(p piece) (manifest.Manifest[pieceDetails], error) {
 	m, err := manifest.Read[pieceDetails](f.path(p.manifest), pieceFormat, formatVersion)
+	required := m.Files
+	if p.isOpenEnded {
+		required = required[:min(len(required), len(p.files))]
+	}
 	switch {
 	case err != nil:
 		return m, err
 	case m.Details.Identity != f.Details.Identity:
 		return m, fmt.Errorf("%s belongs to another partitioning than %s", f.path(p.manifest), f.path(manifest.Name))
-	case !slices.EqualFunc(m.Files, p.files, func(file manifest.File, name string) bool { return file.Name == name }):
+	case !slices.EqualFunc(required, p.files, func(file manifest.File, name string) bool { return file.Name == name }):
 		return m, fmt.Errorf("%s belongs in another folder; parts cannot be renamed", f.path(p.manifest))
 	default:
 		return m, manifest.Check(f.root, m.Files)

@@ -49,6 +49,9 @@ func (g gltReader) read(ctx context.Context) (err error) {
 	if !g.options.AddReverse {
 		return fmt.Errorf("--add_reverse=0 cannot undo the reverse edges in %s; leave it out, or partition again with it", g.root)
 	}
+	if g.options.Directed {
+		return fmt.Errorf("%s does not keep the edges' direction; leave out --directed", g.root)
+	}
 	if err := g.readBooks(ctx); err != nil {
 		return err
 	}
@@ -58,7 +61,10 @@ func (g gltReader) read(ctx context.Context) (err error) {
 	if err := g.readSupervision(ctx); err != nil || g.options.SkipEdges {
 		return err
 	}
-	return g.readEdges(ctx)
+	if err := g.readEdges(ctx); err != nil {
+		return err
+	}
+	return g.completeLoops(g.options)
 }
 
 // readGLTMeta returns the number of parts, and a schema without counts or widths.
@@ -141,7 +147,7 @@ func (g gltReader) readBooks(ctx context.Context) error {
 		g.onClose(book.close)
 		g.Schema.Types[t].Count = owners.Len()
 
-		files, err := manifest.Identify(g.root, name)
+		files, err := manifest.IdentifyCached(g.root, name)
 		if err != nil {
 			return err
 		}
@@ -209,7 +215,7 @@ func (g gltReader) readSupervision(ctx context.Context) (err error) {
 	if g.Validation, err = g.readSeeds(stem+"-val-partitions", target); err != nil {
 		return err
 	}
-	return g.Check(ctx, target, g.options)
+	return g.Check(ctx, target, g.options.Threads)
 }
 
 // readSeeds joins the slices that the seeds were cut into, which have nothing to do with ownership.

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/kballard/go-shellquote"
 
@@ -33,6 +35,48 @@ func isGLT(root string) bool {
 func Exists(path, name string) bool {
 	root := Folder(path, name)
 	return isGLT(root) || atomicfile.Exists(filepath.Join(root, manifest.Name))
+}
+
+// IsBenchmark is dataset.IsBenchmark for a machine that may have only the partitions.
+func IsBenchmark(path, name string) bool {
+	if dataset.IsBenchmark(path, name) || atomicfile.Exists(dataset.Folder(path, name)) {
+		return dataset.IsBenchmark(path, name)
+	}
+	f, err := readFolder(Folder(path, name))
+	if err != nil {
+		return isGLT(Folder(path, name))
+	}
+	if f.Details.Benchmark != nil {
+		return *f.Details.Benchmark
+	}
+	return slices.ContainsFunc(f.Details.Relations, func(r storedRelation) bool { return r.Name == "affiliated_to" })
+}
+
+// RefreshDigests is dataset.RefreshDigests for one part, and for the data set that Open compares it with.
+func RefreshDigests(ctx context.Context, path, name string, part int, log io.Writer) error {
+	f, err := readFolder(Folder(path, name))
+	if err != nil {
+		return nil // GLT's folders have no checksums, and Open explains any other
+	}
+	seeds, _ := manifest.Read[pieceDetails](f.path(seedsPiece.manifest), pieceFormat, formatVersion) // Open reports a damaged one
+	sources := slices.Concat(f.Sources, seeds.Sources)
+	for _, source := range f.sourceFolders(path, name) {
+		isSource := func(name string, _ bool) bool {
+			return slices.ContainsFunc(sources, func(file manifest.File) bool { return file.Name == name && file.Whole != "" })
+		}
+		if err := manifest.Refresh(ctx, source, log, isSource); err != nil {
+			return err
+		}
+	}
+	return refreshParts(ctx, f.root, []int{part}, log)
+}
+
+func refreshParts(ctx context.Context, root string, parts []int, log io.Writer) error {
+	return manifest.Refresh(ctx, root, log, func(name string, hadChecksum bool) bool {
+		top, _, _ := strings.Cut(name, "/")
+		isOwn := slices.ContainsFunc(parts, func(part int) bool { return top == partFolder(part) })
+		return hadChecksum && (isOwn || !strings.HasPrefix(top, "part"))
+	})
 }
 
 // Count returns the number of parts in Folder(path, name).
@@ -78,6 +122,12 @@ func Open(ctx context.Context, o dataset.Options, index int) (*Part, error) {
 		return nil, err
 	}
 	r := &reader{folder: f, options: o, part: &Part{Schema: f.schema, Index: index, Parts: f.parts(), Method: f.Details.Recipe.Method}}
+	r.part.Direction, r.part.Schema.Relations = f.Details.Direction, nil
+	r.relations = dataset.ChooseRelations(f.schema, f.Details.Directed, o.Directed)
+	for _, relation := range r.relations {
+		r.part.Schema.Relations = append(r.part.Schema.Relations, f.schema.Relations[relation])
+	}
+	r.part.Files.Add(f.path(manifest.Name))
 	r.part.onClose(r.files.close)
 	if err := r.read(ctx); err != nil {
 		r.part.Close()
@@ -99,6 +149,13 @@ type reader struct {
 	options dataset.Options
 	part    *Part
 	files   mapped
+	// relations are the indices, among the folder's, of the part's relations.
+	relations []int
+}
+
+func (r *reader) open(name string, t dtype.Type, shape ...int) (array.Array, error) {
+	r.part.Files.Add(r.path(name))
+	return r.files.open(r.path(name), t, shape...)
 }
 
 func (r *reader) read(ctx context.Context) error {
@@ -114,23 +171,33 @@ func (r *reader) read(ctx context.Context) error {
 		flags := append([]string{"--partition_idx", strconv.Itoa(r.part.Index)}, r.precisionFlags()...)
 		return fmt.Errorf("%w.\nBuild this part's features: %s", err, r.command("build-partition-feature", flags))
 	}
-	return r.part.Check(ctx, r.schema.Types[r.part.Target], r.options)
+	if err := r.part.Check(ctx, r.schema.Types[r.part.Target], r.options.Threads); err != nil {
+		return err
+	}
+	return cmp.Or(r.part.completeLoops(r.options), r.part.Files.CheckNames())
 }
 
 func (r *reader) checkRecipe() error {
 	if r.options.AddReverse != r.Details.Recipe.AddReverse {
 		return fmt.Errorf("%s was made with another --add_reverse", r.root)
 	}
+	isSymmetric := func(relation graph.Relation) bool { return dataset.HasSelfLoops(r.schema, relation) }
+	if r.options.Directed && r.Details.Directed == 0 && r.options.AddReverse && slices.ContainsFunc(r.schema.Relations, isSymmetric) {
+		return fmt.Errorf("%s does not keep the edges' direction, which --directed needs", r.root)
+	}
 	return r.checkSources(r.Sources)
 }
 
-// checkSources looks beside the parts, and where the sources were when the parts were made.
+// sourceFolders are the data set beside the parts, and where it was when the parts were made, if they exist.
+func (f *folder) sourceFolders(path, name string) []string {
+	folders := slices.Compact([]string{dataset.Folder(path, name), dataset.Folder(cmp.Or(f.Details.SourcePath, path), name)})
+	return slices.DeleteFunc(folders, func(root string) bool { return !atomicfile.Exists(root) })
+}
+
 func (r *reader) checkSources(sources []manifest.File) error {
-	for _, path := range slices.Compact([]string{r.options.Path, cmp.Or(r.Details.SourcePath, r.options.Path)}) {
-		if root := dataset.Folder(path, r.options.Name); atomicfile.Exists(root) {
-			if err := manifest.CheckSources(root, sources); err != nil {
-				return fmt.Errorf("%s is out of date: %w", r.root, err)
-			}
+	for _, root := range r.sourceFolders(r.options.Path, r.options.Name) {
+		if err := manifest.CheckSources(root, sources); err != nil {
+			return fmt.Errorf("%s is out of date: %w", r.root, err)
 		}
 	}
 	return nil
@@ -176,14 +243,28 @@ func (r *reader) readSupervision() error {
 	if target.Name != m.Details.Target || chosenByClasses && s.Classes != m.Details.Classes {
 		return fmt.Errorf("%s holds the labels for --target_type %s and --num_classes %d", r.root, m.Details.Target, m.Details.Classes)
 	}
-	if s.Labels.Array, err = r.files.open(r.path(seedsPiece.files[0]), dtype.Int32, target.Count); err != nil {
+	if s.Labels.Array, err = r.open(seedsPiece.files[0], dtype.Int32, target.Count); err != nil {
 		return err
 	}
 	if s.Train, err = dataset.ReadSeeds(r.path(seedsPiece.files[1]), target); err != nil {
 		return err
 	}
-	s.Validation, err = dataset.ReadSeeds(r.path(seedsPiece.files[2]), target)
+	if s.Validation, err = dataset.ReadSeeds(r.path(seedsPiece.files[2]), target); err != nil {
+		return err
+	}
 	r.part.Identity = digest(m.Files, r.Details.Identity)
+	described := r.path(seedsFolder)
+	if m.Version == 1 { // it has neither names nor test seeds, but the data set may be at hand
+		described = dataset.Folder(r.options.Path, r.options.Name)
+	}
+	if s.Test, err = dataset.ReadSplit(described, dataset.TestSeeds, target); err != nil {
+		return err
+	}
+	r.part.Description, err = dataset.ReadDescription(described, target)
+	for _, file := range slices.Concat(r.Sources, m.Sources[:min(1, len(m.Sources))]) { // the labels come first
+		file.Modified = 0
+		r.part.Digests = append(r.part.Digests, file)
+	}
 	return err
 }
 
@@ -191,17 +272,17 @@ func (r *reader) readEdges() error {
 	if r.options.SkipEdges {
 		return nil
 	}
-	for relation, ends := range r.schema.Relations {
-		p := r.edgesPiece(r.part.Index, relation)
+	for _, relation := range r.relations {
+		ends, p := r.schema.Relations[relation], r.edgesPiece(r.part.Index, relation)
 		m, err := r.check(p)
 		if err != nil {
 			return err
 		}
-		offsets, err := r.files.open(r.path(p.files[0]), dtype.Int64, r.part.Books[ends.Dst].Rows()+1)
+		offsets, err := r.open(p.files[0], dtype.Int64, r.part.Books[ends.Dst].Rows()+1)
 		if err != nil {
 			return err
 		}
-		sources, err := r.files.open(r.path(p.files[1]), dtype.Int32, int(m.Details.Edges))
+		sources, err := r.open(p.files[1], dtype.Int32, int(m.Details.Edges))
 		if err != nil {
 			return err
 		}
@@ -214,7 +295,7 @@ func (r *reader) readEdges() error {
 // storedPrecision returns the best precision that every table of the part has, or 0.
 func (r *reader) storedPrecision() dtype.Type {
 	choices := []dtype.Type{r.options.FeatureType, dtype.Float32, dtype.Float16, dtype.Float8}
-	if r.options.FeatureType == 0 {
+	if r.options.WantedFeatures() == 0 {
 		choices = []dtype.Type{dtype.Float16, dtype.Float8, dtype.Float32}
 	}
 	for _, t := range choices {
@@ -242,7 +323,7 @@ func (r *reader) readFeatures() error {
 		if err != nil {
 			return err
 		}
-		table, err := r.files.open(r.path(p.files[0]), precision, r.part.Books[t].Rows(), nodeType.Width)
+		table, err := r.open(p.files[0], precision, r.part.Books[t].Rows(), nodeType.Width)
 		if err != nil {
 			return err
 		}

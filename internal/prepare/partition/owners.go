@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/rgat/rgat/internal/base/parallel"
+	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/format/manifest"
 	"github.com/rgat/rgat/internal/format/npy"
 )
@@ -15,14 +16,14 @@ import (
 // settleOwners leaves each keeper with the folder to fill: the final one or the work folder, if an earlier
 // run of the same recipe left its owners there, and otherwise a new work folder.
 func (w *writer) settleOwners(ctx context.Context, plan Plan) error {
-	wanted, err := w.describe(plan)
+	wanted, err := w.describe(ctx, plan)
 	if err != nil {
 		return err
 	}
 	if err := w.Team.agree(ctx, "to open the data set", "edges, features or an assignment", wanted.Details.Recipe); err != nil {
 		return err
 	}
-	kept := w.isKeeper() && w.findOwners(ctx, wanted.Details.Recipe)
+	kept := w.isKeeper() && w.findOwners(ctx, wanted.Details)
 	if err := context.Cause(ctx); err != nil { // which says nothing against the work folder
 		return err
 	}
@@ -59,10 +60,10 @@ func (w *writer) settleOwners(ctx context.Context, plan Plan) error {
 }
 
 // findOwners takes the folder in which an earlier run left sound owners of the recipe, if there is one.
-func (w *writer) findOwners(ctx context.Context, wanted recipe) bool {
+func (w *writer) findOwners(ctx context.Context, wanted folderDetails) bool {
 	for _, root := range []string{w.final, w.work} {
 		found, err := readFolder(root)
-		if err != nil || found.Details.Recipe != wanted {
+		if err != nil || found.Details.Recipe != wanted.Recipe || found.Details.Directed != wanted.Directed {
 			continue
 		}
 		w.folder = found
@@ -88,9 +89,13 @@ func (w *writer) allKeepTheSame(ctx context.Context, kept bool) (bool, error) {
 }
 
 // describe returns the manifest of a plan, but for what follows from the owners.
-func (w *writer) describe(plan Plan) (m manifest.Manifest[folderDetails], err error) {
+func (w *writer) describe(ctx context.Context, plan Plan) (m manifest.Manifest[folderDetails], err error) {
 	m.Format, m.Version = folderFormat, formatVersion
 	d := &m.Details
+	d.Benchmark = new(dataset.IsBenchmark(w.Source.Path, w.Source.Name))
+	if d.Direction, d.Directed, err = w.source.AddDirected(ctx); err != nil {
+		return m, err
+	}
 	for _, t := range w.source.Schema.Types {
 		if t.Sparse {
 			return m, fmt.Errorf("%s has sparse features, which partitions cannot hold; several nodes can train from the whole data set", t.Name)

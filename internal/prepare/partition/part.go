@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/rgat/rgat/internal/base/graph"
+	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/format/array"
 )
@@ -45,6 +46,11 @@ type Part struct {
 
 	// Supervision is the whole graph's: labels by global id, and the seeds in their original order.
 	dataset.Supervision
+	dataset.Description
+	// Direction is what the edges have, if the parts keep it.
+	Direction dataset.Direction
+	// Files tells whether what was opened has changed since.
+	Files mapfault.Files
 
 	release []func()
 }
@@ -55,6 +61,31 @@ func (p *Part) Close() {
 		release()
 	}
 	p.release = nil
+}
+
+// completeLoops applies dataset.Options.AllLoops.
+func (p *Part) completeLoops(o dataset.Options) error {
+	for relation, r := range p.Schema.Relations {
+		if !o.AllLoops || !o.AddReverse || o.SkipEdges || !dataset.HasSelfLoops(p.Schema, r) {
+			continue
+		}
+		book := p.Books[r.Dst]
+		edges, release, err := dataset.CompleteLoops(p.Edges[relation], book.Rows(), func(first int) (ids []int32) {
+			for row, id := range book.Owned() {
+				if int(row) >= first {
+					ids = append(ids, id)
+				}
+			}
+			return ids
+		})
+		if err != nil {
+			return err
+		}
+		if p.Edges[relation] = edges; release != nil {
+			p.onClose(release)
+		}
+	}
+	return nil
 }
 
 func (p *Part) onClose(release func()) { p.release = append(p.release, release) }

@@ -53,7 +53,7 @@ func (w *writer) sortShare(ctx context.Context, s share, title string) (*csc.Lis
 	all := dataset.EdgeList{Sources: s.vertices, Destinations: s.to - s.from}
 	var lists []dataset.EdgeList
 	var ends []int
-	for relation := range w.schema.Relations {
+	for relation := range w.undirected() {
 		list, err := w.source.EdgeList(ctx, relation)
 		if err != nil {
 			return nil, err

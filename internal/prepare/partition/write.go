@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime/debug"
+	"slices"
 
 	"github.com/rgat/rgat/internal/base/atomicfile"
 	"github.com/rgat/rgat/internal/base/dtype"
@@ -74,6 +75,9 @@ func Write(ctx context.Context, job Job, plan Plan) (Summary, error) {
 	if err := plan.settle(job.Team); err != nil {
 		return Summary{}, err
 	}
+	if err := manifest.Refresh(ctx, dataset.Folder(job.Source.Path, job.Source.Name), job.Progress, manifest.Every); err != nil {
+		return Summary{}, err
+	}
 	source, err := dataset.Inspect(job.Source)
 	if err != nil {
 		return Summary{}, err
@@ -107,7 +111,7 @@ func Write(ctx context.Context, job Job, plan Plan) (Summary, error) {
 	}
 	debug.FreeOSMemory() // the seeds make room for the edges
 	summary, err := w.writeParts(ctx, plan)
-	if err != nil || !w.isKeeper() {
+	if err := cmp.Or(source.Files.CheckNames(), err); err != nil || !w.isKeeper() {
 		return summary, err
 	}
 	if w.root != w.final {
@@ -115,7 +119,7 @@ func Write(ctx context.Context, job Job, plan Plan) (Summary, error) {
 			return Summary{}, err
 		}
 	}
-	return summary, os.RemoveAll(w.work)
+	return summary, cmp.Or(os.RemoveAll(w.work), refreshParts(ctx, w.final, w.Team.ownParts(w.parts()), job.Progress))
 }
 
 // writeCommonFiles has each folder's keeper write the owners and the seeds, and the other processes open them.
@@ -200,14 +204,17 @@ func (p *Plan) settle(team *Team) error {
 	return nil
 }
 
-// writeSupervision stores the labels and seeds, unless they are up to date.
+// writeSupervision stores the labels, the seeds and the names, unless they are up to date.
 func (w *writer) writeSupervision(s dataset.Supervision) error {
 	target := w.schema.Types[s.Target]
 	names := []string{filepath.Join(target.Name, filepath.Base(s.Labels.Path))}
-	for _, stem := range []string{dataset.TrainSeeds, dataset.ValidationSeeds} {
+	for _, stem := range []string{dataset.TrainSeeds, dataset.ValidationSeeds, dataset.TestSeeds} {
 		names = append(names, dataset.SeedFiles(w.source.Root, stem)...)
 	}
-	sources, err := manifest.Identify(w.source.Root, names...)
+	described := slices.DeleteFunc(dataset.DescriptionFiles(target.Name), func(name string) bool {
+		return !atomicfile.Exists(filepath.Join(w.source.Root, name))
+	})
+	sources, err := manifest.Identify(w.source.Root, append(names, described...)...)
 	if err != nil {
 		return err
 	}
@@ -218,12 +225,25 @@ func (w *writer) writeSupervision(s dataset.Supervision) error {
 	if err := writeLabels(w.path(seedsPiece.files[0]), s.Labels, target.Count); err != nil {
 		return err
 	}
-	for i, seeds := range [][]int32{s.Train, s.Validation} {
-		if err := npy.Save(w.path(seedsPiece.files[1+i]), dtype.Int32, seeds); err != nil {
+	p := seedsPiece
+	p.files = slices.Concat(p.files, []string{testSeedsFile})
+	for i, seeds := range [][]int32{s.Train, s.Validation, s.Test} {
+		if err := npy.Save(w.path(p.files[1+i]), dtype.Int32, seeds); err != nil {
 			return err
 		}
 	}
-	return w.seal(seedsPiece, details, sources)
+	for _, name := range dataset.DescriptionFiles(target.Name) {
+		copied := filepath.Join(seedsFolder, name)
+		if slices.Contains(described, name) {
+			p.files, err = append(p.files, copied), atomicfile.Copy(w.path(copied), filepath.Join(w.source.Root, name))
+		} else {
+			err = os.RemoveAll(w.path(copied))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return w.seal(p, details, sources)
 }
 
 func writeLabels(path string, labels dataset.Labels, nodes int) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/rgat/rgat/internal/base/atomicfile"
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/progress"
+	"github.com/rgat/rgat/internal/format/manifest"
 	"github.com/rgat/rgat/internal/format/npy"
 )
 
@@ -92,14 +93,17 @@ func (s *Stage) Make(ctx context.Context, maker string, arrays []Array, log io.W
 		return err
 	}
 	for _, message := range news {
-		fmt.Fprintln(cmp.Or(log, io.Discard), "warning:", message)
+		fmt.Fprintln(cmp.Or(log, io.Discard), message)
 	}
-	return nil
+	return manifest.Refresh(ctx, s.Final, log, manifest.Every)
 }
 
 // startWork leaves in Work only the files that were made by the planned recipes.
 func (s *Stage) startWork(planned origin) error {
 	if err := os.MkdirAll(s.Work, 0o777); err != nil {
+		return err
+	}
+	if err := atomicfile.InheritPermissions(s.Work, s.Final); err != nil {
 		return err
 	}
 	earlier := readOrigin(s.Work)

@@ -8,10 +8,11 @@ import (
 	"strings"
 
 	"github.com/rgat/rgat/internal/base/atomicfile"
+	"github.com/rgat/rgat/internal/dataset"
 )
 
 const (
-	originName    = "origin.json"
+	originName    = dataset.OriginFile
 	originVersion = 1
 )
 

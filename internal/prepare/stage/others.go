@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -18,7 +17,7 @@ import (
 
 // keepOthers sees to the files in the data set that Make did not make, or that were changed since, before Work replaces
 // it. They go along, unless they hold numbers of a graph that is no more: then those that a command makes again
-// are dropped, and the others are set aside. It returns what to tell the user.
+// are dropped, seeds follow their rows by id, and the others are set aside. It returns what to tell the user.
 func (s *Stage) keepOthers(ctx context.Context, present, planned origin) (news []string, err error) {
 	others, err := s.others(present)
 	if err != nil || others == nil {
@@ -33,13 +32,23 @@ func (s *Stage) keepOthers(ctx context.Context, present, planned origin) (news [
 		aside = filepath.Join(filepath.Dir(s.Final), fmt.Sprint("outdated-", n))
 	}
 
-	var dropped, setAside []string
+	var dropped, setAside, carried []string
+	if outdated {
+		if carried, err = dataset.CarrySeeds(s.Final, s.Work); err != nil {
+			return nil, err
+		}
+	}
+	if carried != nil {
+		news = append(news, "Each row stays in the training, validation or test set that it was in.")
+	}
 	for _, name := range others {
 		_, wasMade := present.Files[name]
 		_, isMade := planned.Files[name]
 		top, _, _ := strings.Cut(name, "/")
 		to := s.Path(name)
 		switch extension := filepath.Ext(name); {
+		case (isMade || slices.Contains(carried, name)) && dataset.IsDrawn(s.Final, name):
+			continue
 		case outdated && (top == string(dataset.CSC) || top == string(dataset.CSR)):
 			dropped = append(dropped, top+"/")
 			continue
@@ -54,12 +63,12 @@ func (s *Stage) keepOthers(ctx context.Context, present, planned origin) (news [
 		}
 	}
 	if dropped != nil {
-		news = append(news, fmt.Sprintf("the graph has changed, so %q are removed; compress-graph makes them again",
+		news = append(news, fmt.Sprintf("The graph has changed, so %q are removed; compress-graph makes them again.",
 			slices.Compact(dropped)))
 	}
 	if setAside != nil {
-		const remedy = "if seeds are among them, run split-seeds again"
-		news = append(news, fmt.Sprintf("%q do not belong to the new data set, and are moved to %s; %s", setAside, aside, remedy))
+		news = append(news, fmt.Sprintf("%q belong to the old data set, and are moved to %s.", setAside, aside))
+		return news, atomicfile.InheritPermissions(aside, s.Final)
 	}
 	return news, nil
 }
@@ -112,15 +121,7 @@ func linkOrCopy(from, to string) error {
 	if os.Link(from, to) == nil {
 		return nil
 	}
-	file, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return atomicfile.Write(to, func(w io.Writer) error {
-		_, err := io.Copy(w, file)
-		return err
-	})
+	return atomicfile.Copy(to, from)
 }
 
 // restore takes back the first half of a replacement that was killed before the second, so that keepOthers sees all.

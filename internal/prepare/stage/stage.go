@@ -19,6 +19,7 @@ import (
 	"github.com/rgat/rgat/internal/base/folderlock"
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/dataset"
+	"github.com/rgat/rgat/internal/format/manifest"
 )
 
 // Stage is the right to make one data set.
@@ -99,8 +100,15 @@ func (s *Stage) replaced() string { return filepath.Join(filepath.Dir(s.Final), 
 func (s *Stage) clearUp() error { return errors.Join(os.RemoveAll(s.replaced()), os.RemoveAll(s.Work)) }
 
 // Merge moves the finished files of folder, which is Work or lies in it, into the data set, and keeps
-// the others that it holds.
-func (s *Stage) Merge(folder string) error {
+// the others that it holds. Like Make, it then stores the large files' checksums.
+func (s *Stage) Merge(ctx context.Context, folder string, log io.Writer) error {
+	if err := s.merge(folder); err != nil {
+		return err
+	}
+	return manifest.Refresh(ctx, s.Final, log, manifest.Every)
+}
+
+func (s *Stage) merge(folder string) error {
 	if !s.Occupied() {
 		return s.replace(folder)
 	}

@@ -129,8 +129,6 @@ func TestWhatIsLeftOutOrInDoubtIsNamed(t *testing.T) {
 		{replacing("drama", "0.5", "action", "0.7", "-0.5,", "-0.5,0.9"), []string{"look like scores"}},
 		{replacing("drama", "drama;action"), []string{`"drama;action" look like lists`}},
 		{replacing("label", "year", "drama", "1", "action", "2", "-0.5,", "-0.5,3"), []string{"serves only to predict"}},
-		{with(files{stars: "movie,actor\nm3,7\nm7,7\nAmélie,007\n"}), []string{"movie__stars__actor is the reverse of actor__plays_in__movie"}},
-		{with(files{"movie__follows__movie.csv": "from,to\nm3,m7\n"}), []string{"movie__follows__movie is directed"}},
 	} {
 		_, said := mustImport(t, c.source, data.ImportOptions{})
 		for _, want := range c.want {

@@ -105,25 +105,14 @@ func (v *verifier) supervision(ctx context.Context, inventory *dataset.Inventory
 		err = nil
 	}
 	v.recordSupervision(s, err)
-	if err == nil {
-		v.testSeeds(ctx, inventory.Root, s)
+	if err == nil && len(s.Test) > 0 {
+		v.record("seeds", "test", len(s.Test), s.CheckLabels(ctx, s.Test, v.options.Threads))
 	}
 	for _, classes := range []int{dataset.ManyClasses, dataset.FewClasses} {
 		path := filepath.Join(inventory.Root, v.schema.Types[s.Target].Name, dataset.LabelFile(classes))
 		if _, err := os.Stat(path); err == nil && s.Labels.Path != "" && path != s.Labels.Path {
 			v.otherLabels(ctx, classes)
 		}
-	}
-}
-
-func (v *verifier) testSeeds(ctx context.Context, root string, s dataset.Supervision) {
-	target := v.schema.Types[s.Target]
-	test, err := dataset.ReadSplit(root, dataset.TestSeeds, target)
-	if err == nil {
-		_, err = s.CheckTest(ctx, test, target, v.options)
-	}
-	if len(test) > 0 || err != nil {
-		v.record("seeds", "test", len(test), err)
 	}
 }
 

@@ -42,10 +42,7 @@ func (v *verifier) scanEdges(ctx context.Context, title string, list dataset.Edg
 			if ids != nil {
 				dst = ids[dst]
 			}
-			// Not linear, so that two edges cannot trade ends unnoticed.
-			hash := (uint64(dst)<<32 | uint64(pairs.Src[i])) * 0x9E3779B97F4A7C15
-			hash = (hash ^ hash>>32) * 0xD6E8FEB86659FD93
-			chunk.sum += hash ^ hash>>32
+			chunk.sum += dataset.HashEdge(pairs.Src[i], dst)
 		}
 		byWorker[worker].add(chunk)
 		bar.Add(int64(chunk.edges))

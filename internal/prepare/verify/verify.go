@@ -18,6 +18,7 @@ import (
 	"github.com/rgat/rgat/internal/base/parallel"
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/format/array"
+	"github.com/rgat/rgat/internal/format/manifest"
 	"github.com/rgat/rgat/internal/prepare/partition"
 )
 
@@ -50,6 +51,9 @@ func Run(ctx context.Context, options dataset.Options, table, progress io.Writer
 		}
 	}
 	hasParts := partition.Exists(options.Path, options.Name)
+	if err := manifest.Refresh(ctx, dataset.Folder(options.Path, options.Name), progress, manifest.Every); err != nil {
+		return err
+	}
 	inventory, err := dataset.Inspect(v.options)
 	if errors.Is(err, dataset.ErrMissing) && !hasParts {
 		return err
