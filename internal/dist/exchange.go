@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/rgat/rgat/internal/device"
 )
@@ -24,6 +25,7 @@ type Exchange struct {
 	copies        []device.ListCopy
 	owned         []device.Owned
 	asked         device.Asked
+	waited        time.Duration
 }
 
 // NewExchange returns an exchange whose work is ordered on a queue.
@@ -62,7 +64,24 @@ func (x *Exchange) Least(count int) (int, error) {
 
 // Swap implements device.Rail.
 func (x *Exchange) Swap(receive, send []device.Buffer) error {
+	defer x.waitedSince(time.Now())
 	return x.rail.AllToAll(x.queue, receive, send)
+}
+
+// sync waits for the queue, whose collectives may wait for the other ranks.
+func (x *Exchange) sync() error {
+	defer x.waitedSince(time.Now())
+	return x.queue.Sync()
+}
+
+func (x *Exchange) waitedSince(began time.Time) { x.waited += time.Since(began) }
+
+// Waited returns the time since the last call that depended on the other ranks. A nil exchange has none.
+func (x *Exchange) Waited() (waited time.Duration) {
+	if x != nil {
+		waited, x.waited = x.waited, 0
+	}
+	return waited
 }
 
 var errNotOurs = errors.New("another node asked for rows that this node does not own: their parts come from different partitionings; " +
@@ -129,7 +148,7 @@ func (x *Exchange) swapLengths(starts device.Ints, notes []int32) error {
 		return err
 	}
 	starts, theirs = x.toHost(starts), x.toHost(theirs)
-	if err := x.queue.Sync(); err != nil {
+	if err := x.sync(); err != nil {
 		return err
 	}
 	sent, received := starts.Values(), theirs.Values()
@@ -157,7 +176,7 @@ func (x *Exchange) findAskedRows() error {
 		}
 	}
 	x.router.FindRows(x.owned, foreign)
-	if err := x.queue.Sync(); err != nil {
+	if err := x.sync(); err != nil {
 		return err
 	}
 	if foreign.Values()[0] != 0 {
@@ -170,7 +189,7 @@ func (x *Exchange) findAskedRows() error {
 func (x *Exchange) begin() error {
 	x.local.Reset()
 	x.pinned.Reset()
-	return x.queue.Sync()
+	return x.sync()
 }
 
 // hostInts returns a list that the host may write and the queue may transfer.

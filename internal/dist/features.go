@@ -1,6 +1,8 @@
 package dist
 
 import (
+	"time"
+
 	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/loader/feature"
 )
@@ -165,6 +167,7 @@ func (f *Features) sendPiece(piece int) error {
 		}
 	}
 	f.sending.After(x.queue.Mark())
+	defer x.waitedSince(time.Now())
 	err := x.rail.AllToAll(f.sending, f.receive, f.send)
 	box.sent = f.sending.Mark()
 	return err

@@ -5,6 +5,7 @@ package loader
 import (
 	"cmp"
 	"errors"
+	"time"
 
 	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/device"
@@ -29,6 +30,8 @@ type Options struct {
 	ConsumerDevice device.Device
 	// Ahead is how many batches a loop holds beside the one in use; 0 means 1.
 	Ahead int
+	// Prepared, if set, is called on the loader's goroutine after each batch, with the time at which its work began.
+	Prepared func(began time.Time)
 }
 
 // Batch is valid until the loop that got it goes on or another begins, and for the work given to the consumer by then.

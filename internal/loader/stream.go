@@ -2,6 +2,7 @@ package loader
 
 import (
 	"iter"
+	"time"
 
 	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/loader/sample"
@@ -127,6 +128,9 @@ func (p *loop) prepare(b *Batch) error {
 		if err := b.freed.Wait(); err != nil {
 			return err
 		}
+	}
+	if p.loader.Prepared != nil {
+		defer p.loader.Prepared(time.Now())
 	}
 	for _, arena := range b.arenas() {
 		arena.Reset()

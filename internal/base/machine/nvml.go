@@ -91,7 +91,7 @@ func describe(handle nvml.Device) GPU {
 // readHealth also returns the status of its first question, which tells of a GPU that has fallen off the bus.
 func readHealth(handle nvml.Device) (Health, nvml.Return) {
 	h := Health{Throttling: []string{}}
-	reasons, answered := handle.GetCurrentClocksThrottleReasons() //nolint:staticcheck // its successor needs driver 535
+	reasons, answered := handle.GetCurrentClocksThrottleReasons() // its successor needs driver 535
 	for _, known := range []struct {
 		bit  uint64
 		name string
@@ -110,7 +110,7 @@ func readHealth(handle nvml.Device) (Health, nvml.Return) {
 	if _, _, pending, failed, status := handle.GetRemappedRows(); status == nvml.SUCCESS {
 		h.RemapPending, h.RemapFailed = pending, failed
 	}
-	h.Celsius = int(orZero(handle.GetTemperature(nvml.TEMPERATURE_GPU))) //nolint:staticcheck // its successor needs a newer driver
+	h.Celsius = int(orZero(handle.GetTemperature(nvml.TEMPERATURE_GPU)))
 	h.PCIeWidth, h.MaxPCIeWidth = orZero(handle.GetCurrPcieLinkWidth()), orZero(handle.GetMaxPcieLinkWidth())
 	for link := range nvml.NVLINK_MAX_LINKS {
 		if state, status := handle.GetNvLinkState(link); status == nvml.SUCCESS {

@@ -8,7 +8,7 @@ import (
 	"github.com/rgat/rgat/internal/device"
 )
 
-var errNotBuilt = errors.New("this build of rgat has no CUDA support; scripts/build makes a bin/rgat that does")
+var errNotBuilt error = absence{errors.New("this build of rgat has no CUDA support; scripts/build makes a bin/rgat that does")}
 
 // Count returns the number of visible GPUs, or an error that says why there is none.
 func Count() (int, error) { return 0, errNotBuilt }

@@ -6,5 +6,5 @@ import "github.com/rgat/rgat/internal/device"
 
 // Capabilities implements device.Queue.
 func (q *Queue) Capabilities() device.Capabilities {
-	return device.Capabilities{Grouper: q, Launcher: q, Transposer: q, Fetcher: q, SamplerMaker: q, Router: q, ListCopier: q}
+	return device.Capabilities{Grouper: q, Launcher: q, Transposer: q, Fetcher: q, SamplerMaker: q, Router: q, ListCopier: q, Timer: q}
 }

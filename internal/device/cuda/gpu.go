@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"errors"
 	"sync"
 
 	"github.com/rgat/rgat/internal/device"
@@ -23,6 +24,12 @@ type Identity struct {
 // CollectiveMultiprocessors is the most that one NCCL communicator takes, and what cuBLAS leaves to the all-reduce.
 // It can change the order of sums, and all ranks must agree on it, so it is the same on every GPU.
 const CollectiveMultiprocessors = 8
+
+// absence is an error of Count that is no fault: the build, the machine or CUDA_VISIBLE_DEVICES simply offers no GPU.
+type absence struct{ error }
+
+// IsBroken tells whether an error of Count or UUIDs comes from a driver that is installed but does not work.
+func IsBroken(err error) bool { return err != nil && !errors.As(err, new(absence)) }
 
 // Allocating is held for reading while memory is allocated or freed on any GPU of the process, and during
 // calls of cuBLAS, which loads each kernel when it first needs it. The driver may then wait for all running

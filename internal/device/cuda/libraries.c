@@ -64,6 +64,7 @@ DRIVER(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags), stre
 DRIVER(cuEventCreate, (CUevent *event, unsigned flags), event, flags)
 DRIVER(cuEventDestroy, (CUevent event), event)
 DRIVER(cuEventRecord, (CUevent event, CUstream stream), event, stream)
+DRIVER(cuEventElapsedTime, (float *milliseconds, CUevent start, CUevent end), milliseconds, start, end)
 DRIVER(cuEventQuery, (CUevent event), event)
 DRIVER(cuEventSynchronize, (CUevent event), event)
 

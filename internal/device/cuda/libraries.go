@@ -18,6 +18,8 @@ import (
 	"unsafe"
 
 	"gorgonia.org/cu"
+
+	"github.com/rgat/rgat/internal/base/machine"
 )
 
 // The driver's versions are CUDA's: 1000 times the major number and 10 times the minor.
@@ -38,7 +40,11 @@ var start = sync.OnceValues(func() (int, error) {
 	defer runtime.UnlockOSThread()
 
 	if err := open("libcuda.so.1", func(name *C.char) *C.char { return C.open_driver(name) }); err != nil {
-		return 0, fmt.Errorf("no NVIDIA driver was found (%w); install it, or give the container --gpus all", err)
+		// The linker's message begins with the name alone if it found no file, and otherwise with a path or another library.
+		if !strings.HasPrefix(err.Error(), "libcuda.so.1: ") {
+			return 0, fmt.Errorf("the NVIDIA driver does not load (%w); install it again", err)
+		}
+		return 0, absence{fmt.Errorf("no NVIDIA driver was found (%w); install it, or give the container --gpus all", err)}
 	}
 	version := cu.Version()
 	if version >= 0 && version < cuda12 {
@@ -72,9 +78,12 @@ func countVisible() (count int, err error) {
 		return count, nil
 	}
 	if listed, ok := os.LookupEnv("CUDA_VISIBLE_DEVICES"); ok {
-		return 0, fmt.Errorf("no GPU is visible with CUDA_VISIBLE_DEVICES=%q", listed)
+		return 0, absence{fmt.Errorf("no GPU is visible with CUDA_VISIBLE_DEVICES=%q", listed)}
 	}
-	return 0, errors.New("the NVIDIA driver sees no GPU")
+	if machine.HasNVIDIAGPU() {
+		return 0, errors.New("the NVIDIA driver sees none of this machine's GPUs; see whether nvidia-smi works")
+	}
+	return 0, absence{errors.New("the NVIDIA driver sees no GPU")}
 }
 
 // remedyFor knows the failures that nvidia-smi does not show.

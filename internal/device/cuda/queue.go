@@ -27,6 +27,7 @@ type Queue struct {
 	lists   lists
 	group   group
 	graphs  graphs
+	timer   timer
 	// words and parameters carry a launch's arguments.
 	words      []uint64
 	parameters []unsafe.Pointer
@@ -177,7 +178,7 @@ func (q *Queue) Sync() error {
 func (q *Queue) Close() error {
 	q.launchCaptured()
 	return q.device.inContext(func() error {
-		err := errors.Join(q.stream.Synchronize(), q.graphs.close(), q.blas.close(q.device))
+		err := errors.Join(q.stream.Synchronize(), q.graphs.close(), q.timer.close(), q.blas.close(q.device))
 		q.scratch.Close()
 		q.device.Free(q.lists.tables)
 		for i := range q.events {

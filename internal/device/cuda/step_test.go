@@ -3,11 +3,13 @@
 package cuda
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/dataset"
@@ -74,6 +76,28 @@ func steadyCalls(t testing.TB, step func()) map[string]float64 {
 		calls[strings.Fields(line)[0]]++
 	}
 	return calls
+}
+
+func TestTimingAStepAddsNoWait(t *testing.T) {
+	needEmulator(t)
+	output, passed := inChild(t, func() {
+		q := queueForTest(t, openForTest(t, 0, "bf16"))
+		step := goldenStep(t, q, []int{3})
+		var spent time.Duration
+		plain, timed := steadyCalls(t, step), steadyCalls(t, func() {
+			q.StartTimer()
+			step()
+			q.StopTimer()
+			spent += q.Timed()
+		})
+		if !maps.Equal(plain, timed) || spent == 0 {
+			t.Errorf("a step makes the calls %v, and %v when it is timed at %v", plain, timed, spent)
+		}
+		testkit.Check(t, q.Sync())
+	}, "EMULATED_GPU_TRACE="+filepath.Join(t.TempDir(), "calls"))
+	if !passed {
+		t.Error(output)
+	}
 }
 
 func TestSteadyStepAllocatesNothingAndWaitsOnlyForTheSampler(t *testing.T) {

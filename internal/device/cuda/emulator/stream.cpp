@@ -42,6 +42,8 @@ struct CUevent_st {
   int device;
   Point point;
   bool captured = false;  // it was last recorded in a capturing stream
+  bool is_timed = false;
+  std::shared_ptr<std::chrono::steady_clock::time_point> time;  // set when the stream reaches the latest record
 };
 
 namespace {
@@ -267,7 +269,7 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
 CUresult cuEventCreate(CUevent *handle, unsigned flags) {
   REQUIRE_CONTEXT(device);
   REQUIRE((flags & ~(CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING)) == 0, CUDA_ERROR_INVALID_VALUE);
-  *handle = new CUevent_st{device, {}};
+  *handle = new CUevent_st{device, {}, false, (flags & CU_EVENT_DISABLE_TIMING) == 0, {}};
   std::lock_guard lock(state);
   events[*handle].reset(*handle);
   return CUDA_SUCCESS;
@@ -282,9 +284,15 @@ CUresult cuEventDestroy(CUevent event) {
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
   REQUIRE_STREAM(stream);
+  CUevent_st known;
+  if (read_event(event, &known) && known.is_timed) {
+    known.time = std::make_shared<std::chrono::steady_clock::time_point>();
+    add(stream, "recording the time", [time = known.time] { *time = std::chrono::steady_clock::now(); }, false);
+  }
   std::lock_guard lock(state);
   REQUIRE(events.count(event) && event->device == device, CUDA_ERROR_INVALID_HANDLE);
   event->point = end_of(stream);
+  event->time = known.time;
   event->captured = stream->capture.has_value();
   return CUDA_SUCCESS;
 }
@@ -296,6 +304,19 @@ CUresult cuEventQuery(CUevent event) {
   std::lock_guard lock(state);
   if (known.point.stream && known.point.stream->done < known.point.position) return CUDA_ERROR_NOT_READY;
   host_has_seen.include(known.point.passed);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
+  REQUIRE_CONTEXT(device);
+  CUevent_st first, last;
+  REQUIRE(read_event(start, &first) && read_event(end, &last) && first.time && last.time, CUDA_ERROR_INVALID_HANDLE);
+  REQUIRE(!is_captured(first) && !is_captured(last), CUDA_ERROR_CAPTURED_EVENT);
+  std::lock_guard lock(state);
+  for (const Point &point : {first.point, last.point}) {
+    if (point.stream->done < point.position) return CUDA_ERROR_NOT_READY;
+  }
+  *milliseconds = std::chrono::duration<float, std::milli>(*last.time - *first.time).count();
   return CUDA_SUCCESS;
 }
 
