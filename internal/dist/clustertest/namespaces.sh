@@ -8,6 +8,8 @@ golden=$(cd "$(dirname "$0")/../../../testdata/golden" && pwd)
 work=$(mktemp -d)
 trap 'jobs -p | xargs -r kill -9; rm -rf "$work"' EXIT
 cd "$work"
+export XDG_CONFIG_HOME=$work/config # shared, as a home folder is, so that all find the secret that node 0 makes
+unset RGAT_JOB_TOKEN
 
 fail() {
   echo "$*" >&2
@@ -35,7 +37,7 @@ start() {
   for n in 0 1 2; do
     ip netns exec "node$n" env --chdir "node$n" -u RGAT_DATA GLOO_SOCKET_IFNAME="$([ $n != 2 ] || echo eth0)" ./rgat train --cpu_mode \
       --dataset_size mini --num_classes 7 --hidden_channels 16 --fan_out=-1,-1,-1 --dropout 0 --init_weights "$golden/rgat/initial.safetensors" \
-      --num_nodes 3 --node_rank $n --master_addr 192.0.2.10 --job_token secret "$@" >"node$n/log" 2>&1 &
+      --num_nodes 3 --node_rank $n --master_addr 192.0.2.10 "$@" >"node$n/log" 2>&1 &
     pids+=($!)
   done
 }

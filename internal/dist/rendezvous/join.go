@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/rgat/rgat/internal/base/interrupt"
+	"github.com/rgat/rgat/internal/base/logging"
 )
 
 const retryInterval = 100 * time.Millisecond
@@ -38,7 +39,7 @@ type Options struct {
 	Log io.Writer
 }
 
-func (o Options) warn(message string) { fmt.Fprintln(o.Log, "warning:", message) }
+func (o Options) warn(message string) { logging.To(o.Log).Warn(message) }
 
 // Join returns once every process has joined with the same facts. The caller must Leave.
 // A job of one process opens no port.

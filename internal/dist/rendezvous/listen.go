@@ -22,14 +22,40 @@ type names struct {
 
 var systemNames = names{net.DefaultResolver.LookupNetIP, net.DefaultResolver.LookupAddr, net.InterfaceAddrs}
 
+// errNotOurs says that this machine has none of the master's addresses.
+var errNotOurs = errors.New("--master_addr must be an address of node 0 itself, and not that of a proxy or a load balancer")
+
 // listen opens the master's port on those addresses of --master_addr that this machine has, and on no other.
-func listen(ctx context.Context, o Options) (listeners []net.Listener, err error) {
-	addresses, err := systemNames.resolvePatiently(ctx, o)
-	if err != nil {
-		return nil, err
+// It waits for a name to lead here: for some seconds after a pod has started, its name is unknown or its predecessor's.
+func listen(ctx context.Context, o Options) ([]net.Listener, error) {
+	patience, cancel := context.WithTimeout(ctx, o.Timeout)
+	defer cancel()
+	_, notAnAddress := netip.ParseAddr(o.masterHost())
+	notice := waitNotice{log: o.Log}
+	var cause error
+	for {
+		addresses, err := systemNames.resolve(patience, o.masterHost())
+		if err == nil {
+			var listeners []net.Listener
+			if listeners, err = listenAt(addresses, o.Port); notAnAddress == nil || !errors.Is(err, errNotOurs) {
+				return listeners, err
+			}
+		}
+		if cause == nil || patience.Err() == nil {
+			cause = err
+		}
+		notice.update("the name " + o.Master + " to lead to this machine, which is node 0")
+		select {
+		case <-patience.Done():
+			return nil, cmp.Or(context.Cause(ctx), fmt.Errorf("--master_addr %s does not lead here after %v: %w", o.Master, o.Timeout, cause))
+		case <-time.After(time.Second):
+		}
 	}
+}
+
+func listenAt(addresses []netip.Addr, port int) (listeners []net.Listener, err error) {
 	for _, address := range addresses {
-		listener, err := net.Listen("tcp", netip.AddrPortFrom(address, uint16(o.Port)).String())
+		listener, err := net.Listen("tcp", netip.AddrPortFrom(address, uint16(port)).String())
 		switch {
 		case err == nil:
 			listeners = append(listeners, listener)
@@ -38,35 +64,13 @@ func listen(ctx context.Context, o Options) (listeners []net.Listener, err error
 				opened.Close()
 			}
 			return nil, fmt.Errorf("cannot open port %d for the other nodes: %w.\n"+
-				"Stop the job that holds it, or give every node another --training_pg_master_port", o.Port, err)
+				"Stop the job that holds it, or give every node another --training_pg_master_port", port, err)
 		}
 	}
 	if len(listeners) == 0 {
-		return nil, fmt.Errorf("this is node 0, but the master's address, %s, is not one of this machine's; "+
-			"--master_addr must be node 0's own, and not that of a proxy or a load balancer", o.Master)
+		return nil, fmt.Errorf("this machine does not have the address %s; %w", addresses[0], errNotOurs)
 	}
 	return listeners, nil
-}
-
-// resolvePatiently waits for the master's name, which Kubernetes publishes some seconds after a pod has started.
-func (n names) resolvePatiently(ctx context.Context, o Options) ([]netip.Addr, error) {
-	patience, cancel := context.WithTimeout(ctx, o.Timeout)
-	defer cancel()
-	notice := waitNotice{log: o.Log}
-	var cause error
-	for {
-		addresses, err := n.resolve(patience, o.masterHost())
-		if err == nil {
-			return addresses, nil
-		}
-		cause = cmp.Or(cause, err)
-		notice.update("the name " + o.Master + " to resolve")
-		select {
-		case <-patience.Done():
-			return nil, cmp.Or(context.Cause(ctx), fmt.Errorf("--master_addr has no address after %v: %w", o.Timeout, cause))
-		case <-time.After(time.Second):
-		}
-	}
 }
 
 // resolve returns a host's addresses. Debian's /etc/hosts gives a machine's own name a loopback address, and so hides
