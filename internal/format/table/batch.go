@@ -242,10 +242,16 @@ func (c *Column) Add(from *Column, row int) {
 	c.markPresent()
 }
 
+// markPresent extends Null over the values that were appended since the last null.
 func (c *Column) markPresent() {
 	if len(c.Null) > 0 {
-		c.Null = append(c.Null, false)
+		c.Null = append(c.Null, make([]bool, c.Len()-len(c.Null))...)
 	}
+}
+
+// fits reports whether the column can stand for the field as it is.
+func (c *Column) fits(f Field) bool {
+	return c.Kind == f.Kind && (c.Kind != List || c.Items.Kind == f.Item)
 }
 
 // Batch is consecutive rows of one file of a table. Its memory is used again once Scan's functions have returned.
@@ -269,4 +275,21 @@ func (b *Batch) Where(row int) string {
 		return fmt.Sprintf("%s, line %d", b.Path, b.firstLine+int(b.lines[row]))
 	}
 	return fmt.Sprintf("%s, row %d", b.Path, b.firstLine+row)
+}
+
+const secondsPerDay = 24 * 60 * 60
+
+// appendFloat spells a whole number as an integer, since pandas makes floats of ids in a column that has blanks.
+func appendFloat(text []byte, value float64, bits int) []byte {
+	if value == math.Trunc(value) && math.Abs(value) < 1e21 {
+		return strconv.AppendFloat(text, value, 'f', 0, bits)
+	}
+	return strconv.AppendFloat(text, value, 'g', -1, bits)
+}
+
+func appendTime(text []byte, t time.Time) []byte {
+	if t.Unix()%secondsPerDay == 0 && t.Nanosecond() == 0 {
+		return t.UTC().AppendFormat(text, time.DateOnly)
+	}
+	return t.UTC().AppendFormat(text, time.DateTime+".999999")
 }

@@ -23,7 +23,7 @@ func MayBeValue(cell []byte) bool { return string(cell) == "NA" || string(cell) 
 // ParseNumber is the rule for a plain number in text: decimal digits with an optional sign, point and exponent, or
 // inf. It reads true and false as 1 and 0, and a blank as NaN. Anything else is NaN, and not ok.
 func ParseNumber(cell []byte) (value float64, ok bool) {
-	if value, ok := parseShortDecimal(cell); ok {
+	if value, length := shortDecimal(cell); length > 0 && length == len(cell) {
 		return value, true
 	}
 	if IsBlank(cell) {
@@ -53,40 +53,34 @@ func ParseNumber(cell []byte) (value float64, ok bool) {
 
 var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
 
-// parseShortDecimal reads up to 15 digits without an exponent. They and the power of ten are exact as floats, so
-// that one division rounds correctly.
-func parseShortDecimal(cell []byte) (float64, bool) {
-	if len(cell) == 0 {
-		return 0, false
+// shortDecimal reads a number of up to 15 digits, without an exponent, from the start of the text. The digits and the
+// power of ten are exact as floats, so that one division rounds correctly. length is 0 if there is no such number.
+func shortDecimal(text []byte) (value float64, length int) {
+	if len(text) == 0 {
+		return 0, 0
 	}
-	var negative uint64
-	if cell[0] == '-' {
-		negative = 1
+	start := 0
+	if text[0] == '-' {
+		start = 1
 	}
-	cell = cell[negative:]
 	var digits int64
-	at := 0
-	for ; at < len(cell) && cell[at]-'0' <= 9; at++ {
-		digits = 10*digits + int64(cell[at]-'0')
+	at := start
+	for ; at < len(text) && text[at]-'0' <= 9; at++ {
+		digits = 10*digits + int64(text[at]-'0')
 	}
-	count, decimals := at, 0
-	if at < len(cell) {
-		if cell[at] != '.' {
-			return 0, false
+	count, decimals := at-start, 0
+	if at < len(text) && text[at] == '.' {
+		point := at
+		for at++; at < len(text) && text[at]-'0' <= 9; at++ {
+			digits = 10*digits + int64(text[at]-'0')
 		}
-		for _, c := range cell[at+1:] {
-			if c-'0' > 9 {
-				return 0, false
-			}
-			digits = 10*digits + int64(c-'0')
-		}
-		decimals = len(cell) - at - 1
+		decimals = at - point - 1
 		count += decimals
 	}
 	if count == 0 || count >= len(powersOfTen) {
-		return 0, false
+		return 0, 0
 	}
-	return math.Float64frombits(math.Float64bits(float64(digits)/powersOfTen[decimals]) | negative<<63), true
+	return math.Float64frombits(math.Float64bits(float64(digits)/powersOfTen[decimals]) | uint64(start)<<63), at
 }
 
 // ParseInt reads a whole number exactly, also as pandas writes one in a column with blanks: 7.0.

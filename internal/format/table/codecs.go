@@ -2,13 +2,13 @@ package table
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/binary"
 	"fmt"
 	"io"
 	"slices"
 
 	"github.com/andybalholm/brotli"
+	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/format"
@@ -64,8 +64,7 @@ func (u *unpacker) unpackStream(codec format.CompressionCodec, packed io.Reader,
 		source = brotli.NewReader(packed)
 	case format.Zstd:
 		if u.zstd == nil {
-			const widestWindow = 128 << 20 // that of the highest level
-			if u.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(widestWindow)); err != nil {
+			if u.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(widestZstdWindow)); err != nil {
 				return nil, err
 			}
 		}

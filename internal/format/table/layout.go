@@ -1,7 +1,6 @@
 package table
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"regexp"
@@ -12,16 +11,23 @@ import (
 // layout is how a file of text with a heading is laid out.
 type layout struct {
 	syntax
-	// titles is the number of rows above the heading.
+	// titles is the number of rows above the heading, and title is the first.
 	titles int
+	title  string
 	// rows are the first few, from the heading on.
 	rows []sampledRow
+	// err is what ended the sample, in errLine.
+	err     error
+	errLine int
 }
 
 type sampledRow struct {
 	cells []string
-	// count includes the empty cells at the end.
-	count int
+	// count includes the empty cells at the end, and width does not.
+	count, width int
+	start, end   position
+	// isComment marks column names that were found in a comment.
+	isComment bool
 }
 
 var (
@@ -31,10 +37,53 @@ var (
 )
 
 // findLayout judges by the start of a file, which is cut unless it is all of it.
-func findLayout(start []byte, cut, tabbed bool) layout {
-	unquoted := quotedText.ReplaceAll(start, nil)
+func findLayout(start []byte, cut, tabbed, edgeList bool) layout {
+	if !edgeList {
+		return findDelimiter(start, cut, tabbed, false)
+	}
+	var comment, first []byte
+	for line := range bytes.Lines(start) {
+		if first = bytes.TrimSpace(line); isComment(first) {
+			comment, first = first, nil
+		} else if len(first) > 0 {
+			break
+		}
+	}
+	l := findDelimiter(start, cut, tabbed, comment != nil)
+	ends, _, _ := bytes.Cut(first, []byte(" {"))
+	if !bytes.ContainsAny(ends, ",;\t|") && (!l.hasColumns() || len(ends) < len(first)) {
+		spaced := syntax{delimiter: " ", anyOf: " ", returnEndsLine: l.returnEndsLine, commentLines: comment != nil}
+		if other := layoutWith(spaced, start, cut); other.hasColumns() {
+			l = other
+		}
+	}
+	// SNAP and numpy.savetxt put the column names into the last comment.
+	names := strings.FieldsFunc(string(comment), func(r rune) bool { return strings.ContainsRune("#%,;| \t", r) })
+	if l.hasColumns() && l.titles == 0 && len(names) == l.rows[0].width && namesEnds(names) && !namesEnds(l.rows[0].cells) {
+		at := l.rows[0].start
+		l.rows = slices.Insert(l.rows, 0, sampledRow{cells: names, width: len(names), start: at, end: at, isComment: true})
+		for i, name := range names[:2] {
+			names[i] = endName.FindStringSubmatch(name)[1]
+		}
+	}
+	return l
+}
+
+var endName = regexp.MustCompile(`(?i)^(src|source|from|dst|dest|destination|target|to)(_?node)?(_?id)?$`)
+
+func namesEnds(names []string) bool {
+	return endName.MatchString(names[0]) && endName.MatchString(names[1])
+}
+
+func findDelimiter(start []byte, cut, tabbed, commentLines bool) layout {
+	unquoted := start[:min(len(start), 64<<10)]
+	for commentLines && isComment(unquoted) {
+		_, unquoted, _ = bytes.Cut(unquoted, newline)
+	}
+	unquoted = quotedText.ReplaceAll(unquoted, nil)
 	end := bytes.IndexAny(unquoted, "\r\n")
-	usual := syntax{delimiter: ",", returnEndsLine: end < 0 || unquoted[end] == '\r' && !bytes.HasPrefix(unquoted[end:], []byte("\r\n"))}
+	usual := syntax{delimiter: ",", commentLines: commentLines}
+	usual.returnEndsLine = end < 0 || unquoted[end] == '\r' && !bytes.HasPrefix(unquoted[end:], []byte("\r\n"))
 	if at := bytes.IndexAny(unquoted, ",;\t"); at >= 0 {
 		usual.delimiter = string(unquoted[at])
 	}
@@ -44,12 +93,14 @@ func findLayout(start []byte, cut, tabbed bool) layout {
 	if hint := delimiterHint.FindSubmatch(start); hint != nil { // Excel's
 		usual.delimiter = string(hint[1])
 		l := layoutWith(usual, start, cut)
-		l.titles = max(l.titles, 1)
+		if l.titles == 0 && len(l.rows) > 0 {
+			l.titles, l.rows = 1, l.rows[1:]
+		}
 		return l
 	}
 
 	first := layoutWith(usual, start, cut)
-	if first.titles == 0 && first.hasColumns() && (len(first.rows) == 1 || len(first.rows[1].cells) > 1) && !anyWider(first.rows) {
+	if first.titles == 0 && first.hasColumns() && (len(first.rows) == 1 || first.rows[1].width > 1) && !anyWider(first.rows) {
 		return first
 	}
 	best := first
@@ -66,24 +117,40 @@ func findLayout(start []byte, cut, tabbed bool) layout {
 }
 
 func layoutWith(s syntax, start []byte, cut bool) layout {
-	const enough = 32
-	text := scanner{syntax: s, text: bufio.NewReader(bytes.NewReader(start))}
-	var rows []sampledRow
-	for len(rows) < enough {
-		cells, err := text.next(MaxWidth)
-		if err != nil {
-			if cut && len(rows) > 1 {
-				rows = rows[:len(rows)-1]
-			}
+	const enoughRows, enoughCells = 32, 1 << 16
+	text := tokenizer{syntax: s, text: slices.Clone(start)}
+	if s.returnEndsLine {
+		returnsToNewlines(text.text)
+	}
+	if cut {
+		text.text = text.text[:s.wholeRows(text.text)]
+	}
+	l := layout{syntax: s}
+	for cells := 0; text.at < len(text.text) && len(l.rows) < enoughRows && (cells < enoughCells || len(l.rows) < 3); {
+		if l.err = text.next(MaxWidth); l.err != nil {
+			l.errLine = text.line + 1
 			break
 		}
-		rows = append(rows, sampledRow{slices.Clone(cells), text.count})
+		if text.width == 0 {
+			continue
+		}
+		row := sampledRow{count: text.count, width: text.width, start: position{text.start, text.line}, end: position{text.at, text.lines}}
+		if text.width <= MaxWidth {
+			row.cells = text.strings()
+		}
+		l.rows, cells = append(l.rows, row), cells+text.width
 	}
-	titles := countTitles(rows)
-	return layout{syntax: s, titles: titles, rows: rows[titles:]}
+	l.titles = countTitles(l.rows)
+	for _, row := range l.rows[:l.titles] {
+		if title := strings.Join(row.cells, s.delimiter); l.title == "" && !strings.HasPrefix(title, "sep=") {
+			l.title = title
+		}
+	}
+	l.rows = l.rows[l.titles:]
+	return l
 }
 
-func (l layout) hasColumns() bool { return len(l.rows) > 0 && len(l.rows[0].cells) > 1 }
+func (l layout) hasColumns() bool { return len(l.rows) > 0 && l.rows[0].width > 1 }
 
 // misfits counts the rows that have more or fewer cells than the heading.
 func (l layout) misfits() (count int) {
@@ -96,7 +163,7 @@ func (l layout) misfits() (count int) {
 }
 
 func anyWider(rows []sampledRow) bool {
-	return slices.ContainsFunc(rows, func(row sampledRow) bool { return len(row.cells) > len(rows[0].cells) })
+	return slices.ContainsFunc(rows, func(row sampledRow) bool { return row.width > rows[0].width })
 }
 
 // countTitles finds rows that are too narrow to head the table, above one that plainly does.
@@ -131,7 +198,7 @@ func isIDHeading(cell string) bool {
 // isPlainHeading wants a name for each column but the first, none of which is a number or recurs below.
 func isPlainHeading(heading []string, body []sampledRow) bool {
 	for at, name := range heading {
-		_, isNumber := parseNumber(name)
+		_, isNumber := ParseNumber([]byte(name))
 		recurs := slices.ContainsFunc(body, func(row sampledRow) bool { return at < len(row.cells) && row.cells[at] == name })
 		if (at > 0 || name != "") && (isNumber || recurs) {
 			return false

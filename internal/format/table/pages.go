@@ -2,37 +2,61 @@ package table
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"math/bits"
-	"slices"
 
 	"github.com/dustin/go-humanize"
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding"
+	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/rgat/rgat/internal/base/reuse"
 )
 
 // maxPageBytes bounds a page whatever the memory.
 const maxPageBytes = 1 << 30
 
-// pageChecker looks through pages before the Parquet library does.
-type pageChecker struct {
+// pageDecoder reads Parquet pages with the library's decoders. Those allocate whatever a page claims, so it first
+// checks every count. It panics on a length past a page's end, as they may.
+type pageDecoder struct {
 	// limit is the most bytes that a page may take, packed, unpacked or decoded.
 	limit  int64
+	header *bufio.Reader
 	stored []byte
 	unpacker
+}
+
+// page is a decoded page.
+type page struct {
+	// count includes the nulls. definitions is empty if there are none, and repetitions if the column is no list.
+	count                    int
+	repetitions, definitions []byte
+	// The values that are not null are in values, or as positions in the dictionary if indexed is set.
+	values  encoding.Values
+	indexes []int32
+	indexed bool
+}
+
+func (p *page) size() int {
+	data, offsets := p.values.Data()
+	return cap(p.repetitions) + cap(p.definitions) + cap(data) + 4*cap(offsets) + 4*cap(p.indexes)
 }
 
 var (
 	errOtherSize     = errors.New("it unpacks to another size than its header gives")
 	errClaimsTooMuch = errors.New("its content claims more than its header does")
+	errTooFew        = errors.New("it holds fewer values than its header gives")
 	errPastLimit     = errors.New("write the file with smaller pages and row groups")
 )
 
-func (c *pageChecker) allow(bytes int64) error {
+func (c *pageDecoder) allow(bytes int64) error {
 	if bytes <= c.limit {
 		return nil
 	}
@@ -44,68 +68,55 @@ func (c *pageChecker) allow(bytes int64) error {
 		humanize.Bytes(uint64(bytes)), humanize.Bytes(uint64(c.limit)), remedy, errPastLimit)
 }
 
-// check walks the pages of a column in one row group.
-func (c *pageChecker) check(content *io.SectionReader, leaf parquet.LeafColumn, column *format.ColumnMetaData) error {
-	at := column.DataPageOffset
-	if column.DictionaryPageOffset != 0 {
-		at = column.DictionaryPageOffset
+// readHeader returns the header of the page at a position, and the page's body.
+func (c *pageDecoder) readHeader(content io.ReaderAt, at, end int64, chunk *format.ColumnMetaData) (*format.PageHeader, *io.SectionReader, error) {
+	rest := io.NewSectionReader(content, at, end-at)
+	if c.header == nil {
+		c.header = bufio.NewReaderSize(nil, 256)
 	}
-	if at < 0 || at > content.Size() || column.TotalCompressedSize > content.Size()-at {
-		return fmt.Errorf("a column claims %d bytes from byte %d, in a file of %d", column.TotalCompressedSize, at, content.Size())
+	c.header.Reset(rest)
+	h := new(format.PageHeader)
+	if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(c.header)).Decode(h); err != nil {
+		return nil, nil, err
 	}
-	buffer := bufio.NewReaderSize(nil, 256)
-	for end := at + column.TotalCompressedSize; at < end; {
-		rest := io.NewSectionReader(content, at, end-at)
-		buffer.Reset(rest)
-		var page format.PageHeader
-		if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(buffer)).Decode(&page); err != nil {
-			return err
-		}
-		read, _ := rest.Seek(0, io.SeekCurrent)
-		next := at + read - int64(buffer.Buffered()) + int64(page.CompressedPageSize)
-		values := max(page.DataPageHeader.V.NumValues, page.DataPageHeaderV2.V.NumValues)
-		// A dictionary may hold values that the column does not use, but no fewer than a byte each.
-		if page.CompressedPageSize < 0 || next > end || int64(page.UncompressedPageSize) > column.TotalUncompressedSize ||
-			int64(values) > column.NumValues || page.DictionaryPageHeader.V.NumValues > page.UncompressedPageSize {
-			return fmt.Errorf("the page at byte %d claims more than its column holds", at)
-		}
-		body := io.NewSectionReader(content, next-int64(page.CompressedPageSize), int64(page.CompressedPageSize))
-		if err := c.checkPage(body, &page, leaf, column.Codec); err != nil {
-			return fmt.Errorf("the page at byte %d: %w", at, err)
-		}
-		at = next
+	read, _ := rest.Seek(0, io.SeekCurrent)
+	at += read - int64(c.header.Buffered())
+	values := max(h.DataPageHeader.V.NumValues, h.DataPageHeaderV2.V.NumValues)
+	// A dictionary may hold values that the column does not use, but no fewer than a byte each.
+	if h.CompressedPageSize < 0 || at+int64(h.CompressedPageSize) > end || int64(h.UncompressedPageSize) > chunk.TotalUncompressedSize ||
+		int64(values) > chunk.NumValues || h.DictionaryPageHeader.V.NumValues > h.UncompressedPageSize {
+		return nil, nil, errors.New("it claims more than its column holds")
 	}
-	return nil
+	return h, io.NewSectionReader(content, at, int64(h.CompressedPageSize)), nil
 }
 
-// checkPage looks at the lengths within a page. It panics on one past the page's end, as the library may.
-func (c *pageChecker) checkPage(
-	body *io.SectionReader, page *format.PageHeader, leaf parquet.LeafColumn, codec format.CompressionCodec,
-) error {
-	v1, v2 := page.DataPageHeader.V, page.DataPageHeaderV2.V
-	values, encoding := v1.NumValues, v1.Encoding
-	if page.Type == format.DataPageV2 {
-		values, encoding = v2.NumValues, v2.Encoding
+// decode reads a data page or a dictionary into the memory that a page has.
+func (c *pageDecoder) decode(into *page, h *format.PageHeader, body *io.SectionReader, of *leaf, codec format.CompressionCodec) error {
+	v1, v2 := h.DataPageHeader.V, h.DataPageHeaderV2.V
+	count, encoded := v1.NumValues, v1.Encoding
+	switch h.Type {
+	case format.DataPageV2:
+		count, encoded = v2.NumValues, v2.Encoding
+	case format.DictionaryPage:
+		count, encoded = h.DictionaryPageHeader.V.NumValues, format.Plain
 	}
-	if v2.NumNulls < 0 || v2.NumNulls > v2.NumValues {
+	if count < 0 {
 		return errClaimsTooMuch
 	}
-	valueBytes := 8
-	if leaf.Node.Type().Kind() == parquet.FixedLenByteArray {
-		valueBytes = leaf.Node.Type().Length()
-	}
-	decoded := int64(max(values, page.DictionaryPageHeader.V.NumValues)) * int64(valueBytes)
-	if err := c.allow(max(body.Size(), int64(page.UncompressedPageSize), decoded)); err != nil {
+	if err := c.allow(max(body.Size(), int64(h.UncompressedPageSize), int64(count)*int64(max(8, of.fixedLength)))); err != nil {
 		return err
 	}
-	c.stored = slices.Grow(c.stored[:0], int(body.Size()))[:body.Size()]
+	c.stored = reuse.Resized(c.stored, int(body.Size()))
 	if _, err := io.ReadFull(body, c.stored); err != nil {
 		return err
+	}
+	if h.CRC != 0 && uint32(h.CRC) != crc32.ChecksumIEEE(c.stored) {
+		return errors.New("its checksum is wrong")
 	}
 
 	data := c.stored
 	var levels [2][]byte
-	if page.Type == format.DataPageV2 {
+	if h.Type == format.DataPageV2 {
 		for i, length := range []int32{v2.RepetitionLevelsByteLength, v2.DefinitionLevelsByteLength} {
 			levels[i], data = data[:length], data[length:]
 		}
@@ -113,27 +124,74 @@ func (c *pageChecker) checkPage(
 			codec = format.Uncompressed
 		}
 	}
-	data, err := c.unpack(codec, data, int(page.UncompressedPageSize)-len(levels[0])-len(levels[1]))
-	if err != nil || page.Type == format.DictionaryPage {
+	data, err := c.unpack(codec, data, int(h.UncompressedPageSize)-len(levels[0])-len(levels[1]))
+	if err != nil {
 		return err
 	}
-	for i, highest := range []int{leaf.MaxRepetitionLevel, leaf.MaxDefinitionLevel} {
-		if page.Type == format.DataPage && highest > 0 {
+	into.count = int(count)
+	for i, decoded := range []*[]byte{&into.repetitions, &into.definitions} {
+		highest := [2]int{of.MaxRepetitionLevel(), of.MaxDefinitionLevel()}[i]
+		if *decoded = (*decoded)[:0]; highest == 0 || h.Type == format.DictionaryPage {
+			continue
+		}
+		if h.Type == format.DataPage {
 			if used := [2]format.Encoding{v1.RepetitionLevelEncoding, v1.DefinitionLevelEncoding}[i]; used != format.RLE {
 				return fmt.Errorf("its levels are in the encoding %v, and only RLE is read", used)
 			}
 			length := binary.LittleEndian.Uint32(data)
 			levels[i], data = data[4:][:length], data[4:][length:]
 		}
-		if !runsFit(levels[i], bits.Len(uint(highest)), values) {
+		if run, read := binary.Uvarint(levels[i]); i == 1 && run == uint64(count)<<1 && read == len(levels[i])-1 && int(levels[i][read]) == highest {
+			continue // one run says that no value is null
+		}
+		width := bits.Len(uint(highest))
+		if !runsFit(levels[i], width, count) {
 			return errClaimsTooMuch
 		}
+		if *decoded, err = (&rle.Encoding{BitWidth: width}).DecodeLevels(*decoded, levels[i]); err != nil {
+			return err
+		}
+		if len(*decoded) < into.count {
+			return errTooFew
+		}
+		*decoded = (*decoded)[:count]
 	}
-	return c.checkValues(data, encoding, values)
+	present := into.count
+	if len(into.definitions) > 0 {
+		if present = bytes.Count(into.definitions, []byte{byte(of.MaxDefinitionLevel())}); present == into.count {
+			into.definitions = into.definitions[:0]
+		}
+	}
+	if present == 0 {
+		return nil
+	}
+	if err := c.checkValues(data, encoded, count); err != nil {
+		return err
+	}
+	return into.decodeValues(data, encoded, of, present)
+}
+
+func (p *page) decodeValues(data []byte, encoded format.Encoding, of *leaf, present int) (err error) {
+	p.indexed = encoded == format.RLEDictionary || encoded == format.PlainDictionary //nolint:staticcheck // older files have it
+	held := 0
+	if p.indexed {
+		p.indexes, err = parquet.RLEDictionary.DecodeInt32(p.indexes, data)
+		if held = len(p.indexes); len(data) == 1 && data[0] == 0 { // positions of no bits, for a dictionary of one value
+			p.indexes, held = append(p.indexes, make([]int32, present)...), present
+		}
+	} else {
+		memory, offsets := p.values.Data()
+		p.values, err = of.physical.Decode(of.physical.NewValues(memory[:0], offsets[:0]), data, parquet.LookupEncoding(encoded))
+		held = of.count(p.values)
+	}
+	if err == nil && held < present {
+		return errTooFew
+	}
+	return err
 }
 
 // checkValues holds each encoding that states counts of its own to the page's.
-func (c *pageChecker) checkValues(data []byte, encoding format.Encoding, values int32) error {
+func (c *pageDecoder) checkValues(data []byte, encoding format.Encoding, values int32) error {
 	if len(data) == 0 {
 		return nil
 	}

@@ -1,201 +1,181 @@
 package table
 
 import (
-	"encoding/binary"
-	"fmt"
-	"io"
-	"math"
-	"slices"
-	"strings"
+	"context"
+	"sync"
 
 	"github.com/parquet-go/parquet-go"
-	"github.com/x448/float16"
 
-	"github.com/rgat/rgat/internal/base/atomicfile"
-	"github.com/rgat/rgat/internal/base/dtype"
-	"github.com/rgat/rgat/internal/base/hostmem"
-	"github.com/rgat/rgat/internal/format/array"
+	"github.com/rgat/rgat/internal/base/parallel"
+	"github.com/rgat/rgat/internal/base/reuse"
 )
 
-// parquetMatrix has a column for each number of a row, or one column of lists.
-type parquetMatrix struct {
-	Reader
-	*parquetFile
-	columns []parquet.LeafColumn
-	half    bool
-	// first and width describe the rows handed out so far.
-	first, width int
-	// buffer is a whole row group, or one block of a larger one.
-	buffer []float64
+// parquetPart reads a Parquet file. It holds no more of the footer than the schema.
+type parquetPart struct {
+	file
+	rows    int64
+	columns []parquetColumn
 }
 
-func (r Reader) readParquet(content *io.SectionReader, path string, visit func(Block) error) error {
-	file, err := openParquet(content, path, maxPageBytes)
-	if err != nil || file.NumRows() == 0 {
-		return err
-	}
-	p := &parquetMatrix{Reader: r, parquetFile: file}
-	if err := p.pickColumns(file.Schema()); err != nil {
-		return err
-	}
-	for group := range file.RowGroups() {
-		if err := p.readGroup(group, visit); err != nil {
-			return err
-		}
-	}
-	return nil
+// parquetColumn is how a field is made.
+type parquetColumn struct {
+	partField
+	leaves []*leaf
+	// derive makes the field of its leaves' values, and is nil if it is just its one leaf.
+	derive func(into *Column, leaves []*Column, b *Batch) error
 }
 
-func (p *parquetMatrix) pickColumns(schema *parquet.Schema) error {
-	paths := slices.DeleteFunc(slices.Clone(schema.Columns()), func(path []string) bool {
-		return strings.HasPrefix(path[0], "__index_level_")
+func openParquetPart(ctx context.Context, f file) (*part, error) {
+	reader := &parquetPart{file: f}
+	err := withParquet(f, func(p *parquetFile) (err error) {
+		reader.rows = p.NumRows()
+		reader.columns, err = p.columns(ctx, f.options)
+		return err
 	})
-	if p.Columns != nil {
-		paths = nil
-		for _, name := range p.Columns {
-			paths = append(paths, []string{name})
-		}
+	p := &part{path: f.path, where: f.path, rows: int(reader.rows), reader: reader}
+	for _, c := range reader.columns {
+		p.fields = append(p.fields, c.partField)
 	}
-	p.half = true
-	for _, path := range paths {
-		column, ok := schema.Lookup(path...)
-		if !ok {
-			return fmt.Errorf("%s has no column %q", p.path, path[0])
-		}
-		kind := column.Node.Type().Kind()
-		name := column.Node.Type().String()
-		half := kind == parquet.FixedLenByteArray && column.Node.Type().Length() == 2
-		number := half || kind != parquet.ByteArray && kind != parquet.FixedLenByteArray && kind != parquet.Int96
-		if !number || strings.HasPrefix(name, "DECIMAL") || column.MaxRepetitionLevel > 0 && len(paths) > 1 {
-			return fmt.Errorf("%s: the column %q (%s) cannot be read; save columns of numbers, or a single column of lists of them",
-				p.path, path[0], name)
-		}
-		p.columns, p.half = append(p.columns, column), p.half && half
-	}
-	if len(p.columns) == 0 {
-		return fmt.Errorf("%s has no columns", p.path)
-	}
-	return nil
+	return p, err
 }
 
-func (p *parquetMatrix) readGroup(group int, visit func(Block) error) error {
-	rows, chunks := int(p.RowGroups()[group].NumRows()), p.RowGroups()[group].ColumnChunks()
-	if rows == 0 {
+func (r *parquetPart) split(s *scan, fields []int) error {
+	// A slot's owned columns are the leaves, and then the derived fields.
+	var leaves []*leaf
+	places := map[*leaf]int{}
+	derived := 0
+	for _, field := range fields {
+		for _, l := range r.columns[field].leaves {
+			if _, found := places[l]; !found {
+				places[l], leaves = len(leaves), append(leaves, l)
+			}
+		}
+		if r.columns[field].derive != nil {
+			derived++
+		}
+	}
+	decode := func(t *slot) error {
+		t.decoded = reuse.Resized(t.decoded, len(fields))
+		spare := t.owned[len(leaves):]
+		for i, field := range fields {
+			c := &r.columns[field]
+			if c.derive == nil {
+				t.decoded[i] = t.owned[places[c.leaves[0]]]
+				continue
+			}
+			values := make([]*Column, len(c.leaves))
+			for j, l := range c.leaves {
+				values[j] = &t.owned[places[l]]
+			}
+			spare[0].Reset(c.Field)
+			if err := c.derive(&spare[0], values, &t.batch); err != nil {
+				return err
+			}
+			t.decoded[i], spare = spare[0], spare[1:]
+		}
 		return nil
 	}
-	if rows < 0 || rows > math.MaxInt64/8/MaxWidth || len(chunks) <= p.columns[0].ColumnIndex {
-		return p.damaged(fmt.Errorf("a group of %d rows and %d columns", rows, len(chunks)))
-	}
-	perColumn := 1
-	if p.columns[0].MaxRepetitionLevel > 0 {
-		perColumn = max(1, int(chunks[p.columns[0].ColumnIndex].NumValues())/rows)
-	}
-	width := perColumn * len(p.columns)
-	if width > MaxWidth {
-		return tooWide(p.path)
-	}
-	if p.first > 0 && width != p.width {
-		return p.ragged(0)
-	}
-	p.width = width
-	step := min(rows, p.blockRows(width))
-	p.buffer = slices.Grow(p.buffer[:0], step*width)
-
-	if step == rows {
-		err := p.decodeGroup(group, rows, func(values []float64) error {
-			p.buffer = append(p.buffer, values...)
-			return nil
-		})
-		if err != nil {
-			return err
+	return withParquet(r.file, func(p *parquetFile) error {
+		if p.NumRows() != r.rows {
+			return changed(r.path)
 		}
-		return visit(p.block(rows))
-	}
-	return p.readThroughScratch(group, rows, step, visit)
-}
-
-func (p *parquetMatrix) readThroughScratch(group, rows, step int, visit func(Block) error) error {
-	scratch, err := atomicfile.Create(p.Scratch)
-	if err != nil {
-		return err
-	}
-	defer scratch.Discard()
-	err = p.decodeGroup(group, rows, func(values []float64) error {
-		_, err := scratch.Write(hostmem.As[byte](values))
-		return err
-	})
-	perColumn := p.width / len(p.columns)
-	for from := 0; from < rows && err == nil; from += step {
-		count := min(step, rows-from)
-		p.buffer = p.buffer[:count*p.width]
-		for i := range p.columns {
-			piece := p.buffer[i*count*perColumn:][:count*perColumn]
-			if _, err := scratch.ReadAt(hostmem.As[byte](piece), int64(i*rows+from)*int64(perColumn)*8); err != nil {
+		g := groupReader{scan: s, file: p, leaves: leaves, derived: derived, decode: decode}
+		for _, field := range fields {
+			g.derivedValues += r.columns[field].valuesPerRow()
+		}
+		for group := range p.Metadata().RowGroups {
+			if err := g.read(group); err != nil {
 				return err
 			}
 		}
-		err = visit(p.block(count))
-	}
-	return err
+		return nil
+	})
 }
 
-// block views the buffer, which holds one column after another.
-func (p *parquetMatrix) block(rows int) Block {
-	matrix := array.Of(dtype.Float64, p.buffer, rows, p.width)
-	if len(p.columns) > 1 {
-		matrix = array.Of(dtype.Float64, p.buffer, p.width, rows).Transposed()
+// valuesPerRow is a guess at what derive adds to the leaves.
+func (c *parquetColumn) valuesPerRow() int {
+	const longVector = 4096
+	switch {
+	case c.derive == nil:
+		return 0
+	case c.Kind == List:
+		return longVector
 	}
-	matrix.Path = p.path
-	p.first += rows
-	return Block{Array: matrix, Half: p.half, first: p.first - rows}
+	return 1
 }
 
-func (p *parquetMatrix) decodeGroup(group, rows int, store func([]float64) error) error {
-	perColumn := p.width / len(p.columns)
-	var numbers []float64
-	for _, column := range p.columns {
-		done := 0
-		err := p.readColumn(group, column, func(values []parquet.Value) error {
-			numbers = numbers[:0]
-			for _, value := range values {
-				if startsRow := perColumn == 1 || done%perColumn == 0; startsRow != (value.RepetitionLevel() == 0) {
-					return p.ragged(done / perColumn)
+// groupReader decodes the leaves of a row group side by side, several batches at a time.
+type groupReader struct {
+	*scan
+	file                   *parquetFile
+	leaves                 []*leaf
+	derived, derivedValues int
+	decode                 func(*slot) error
+	decoders               sync.Pool
+	// first counts the file's rows that were sent.
+	first int
+}
+
+func (g *groupReader) read(group int) error {
+	rows := int(g.file.Metadata().RowGroups[group].NumRows)
+	if rows == 0 {
+		return nil
+	}
+	const usualPages, mostRows = 2 << 20, 1 << 15 // a data page and a dictionary
+	cursors := make([]*cursor, len(g.leaves))
+	rowBytes, pageBytes := float64(8*g.derivedValues+1), int64(0)
+	for i, l := range g.leaves {
+		c, err := g.file.newCursor(group, l)
+		if err != nil {
+			return err
+		}
+		defer c.release()
+		cursors[i], rowBytes = c, rowBytes+8*float64(max(c.chunk.NumValues, 0))/float64(rows)
+		if l.physical.Kind() == parquet.ByteArray {
+			rowBytes += float64(max(c.chunk.TotalUncompressedSize, 0)) / float64(rows)
+		}
+		pageBytes += min(c.chunk.TotalUncompressedSize, usualPages)
+	}
+	step, together := int(min(max(batchBytes/rowBytes, 1), mostRows)), (g.allowed+1)/2
+	if pageBytes > g.file.mostKept { // pages will be decoded again for each round, so make the rounds few
+		g.allowed = cap(g.free)
+		together = g.allowed
+	}
+
+	for left := rows; left > 0; {
+		var slots []*slot
+		for len(slots) < together && left > 0 {
+			t, err := g.take()
+			if err != nil {
+				return err
+			}
+			t.batch.Rows, t.batch.firstLine, t.owned = min(step, left), g.first, reuse.Resized(t.owned, len(g.leaves)+g.derived)
+			slots, left, g.first = append(slots, t), left-t.batch.Rows, g.first+t.batch.Rows
+		}
+		err := parallel.Try(g.ctx, min(g.threads, cap(g.free)), len(cursors), func(_, i int) error {
+			d, _ := g.decoders.Get().(*pageDecoder)
+			if d == nil {
+				d = &pageDecoder{limit: g.file.pageLimit}
+			}
+			defer g.decoders.Put(d)
+			defer cursors[i].pause()
+			return g.file.guard(func() error {
+				for j, t := range slots {
+					if err := cursors[i].read(d, &t.owned[i], t.batch.Rows, left == 0 && j == len(slots)-1); err != nil {
+						return err
+					}
 				}
-				numbers = append(numbers, toFloat(value))
-				done++
-			}
-			if done > rows*perColumn {
-				return p.damaged(errColumnLength)
-			}
-			return store(numbers)
+				return nil
+			})
 		})
 		if err != nil {
 			return err
 		}
-		if done < rows*perColumn {
-			return p.damaged(errColumnLength)
+		for _, t := range slots {
+			if err := g.send(t, g.decode); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
-}
-
-func (p *parquetMatrix) ragged(row int) error {
-	return fmt.Errorf("%s, near row %d: the lists differ in length; give every row the same number of values", p.path, p.first+row)
-}
-
-func toFloat(value parquet.Value) float64 {
-	switch value.Kind() {
-	case parquet.Boolean, parquet.Int32:
-		return float64(value.Int32())
-	case parquet.Int64:
-		return float64(value.Int64())
-	case parquet.Float:
-		return float64(value.Float())
-	case parquet.Double:
-		return value.Double()
-	case parquet.FixedLenByteArray:
-		return float64(float16.Frombits(binary.LittleEndian.Uint16(value.ByteArray())).Float32())
-	default:
-		return math.NaN()
-	}
 }

@@ -1,232 +1,229 @@
 package table
 
 import (
-	"bufio"
-	"bytes"
-	"compress/gzip"
+	"context"
 	"errors"
-	"fmt"
-	"io"
-	"regexp"
-	"strings"
-	"unicode"
+	"sync"
 
-	encoding "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/rgat/rgat/internal/base/parallel"
+	"github.com/rgat/rgat/internal/base/reuse"
 )
 
-// maxRowBytes keeps a file that is no table, or has a quote left open, from being read into memory.
-const maxRowBytes = 16 << 20
+// Stop ends a scan early, without an error, when finish returns it.
+var Stop = errors.New("the scan was stopped") //nolint:staticcheck // it is no failure, like fs.SkipAll
 
-const bufferBytes = 64 << 10
-
-// openText unpacks gzip, and follows a byte order mark.
-func openText(content io.Reader, path string) (*bufio.Reader, error) {
-	stored := bufio.NewReaderSize(content, bufferBytes)
-	content = stored
-	if start, _ := stored.Peek(2); string(start) == "\x1f\x8b" { // reading meets any error again
-		unpacked, err := gzip.NewReader(stored)
-		if err != nil {
-			return nil, unreadable(path, err)
-		}
-		content = unpacked
-	}
-	return bufio.NewReaderSize(transform.NewReader(content, encoding.BOMOverride(transform.Nop)), bufferBytes), nil
-}
-
-func unreadable(path string, cause error) error {
-	return fmt.Errorf("%s is cut short or damaged (%w); fetch or write it again", path, cause)
-}
-
-// syntax is what differs between files of delimited text.
-type syntax struct {
-	delimiter string
-	// anyOf, if it is set, replaces the delimiter: any run of these characters and of white space parts two cells.
-	anyOf string
-	// returnEndsLine is for Excel for Mac, which ends a line with CR alone.
-	returnEndsLine bool
-	// onlyNumbers says that no cell has a # or a line break. So # begins a comment, and a stray quote spoils only its cell.
-	onlyNumbers bool
-}
-
-// scanner cuts text into rows of cells. Unlike encoding/csv, it holds no more cells than it is asked for.
-type scanner struct {
-	syntax
-	path string
-	text *bufio.Reader
-
-	// line is where the last row began. It had count cells, and width up to its last full one.
-	line, count, width int
-
-	linesRead, rowBytes int
-	cells               []string
-}
-
-func (s *scanner) where() string { return fmt.Sprintf("%s, line %d", s.path, s.line) }
-
-// next returns the trimmed cells of the next row that has any, or io.EOF. It leaves out those past the most that are
-// wanted, and the empty ones at the end. The slice is valid until the next call.
-func (s *scanner) next(most int) ([]string, error) {
-	for {
-		s.line, s.rowBytes = s.linesRead+1, 0
-		text, err := s.readLine()
-		if err != nil {
-			return nil, err
-		}
-		if s.onlyNumbers {
-			text = withoutComment(text)
-		}
-		s.cells, s.count, s.width = s.cells[:0], 0, 0
-		for more := true; more; s.count++ {
-			var cell string
-			if cell, text, more, err = s.cut(text); err != nil {
-				return nil, err
+// Scan reads the given columns, which are distinct positions in Fields; the others are not decoded.
+//
+// For each batch, work runs on any core, in no fixed order, and then finish runs for one batch at a time, in the
+// table's order. Both get the same *T, which an earlier batch may have used, so that buffers can be kept in it.
+// Either may be nil. The error returned is that of the earliest batch, whatever the number of threads.
+func Scan[T any](ctx context.Context, source *Source, columns []int, work, finish func(*Batch, *T) error) error {
+	bind := func(call func(*Batch, *T) error) func(*slot) error {
+		return func(t *slot) error {
+			if t.batch.Rows == 0 || call == nil {
+				return nil
 			}
-			if cell == "" {
+			if t.state == nil {
+				t.state = new(T)
+			}
+			return call(&t.batch, t.state.(*T))
+		}
+	}
+	s := &scan{source: source, columns: columns, threads: parallel.Threads(source.options.Threads), work: bind(work), finish: bind(finish)}
+	if err := s.run(ctx); !errors.Is(err, Stop) {
+		return err
+	}
+	return nil
+}
+
+// scan is a pipeline. One goroutine splits the files and fills slots, workers decode the slots and call work, and the
+// caller's goroutine finishes them in order. With one thread, the caller does it all.
+type scan struct {
+	ctx          context.Context
+	source       *Source
+	columns      []int
+	threads      int
+	work, finish func(*slot) error
+
+	// part is the one that is being split.
+	part *part
+	// Slots are made as they are needed, up to allowed, which a reader may raise up to the capacity of free.
+	free          chan *slot
+	made, allowed int
+	todo, ordered chan *slot
+	// rowsSoFar gets the number of rows up to the end of the last slot that was sent.
+	rowsSoFar chan int
+}
+
+// slot is the memory of one batch.
+type slot struct {
+	batch Batch
+	part  *part
+	// decode sets batch.Rows and decoded, which has a column for each field that split was given. Those are views of
+	// text, spans and owned, which the reader uses as it likes.
+	decode  func(*slot) error
+	decoded []Column
+	text    []byte
+	spans   []Span
+	owned   []Column
+	// converted has the columns that the part lacks, or has in another kind than the table.
+	converted map[int]*Column
+	state     any
+
+	before, after chan int
+	done          chan error
+}
+
+func (s *scan) run(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// A slot holds about batchBytes, as much again for the caller, and some views of each column.
+	const bytesPerColumn = 512
+	most := max(1, s.source.options.memory()/2/(2*batchBytes+bytesPerColumn*len(s.columns)))
+	s.ctx, s.free, s.allowed, s.rowsSoFar = ctx, make(chan *slot, most), min(most, 2*s.threads+1), make(chan int, 1)
+	s.rowsSoFar <- 0
+	if s.threads == 1 {
+		return s.splitParts()
+	}
+
+	s.todo, s.ordered = make(chan *slot, most), make(chan *slot, most)
+	var running sync.WaitGroup
+	defer running.Wait()
+	var splitErr error
+	running.Go(func() {
+		splitErr = s.splitParts()
+		close(s.todo)
+		close(s.ordered)
+	})
+	for range min(s.threads, most) {
+		running.Go(func() {
+			for t := range s.todo {
+				t.done <- s.process(t)
+			}
+		})
+	}
+	for t := range s.ordered {
+		if err := s.complete(t, <-t.done); err != nil {
+			cancel()
+			return err
+		}
+	}
+	return splitErr
+}
+
+// batchBytes is about the size of a batch's decoded values, which then stay in a core's caches.
+const batchBytes = 2 << 20
+
+func (s *scan) splitParts() error {
+	for _, s.part = range s.source.parts {
+		var fields []int
+		for _, column := range s.columns {
+			if at := s.part.places[column]; at >= 0 {
+				fields = append(fields, at)
+			}
+		}
+		if err := s.part.reader.split(s, fields); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// take returns a free slot, which must be sent unless split fails.
+func (s *scan) take() (t *slot, err error) {
+	if err := context.Cause(s.ctx); err != nil {
+		return nil, err
+	}
+	if len(s.free) == 0 && s.made < s.allowed {
+		s.made++
+		s.free <- &slot{done: make(chan error, 1), converted: map[int]*Column{}}
+	}
+	select {
+	case t = <-s.free:
+		t.part, t.batch = s.part, Batch{Columns: t.batch.Columns, Path: s.part.path, lines: t.batch.lines[:0]}
+		return t, nil
+	case <-s.ctx.Done():
+		return nil, context.Cause(s.ctx)
+	}
+}
+
+func (s *scan) send(t *slot, decode func(*slot) error) error {
+	t.decode, t.before, t.after = decode, s.rowsSoFar, make(chan int, 1)
+	s.rowsSoFar = t.after
+	if s.threads == 1 {
+		return s.complete(t, s.process(t))
+	}
+	s.ordered <- t
+	s.todo <- t
+	return nil
+}
+
+func (s *scan) process(t *slot) error {
+	err := context.Cause(s.ctx)
+	if err == nil {
+		err = t.decode(t)
+	}
+	t.batch.First = <-t.before
+	t.after <- t.batch.First + t.batch.Rows
+	if err != nil {
+		return err
+	}
+	s.arrange(t)
+	return s.work(t)
+}
+
+func (s *scan) complete(t *slot, err error) error {
+	if err == nil {
+		err = s.finish(t)
+	}
+	if err == nil {
+		s.free <- t
+	}
+	return err
+}
+
+// arrange makes the table's columns of the part's.
+func (s *scan) arrange(t *slot) {
+	t.batch.Columns = reuse.Resized(t.batch.Columns, len(s.columns))
+	decoded := t.decoded
+	for i, column := range s.columns {
+		field := s.source.Fields[column]
+		var from *Column
+		if t.part.places[column] >= 0 {
+			from, decoded = &decoded[0], decoded[1:]
+			if from.fits(field) {
+				t.batch.Columns[i] = *from
 				continue
 			}
-			s.width = s.count + 1
-			if s.count < most {
-				s.cells = append(padded(s.cells, s.count), cell)
+		}
+		if t.converted[i] == nil {
+			t.converted[i] = new(Column)
+		}
+		into := t.converted[i]
+		into.Reset(field)
+		constant := from == nil
+		if constant {
+			from = t.part.constant(field.Name)
+		}
+		for row := range t.batch.Rows {
+			if constant {
+				row = 0
 			}
+			into.Add(from, row)
 		}
-		if s.width > 0 {
-			return s.cells, nil
-		}
+		t.batch.Columns[i] = *into
 	}
 }
 
-func padded(cells []string, width int) []string {
-	for len(cells) < width {
-		cells = append(cells, "")
-	}
-	return cells
-}
-
-func (s *scanner) readLine() (string, error) {
-	var pieces []string
-	for {
-		switch _, err := s.text.Peek(1); {
-		case errors.Is(err, io.EOF) && pieces != nil:
-			s.linesRead++
-			return strings.Join(pieces, ""), nil
-		case errors.Is(err, io.EOF):
-			return "", io.EOF
-		case err != nil:
-			return "", unreadable(s.path, err)
-		}
-		piece, ended := s.readPiece()
-		s.rowBytes += len(piece) + 1
-		if s.rowBytes > maxRowBytes {
-			return "", fmt.Errorf("%s: the row has more than %d bytes; is a quote left open, or is this no table?", s.where(), maxRowBytes)
-		}
-		if !ended {
-			pieces = append(pieces, piece)
-			continue
-		}
-		s.linesRead++
-		if pieces != nil {
-			piece = strings.Join(append(pieces, piece), "")
-		}
-		return strings.TrimSuffix(piece, "\r"), nil
-	}
-}
-
-// readPiece takes as much of a line as is buffered.
-func (s *scanner) readPiece() (piece string, ended bool) {
-	buffered, _ := s.text.Peek(s.text.Buffered()) // neither this nor a Discard of what was peeked at can fail
-	var end int
-	if s.returnEndsLine {
-		end = bytes.IndexAny(buffered, "\r\n")
-	} else {
-		end = bytes.IndexByte(buffered, '\n')
-	}
-	if end < 0 {
-		_, _ = s.text.Discard(len(buffered))
-		return string(buffered), false
-	}
-	piece, isReturn := string(buffered[:end]), buffered[end] == '\r'
-	_, _ = s.text.Discard(end + 1)
-	if isReturn {
-		if next, _ := s.text.Peek(1); string(next) == "\n" {
-			_, _ = s.text.Discard(1)
+// constant returns the one value of a column that the part's file lacks.
+func (p *part) constant(name string) *Column {
+	var c Column
+	for _, given := range p.partition {
+		if given.name == name && given.value != "" {
+			c.AddText([]byte(given.value))
+			return &c
 		}
 	}
-	return piece, true
-}
-
-// cut takes the first cell off the text.
-func (s *scanner) cut(text string) (cell, rest string, more bool, err error) {
-	text = strings.TrimLeftFunc(text, s.isPadding)
-	if strings.HasPrefix(text, `"`) {
-		cell, after, closed, err := s.unquote(text[1:])
-		if err != nil {
-			return "", "", false, err
-		}
-		stray, rest, more := s.atDelimiter(after)
-		if closed && strings.TrimSpace(stray) == "" {
-			return strings.TrimSpace(cell), rest, more, nil
-		}
-		if !s.onlyNumbers {
-			const remedy = `put a cell that has a " in quotes, and double the " inside (in Spark: escape='"')`
-			return "", "", false, fmt.Errorf(`%s: extraneous or missing " in a quoted cell; %s`, s.where(), remedy)
-		}
-	}
-	cell, rest, more = s.atDelimiter(text)
-	return strings.TrimSpace(cell), rest, more, nil
-}
-
-func (s *scanner) atDelimiter(text string) (before, after string, found bool) {
-	if s.anyOf == "" {
-		return strings.Cut(text, s.delimiter)
-	}
-	if at := strings.IndexFunc(text, s.isPadding); at >= 0 {
-		return text[:at], text[at:], true
-	}
-	return text, "", false
-}
-
-func (s *scanner) isPadding(character rune) bool {
-	if s.anyOf != "" {
-		return unicode.IsSpace(character) || strings.ContainsRune(s.anyOf, character)
-	}
-	return unicode.IsSpace(character) && (character != '\t' || s.delimiter != "\t")
-}
-
-// unquote reads up to the closing quote, which may be on a later line.
-func (s *scanner) unquote(text string) (cell, rest string, closed bool, err error) {
-	var whole strings.Builder
-	for {
-		piece, after, found := strings.Cut(text, `"`)
-		switch {
-		case found && strings.HasPrefix(after, `"`):
-			whole.WriteString(text[:len(piece)+1])
-			text = after[1:]
-		case found:
-			return whole.String() + piece, after, true, nil
-		case s.onlyNumbers:
-			return "", "", false, nil
-		default:
-			whole.WriteString(piece)
-			whole.WriteByte('\n')
-			text, err = s.readLine()
-			if errors.Is(err, io.EOF) {
-				return "", "", false, nil
-			}
-			if err != nil {
-				return "", "", false, err
-			}
-		}
-	}
-}
-
-var spreadsheetError = regexp.MustCompile(`^#(N/A|[A-Z]+(/0)?[!?])`)
-
-// withoutComment keeps a cell such as #N/A, which stands where a number should.
-func withoutComment(line string) string {
-	at := strings.IndexByte(line, '#')
-	if at < 0 || spreadsheetError.MatchString(line[at:]) {
-		return line
-	}
-	return line[:at]
+	c.AddNull()
+	return &c
 }

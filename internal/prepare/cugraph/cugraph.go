@@ -26,8 +26,7 @@ const (
 	metaName     = "meta.json"
 	maxRelations = 1024
 	maxEdges     = 1 << 40
-	// blockValues holds a row group of the usual writers, so that none needs a scratch file.
-	blockValues = 1 << 24
+	blockValues  = 1 << 24
 )
 
 // Graph is in memory until Close.
@@ -123,8 +122,7 @@ func parseMeta(text []byte) (schema graph.Schema, edges []int, err error) {
 }
 
 func read(ctx context.Context, path string, columns []string, visit func(table.Block) error) error {
-	scratch := filepath.Join(os.TempDir(), fmt.Sprint("rgat-row-group-", os.Getuid()))
-	reader := table.Reader{Format: table.Parquet, Columns: columns, BlockValues: blockValues, Scratch: scratch}
+	reader := table.Reader{Format: table.Parquet, Columns: columns, BlockValues: blockValues}
 	return reader.Read(path, func(block table.Block) error {
 		if err := context.Cause(ctx); err != nil {
 			return err

@@ -76,7 +76,7 @@ func (j *Job) read(ctx context.Context, chunks chunked.Chunks, width int, visit 
 	const bytesPerValue, mostValues = 128, 1 << 22
 	reader := table.Reader{
 		Format: chunks.Format, Delimiter: chunks.Delimiter, Pairs: chunks.AreEdges,
-		BlockValues: min(j.Memory/bytesPerValue, mostValues), Scratch: j.Stage.Path("row-group"),
+		BlockValues: min(j.Memory/bytesPerValue, mostValues), Threads: j.Threads, Memory: j.Memory,
 	}
 	rows, suspect := 0, ""
 	for i, file := range chunks.Files {

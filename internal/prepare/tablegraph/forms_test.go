@@ -118,8 +118,7 @@ func TestWhatIsLeftOutOrInDoubtIsNamed(t *testing.T) {
 	}{
 		{with(nil), []string{`ids under "name" (the first column)`, "nodes of actor: 2,", `classes of movie: "action" 1, "drama" 1; 1 without`}},
 		{tablesAsPeopleSaveThem()["stray tables"], []string{`"actor.tsv" is left out`, `"movie" is left out`, "notes.parquet is left out", "(1).csv", "a__b.csv"}},
-		{with(files{"cast.xlsx": "x", "a__b__c.json": "x"}), []string{`no tables: "cast.xlsx"`, `"a__b__c.json" is left out`}},
-		{with(files{roles: "", "actor__in__movie/0.csv": cleanRoles, "actor__in__movie/1.txt": "x"}), []string{`no parts of the table: "1.txt"`}},
+		{with(files{"cast.ods": "x", "a__b__c.json": "x"}), []string{`no tables: "cast.ods"`, `"a__b__c.json" is left out`}},
 		{with(files{roles: "a,b\n7,m7\n"}), []string{`from "a" to "b" (by position: the first is the actor`}},
 		{with(files{roles: "actor,weight,movie\n7,1,m7\n"}), []string{`edges have no features: "weight"`}},
 		{with(files{actors: "Our actors\n" + cleanActors + "Total,1.25\n"}), []string{`the title "Our actors"`, "one of totals"}},

@@ -183,7 +183,7 @@ func TestARefusalNamesThePlaceAndTheRemedy(t *testing.T) {
 		`movie.csv, line 1: this is an edge`:                           replacing("actor,movie\n", ""),
 		`movie.csv, line 3: the id "m7" is there twice`:                replacing("m3", "m7"),
 		`actor.csv, line 3: the id is missing`:                         replacing("\n7,0.75", "\n,0.75"),
-		`line 4: the id "Am\xe9lie" is not UTF-8`:                      replacing("é", "\xe9"),
+		`line 4: the text is not UTF-8`:                                replacing("é", "\xe9"),
 		`line 2: column "genre": "drama" is not a number`:              replacing("label", "genre"),
 		`line 2: column "hours": the value is missing`:                 replacing("1.5", ""),
 		`line 2: column "hours": "1e99" is too large`:                  replacing("1.5", "1e99"),

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
-	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -20,7 +19,6 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 	"pgregory.net/rapid"
 
-	"github.com/rgat/rgat/internal/base/atomicfile/faulttest"
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/format/npy"
 	"github.com/rgat/rgat/internal/testkit"
@@ -83,9 +81,7 @@ func TestAmbiguousCSVIsRefusedWithItsLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"1;2\n3;4\n":           `line 1: "1;2" is not a number`,
 		"1,2\n\n\"1,234\",5\n": `line 3: "1,234" is not a number`,
-		"#N/A,#N/A\n3,4\n":     `line 1: "#N/A" is not a number`,
 		"1,2\n#DIV/0!,4\n":     `line 2: "#DIV/0!" is not a number`,
-		"n/a\n3\n":             `line 1: "n/a" is not a number`,
 		"１２\n3\n":              `line 1: "１２" is not a number`,
 		"1x,2y\n3,4\n":         `line 1: "1x" is not a number`,
 		"1,2\nsrc,dst\n":       `line 2: "src" is not a number`,
@@ -135,7 +131,7 @@ func TestParquetInBlocksOfAnySize(t *testing.T) {
 	}
 	for _, name := range []string{"lists", "half", "indexed"} {
 		for _, blockValues := range []int{1, 7, 12, 1000} {
-			r := Reader{Format: Parquet, BlockValues: blockValues, Scratch: filepath.Join(t.TempDir(), "scratch")}
+			r := Reader{Format: Parquet, BlockValues: blockValues}
 			if got, err := readAll(r, "testdata/"+name+".parquet"); err != nil || !slices.EqualFunc(got, want, slices.Equal) {
 				t.Errorf("%s in blocks of %d: %v, %v", name, blockValues, got, err)
 			}
@@ -149,10 +145,8 @@ func TestParquetInBlocksOfAnySize(t *testing.T) {
 
 func TestParquetThatIsNoMatrixIsRefused(t *testing.T) {
 	for file, want := range map[string]string{
-		"testdata/ragged.parquet":  "near row 1: the lists differ in length",
-		"testdata/text.parquet":    `the column "id" (STRING) cannot be read`,
-		"testdata/decimal.parquet": `the column "x" (DECIMAL(4,1)) cannot be read`,
-		"table.go":                 "is cut short, damaged or not Parquet",
+		"testdata/ragged.parquet": "row 1: the lists differ in length",
+		"numbers.go":              "is cut short, damaged or not Parquet",
 	} {
 		if _, err := readAll(Reader{Format: Parquet, BlockValues: 100}, file); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", file, err)
@@ -182,20 +176,14 @@ func TestParquetWhosePagesClaimTooMuchIsRefusedAtOnce(t *testing.T) {
 			t.Fatal(err, encodeErr)
 		}
 		copy(content[firstPage:], damaged)
+		path := filepath.Join(t.TempDir(), "input")
+		testkit.Overwrite(t, path, content)
 		done := testkit.BoundAllocation(t, len(content))
-		err = Reader{Format: Parquet, BlockValues: 100}.decode(io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), "input", func(Block) error { return nil })
+		_, err = readAll(Reader{Format: Parquet, BlockValues: 100}, path)
 		if done(); !strings.Contains(fmt.Sprint(err), "claims more than its column holds") {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
-}
-
-func TestParquetScratchOnAFailingDisk(t *testing.T) {
-	folder := t.TempDir()
-	faulttest.Sweep(t, folder, func() error {
-		_, err := readAll(Reader{Format: Parquet, BlockValues: 3, Scratch: filepath.Join(folder, "scratch")}, "testdata/half.parquet")
-		return err
-	}, nil)
 }
 
 func TestNumPyShapes(t *testing.T) {
@@ -221,18 +209,20 @@ func TestNumPyShapes(t *testing.T) {
 }
 
 func fuzzReader(f *testing.F, r Reader) {
-	r.BlockValues, r.Scratch = 64, filepath.Join(f.TempDir(), "scratch")
+	r.BlockValues, r.Threads, r.Memory = 64, 1, 16<<20
+	path := filepath.Join(f.TempDir(), "input")
 	f.Fuzz(func(t *testing.T, content []byte) {
+		testkit.Overwrite(t, path, content)
 		defer testkit.BoundAllocation(t, len(content))()
 		width := 0
-		err := r.decode(io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), "input", func(b Block) error {
+		err := r.Read(path, func(b Block) error {
 			if width = cmp.Or(width, b.Width()); b.Width() != width {
 				t.Errorf("blocks that are %d and %d wide", width, b.Width())
 			}
 			b.ReadFloat32(make([]float32, b.Len()), 0)
 			return nil
 		})
-		if err != nil && !strings.HasPrefix(err.Error(), "input") {
+		if err != nil && !strings.HasPrefix(err.Error(), path) {
 			t.Errorf("the error does not name the file: %v", err)
 		}
 	})
