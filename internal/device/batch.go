@@ -16,6 +16,8 @@ type Subgraph struct {
 // others once each (but see Sampling.EachHop), by first occurrence in (hop, relation, destination, slot) order.
 type Nodes struct {
 	IDs Ints
+	// Derived comes only from sampling by time. It holds each row's graph.Derived features, as the bits of Float32s.
+	Derived Ints
 	// Within[h] counts the nodes at most h hops from a seed; it has one element more than there are hops.
 	Within []int
 }
@@ -128,4 +130,6 @@ type Batch struct {
 	Features []Matrix
 	// Labels has one class for each seed, or none for prediction.
 	Labels Ints
+	// Targets replaces Labels for a PointwiseLoss: [seeds, outputs], Float32.
+	Targets Matrix
 }

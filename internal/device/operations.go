@@ -28,6 +28,7 @@ type Operations interface {
 	// ActivateBackward sets dIn from dOut and a.Out; a.In is not read. The two may be the same matrix.
 	ActivateBackward(a Activation, dIn, dOut Matrix)
 	CrossEntropy(Loss)
+	PointwiseLoss(PointwiseLoss)
 	Adam(AdamStep)
 }
 

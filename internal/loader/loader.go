@@ -7,6 +7,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/rgat/rgat/internal/base/dtype"
+	"github.com/rgat/rgat/internal/base/hostmem"
 	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/loader/feature"
@@ -24,6 +26,9 @@ type Options struct {
 	Queue    device.Queue
 	// Label gives a seed's class. It may be nil, for batches without labels.
 	Label func(id int32) int32
+	// Target, if set, fills a seed's row of Batch.Targets, which has Outputs columns.
+	Target  func(id int32, row []float32)
+	Outputs int
 	// Consumer is the queue whose work reads the batches.
 	Consumer device.Queue
 	// ConsumerDevice is set where it is not Device. Each batch is then copied there.
@@ -201,6 +206,17 @@ func (l *Loader) complete(b *Batch) error {
 			staged.Values()[i] = l.Label(id)
 		}
 		l.Queue.Transfer(b.Labels.Buffer(), staged.Buffer())
+	}
+	if l.Target != nil {
+		b.Targets = b.handed.Alloc(4*len(b.Seeds)*l.Outputs).Matrix(dtype.Float32, len(b.Seeds), l.Outputs)
+		staged := b.staging.Alloc(b.Targets.Buffer().Size)
+		if staged.Ptr == nil {
+			return l.Queue.Sync()
+		}
+		for i, id := range b.Seeds {
+			l.Target(id, hostmem.As[float32](staged.Bytes())[i*l.Outputs:][:l.Outputs])
+		}
+		l.Queue.Transfer(b.Targets.Buffer(), staged)
 	}
 	if l.Gatherer != nil {
 		if b.Features == nil {

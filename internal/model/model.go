@@ -208,11 +208,23 @@ func (m *Model) head(hidden device.Matrix) device.Matrix {
 
 // Loss sets totals to the loss of Forward's logits, times weight, and to the count of right answers.
 func (m *Model) Loss(logits device.Matrix, weight float32, totals device.Buffer) {
+	m.q.CrossEntropy(device.Loss{Logits: logits, Labels: m.batch.Labels, Weight: weight, Totals: totals, Gradient: m.lossGradient(logits)})
+}
+
+// PointwiseLoss is Loss for a batch with Targets.
+func (m *Model) PointwiseLoss(kind device.LossKind, outputs device.Matrix, weight float32, totals device.Buffer) {
+	m.q.PointwiseLoss(device.PointwiseLoss{
+		Kind: kind, Outputs: outputs, Targets: m.batch.Targets, Weight: weight, Totals: totals, Gradient: m.lossGradient(outputs),
+	})
+}
+
+// lossGradient returns where the loss is to leave its gradient, which is absent in evaluation.
+func (m *Model) lossGradient(logits device.Matrix) device.Matrix {
 	m.dLogits = device.Matrix{}
 	if m.training {
 		m.dLogits = m.arena.Matrix(m.compute, logits.Rows, logits.Cols)
 	}
-	m.q.CrossEntropy(device.Loss{Logits: logits, Labels: m.batch.Labels, Weight: weight, Totals: totals, Gradient: m.dLogits})
+	return m.dLogits
 }
 
 // Backward sets Gradients, after a training Forward and Loss. It fills them from the start, and tells

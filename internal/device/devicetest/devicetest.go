@@ -56,6 +56,7 @@ func Operations() []Check {
 		{"Activate", 60, checkActivate},
 		{"ActivateBackward", 60, checkActivateBackward},
 		{"CrossEntropy", 60, checkCrossEntropy},
+		{"PointwiseLoss", 60, checkPointwiseLoss},
 		{"Adam", 40, checkAdam},
 	}
 }
@@ -63,10 +64,11 @@ func Operations() []Check {
 // Model checks the logits, loss and gradients of whole models on random heterogeneous graphs.
 func Model() []Check {
 	return []Check{
-		{"RGAT", 16, func(t *trial) error { return checkModel(t, model.RGAT, oneOf(t, 1, 2, 3, 4, 4), false) }},
-		{"RSAGE", 12, func(t *trial) error { return checkModel(t, model.RSAGE, 0, false) }},
-		{"RGAT on sparse features", 12, func(t *trial) error { return checkModel(t, model.RGAT, oneOf(t, 1, 2, 4), true) }},
-		{"RSAGE on sparse features", 8, func(t *trial) error { return checkModel(t, model.RSAGE, 0, true) }},
+		{"RGAT", 16, func(t *trial) error { return checkModel(t, model.RGAT, oneOf(t, 1, 2, 3, 4, 4), usualModel) }},
+		{"RSAGE", 12, func(t *trial) error { return checkModel(t, model.RSAGE, 0, usualModel) }},
+		{"RGAT on sparse features", 12, func(t *trial) error { return checkModel(t, model.RGAT, oneOf(t, 1, 2, 4), sparseFeatures) }},
+		{"RSAGE on sparse features", 8, func(t *trial) error { return checkModel(t, model.RSAGE, 0, sparseFeatures) }},
+		{"regression and multi-label", 12, func(t *trial) error { return checkModel(t, model.RSAGE, 0, pointwiseLoss) }},
 	}
 }
 

@@ -33,9 +33,18 @@ func always(plan device.Plan) func(device.Convolution) device.Plan {
 // outcome holds what a step computes, by name: "logits", "loss", "evaluated logits" and each parameter's gradient.
 type outcome map[string][]float64
 
-func checkModel(t *trial, kind *model.Kind, heads int, sparse bool) error {
+// variant is how a check's model differs from the benchmark's.
+type variant int
+
+const (
+	usualModel variant = iota
+	sparseFeatures
+	pointwiseLoss
+)
+
+func checkModel(t *trial, kind *model.Kind, heads int, v variant) error {
 	p, tables := t.randomGraph()
-	if sparse {
+	if v == sparseFeatures {
 		t.thinOut(&p, tables)
 	}
 	p.Heads, p.Layers, p.Classes = heads, oneOf(t, 1, 2, 3, 3), oneOf(t, 2, 7, 19)
@@ -45,6 +54,11 @@ func checkModel(t *trial, kind *model.Kind, heads int, sparse bool) error {
 	}
 	for range p.Seeds {
 		p.Labels = append(p.Labels, t.IntN(p.Classes))
+	}
+	var targets device.Matrix
+	if v == pointwiseLoss {
+		p.Classes = oneOf(t, 1, p.Classes)
+		targets = t.randomTargets(&p)
 	}
 	p.SelfConnection = oneOf(t, false, true)
 	config := model.Config{
@@ -62,6 +76,7 @@ func checkModel(t *trial, kind *model.Kind, heads int, sparse bool) error {
 	if err != nil {
 		return err
 	}
+	batch.Targets = targets
 	d := &planned{Device: t.Device}
 	m, err := model.New(d, t.queue, config)
 	if err != nil {
@@ -87,7 +102,7 @@ func checkModel(t *trial, kind *model.Kind, heads int, sparse bool) error {
 		{"in the device's own order", t.Device.Plan},
 	} {
 		d.plan = order.plan
-		got, err := t.step(m, batch, key)
+		got, err := t.step(m, batch, p.Loss, key)
 		err = cmp.Or(err, want.compare(got))
 		if err != nil {
 			return fmt.Errorf("%s: %w", order.name, err)
@@ -132,7 +147,7 @@ func widened(values []float32) []float64 {
 }
 
 // step evaluates, and then trains, in memory that the steps before it have used.
-func (t *trial) step(m *model.Model, batch *device.Batch, dropout philox.Key) (outcome, error) {
+func (t *trial) step(m *model.Model, batch *device.Batch, loss oracle.Loss, dropout philox.Key) (outcome, error) {
 	forward := func(pass model.Pass) (logits device.Matrix, copied device.Buffer) {
 		logits = m.Forward(batch, pass)
 		copied = t.scratch.Alloc(4 * logits.Rows * logits.Cols)
@@ -142,7 +157,11 @@ func (t *trial) step(m *model.Model, batch *device.Batch, dropout philox.Key) (o
 	_, evaluated := forward(model.Pass{})
 	logits, trained := forward(model.Pass{Training: true, Dropout: dropout})
 	totals := t.scratch.Alloc(8)
-	m.Loss(logits, 1/float32(max(logits.Rows, 1)), totals)
+	if weight := 1 / float32(max(logits.Rows, 1)); loss == oracle.CrossEntropy {
+		m.Loss(logits, weight, totals)
+	} else {
+		m.PointwiseLoss(pointwiseLosses[loss], logits, weight, totals)
+	}
 	m.Backward(func(int) {})
 
 	results, err := t.download(evaluated, trained, totals.Slice(0, 4), m.Gradients)

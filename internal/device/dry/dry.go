@@ -113,6 +113,7 @@ func (*Queue) Attend(device.Attention)                                  {}
 func (*Queue) Activate(device.Activation)                               {}
 func (*Queue) ActivateBackward(_ device.Activation, _, _ device.Matrix) {}
 func (*Queue) CrossEntropy(device.Loss)                                 {}
+func (*Queue) PointwiseLoss(device.PointwiseLoss)                       {}
 func (*Queue) Adam(device.AdamStep)                                     {}
 func (*Queue) AttendAndProject(device.Attention, device.Matrix) float64 { return 0 }
 

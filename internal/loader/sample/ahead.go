@@ -32,9 +32,19 @@ type worker struct {
 // NewAhead returns a sampler whose subgraphs go to the queue's device.
 func NewAhead(d device.Device, q device.Queue, s device.Sampling, edges []graph.CSC, threads int) *Ahead {
 	threads = parallel.Threads(threads)
+	return newAhead(d, q, s, Local{Edges: edges, Threads: threads}, threads)
+}
+
+// NewAheadByTime is NewAhead for a Dated graph.
+func NewAheadByTime(d device.Device, q device.Queue, s device.Sampling, timeline *graph.Timeline, counts bool, threads int) *Ahead {
+	threads = parallel.Threads(threads)
+	return newAhead(d, q, s, &Dated{Timeline: timeline, Counts: counts, Threads: threads}, threads)
+}
+
+func newAhead(d device.Device, q device.Queue, s device.Sampling, g Graph, threads int) *Ahead {
 	a := &Ahead{workers: make([]worker, min(SideBySide, threads))}
 	for i := range a.workers {
-		a.workers[i].sampler = New(d, q, s, Local{Edges: edges, Threads: threads}, threads)
+		a.workers[i].sampler = New(d, q, s, g, threads)
 	}
 	return a
 }

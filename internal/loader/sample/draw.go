@@ -30,6 +30,8 @@ type Draw struct {
 
 	// lists has each node's range of edges.
 	lists []edgeRange
+	// In sampling by time, seen goes with Nodes, and reached with Sources.
+	seen, reached []view
 }
 
 type edgeRange struct{ first, end int64 }
@@ -47,6 +49,12 @@ const drawChunk = 512
 
 // Draw implements Graph, and never fails.
 func (g Local) Draw(draws []Draw) error {
+	drawInChunks(draws, g.Threads, g.count, g.fill)
+	return nil
+}
+
+// drawInChunks has count leave each node's number of edges in Offsets, makes room for them, and has fill draw them.
+func drawInChunks(draws []Draw, threads int, count, fill func(draw int, d *Draw, from, to int)) {
 	type task struct{ draw, from, to int }
 	var tasks []task
 	for r := range draws {
@@ -56,9 +64,9 @@ func (g Local) Draw(draws []Draw) error {
 			tasks = append(tasks, task{r, from, min(len(d.Nodes), from+drawChunk)})
 		}
 	}
-	parallel.For(g.Threads, len(tasks), func(_, i int) {
+	parallel.For(threads, len(tasks), func(_, i int) {
 		t := tasks[i]
-		g.count(t.draw%len(g.Edges), &draws[t.draw], t.from, t.to)
+		count(t.draw, &draws[t.draw], t.from, t.to)
 	})
 	for r := range draws {
 		d := &draws[r]
@@ -67,16 +75,19 @@ func (g Local) Draw(draws []Draw) error {
 			d.Offsets[n+1] += d.Offsets[n]
 		}
 		d.Sources = reuse.Resized(d.Sources, d.Offsets[len(d.Nodes)])
+		if len(d.seen) > 0 {
+			d.reached = reuse.Resized(d.reached, len(d.Sources))
+		}
 	}
-	parallel.For(g.Threads, len(tasks), func(_, i int) {
+	parallel.For(threads, len(tasks), func(_, i int) {
 		t := tasks[i]
-		g.fill(t.draw%len(g.Edges), &draws[t.draw], t.from, t.to)
+		fill(t.draw, &draws[t.draw], t.from, t.to)
 	})
-	return nil
 }
 
 // count finds the edges of some nodes, and leaves in Offsets how many of each it will take.
-func (g *Local) count(relation int, d *Draw, from, to int) {
+func (g *Local) count(draw int, d *Draw, from, to int) {
+	relation := draw % len(g.Edges)
 	var room [drawChunk]int32
 	rows, csc := d.Nodes[from:to], &g.Edges[relation]
 	if g.Row != nil {
@@ -97,11 +108,11 @@ func (g *Local) count(relation int, d *Draw, from, to int) {
 }
 
 // fill chooses many edges before it reads any, so that their cache misses overlap.
-func (g *Local) fill(relation int, d *Draw, from, to int) {
+func (g *Local) fill(draw int, d *Draw, from, to int) {
 	const perBlock = simd.NoiseBlock / 4
 	var room [1024]int64
 	draws, keys := make([]uint64, 0, 4*perBlock), d.Key.RoundKeys()
-	chosen, sources, csc := room[:0], d.Sources[d.Offsets[from]:], &g.Edges[relation]
+	chosen, sources, csc := room[:0], d.Sources[d.Offsets[from]:], &g.Edges[draw%len(g.Edges)]
 	for n := from; n < to; n++ {
 		list := d.lists[n]
 		if count := d.Offsets[n+1] - d.Offsets[n]; int64(count) < list.end-list.first {

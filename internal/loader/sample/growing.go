@@ -22,6 +22,10 @@ type growing struct {
 	// draws are those of the present hop.
 	draws  []Draw
 	result device.Subgraph
+
+	// dated is nil unless sampling is by time.
+	dated     *Dated
+	datedRows []datedRows // by type
 }
 
 // block is a device.Block while it grows.
@@ -31,17 +35,21 @@ type block struct {
 	places []int32
 }
 
-func newGrowing(s device.Sampling, threads int) *growing {
+func newGrowing(s device.Sampling, g Graph, threads int) *growing {
+	dated, _ := g.(*Dated)
 	types, relations := len(s.Schema.Types), len(s.Schema.Relations)
 	return &growing{
 		Sampling: s, threads: threads, nodes: make([]numbering, types), blocks: make([]block, relations),
+		dated: dated, datedRows: make([]datedRows, types),
 		result: device.Subgraph{Nodes: make([]device.Nodes, types), Blocks: make([]device.Block, relations)},
 	}
 }
 
 func (s *growing) start(seeds []int32) error {
 	for t := range s.nodes {
-		if err := s.nodes[t].reset(s.Schema.Types[t].Count); err != nil {
+		if s.dated != nil { // which has tables of its own
+			s.nodes[t].ids = s.nodes[t].ids[:0]
+		} else if err := s.nodes[t].reset(s.Schema.Types[t].Count); err != nil {
 			return err
 		}
 		s.result.Nodes[t].Within = append(s.result.Nodes[t].Within[:0], 0)
@@ -51,6 +59,10 @@ func (s *growing) start(seeds []int32) error {
 		b := &s.blocks[r]
 		*b = block{dsts: b.dsts[:0], offsets: append(b.offsets[:0], 0), src: b.src[:0], sources: b.sources[:0], places: b.places[:0]}
 		s.result.Blocks[r].Within = append(s.result.Blocks[r].Within[:0], device.Extent{})
+	}
+	if s.dated != nil {
+		s.startDated(seeds)
+		return nil
 	}
 	return s.nodes[s.Target].addSeeds(seeds)
 }
@@ -69,6 +81,9 @@ func (s *growing) ask(draws []Draw, hop int, key philox.Key) {
 	for r, relation := range s.Schema.Relations {
 		d := &draws[r]
 		d.Nodes, d.FanOut, d.Key = s.nodes[relation.Dst].ids[s.frontier(relation.Dst, hop):], s.FanOut[hop], key.Sub(hop, r)
+		if s.dated != nil {
+			d.seen = s.datedRows[relation.Dst].views[s.frontier(relation.Dst, hop):]
+		}
 	}
 }
 
@@ -101,6 +116,10 @@ func longestFirst(tasks int, length func(task int) int) []int {
 
 // relabel turns the drawn ids of one type into rows.
 func (s *growing) relabel(t, hop int) error {
+	if s.dated != nil {
+		s.relabelDated(t)
+		return nil
+	}
 	if s.EachHop {
 		s.nodes[t].forget()
 	}
@@ -143,6 +162,9 @@ func (s *growing) extend(r, hop int) {
 func (s *growing) finish() *device.Subgraph {
 	for t := range s.nodes {
 		s.result.Nodes[t].IDs = ints(s.nodes[t].ids)
+		if s.dated != nil {
+			s.result.Nodes[t].Derived = s.derive(t)
+		}
 	}
 	for r, b := range s.blocks {
 		result := &s.result.Blocks[r]
@@ -158,11 +180,14 @@ func (s *growing) bytes() (total int) {
 	for _, n := range s.nodes {
 		total += 4*(cap(n.ids)+len(n.places)) + 8*len(n.slots)
 	}
+	for _, rows := range s.datedRows {
+		total += 16*cap(rows.views) + 4*(cap(rows.slots)+cap(rows.derived))
+	}
 	for _, b := range s.blocks {
 		total += 4 * (cap(b.dsts) + cap(b.offsets) + cap(b.src) + cap(b.sources) + cap(b.places))
 	}
 	for _, d := range s.draws {
-		total += 8*cap(d.Offsets) + 4*cap(d.Sources) + 16*cap(d.lists)
+		total += 8*cap(d.Offsets) + 4*cap(d.Sources) + 16*(cap(d.lists)+cap(d.reached))
 	}
 	return total
 }

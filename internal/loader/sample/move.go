@@ -23,7 +23,7 @@ func Lists(s *device.Subgraph) iter.Seq[*device.Ints] {
 	}
 }
 
-// Packed yields all of a subgraph's lists, those by source too, each with its offset in the packed form:
+// Packed yields all of a subgraph's lists, the optional ones too, each with its offset in the packed form:
 // the lists end to end, on 16-byte boundaries.
 func Packed(s *device.Subgraph) iter.Seq2[int, *device.Ints] {
 	return func(yield func(int, *device.Ints) bool) {
@@ -34,6 +34,11 @@ func Packed(s *device.Subgraph) iter.Seq2[int, *device.Ints] {
 		}
 		for list := range Lists(s) {
 			if !next(list) {
+				return
+			}
+		}
+		for t := range s.Nodes {
+			if derived := &s.Nodes[t].Derived; derived.Len > 0 && !next(derived) {
 				return
 			}
 		}

@@ -63,7 +63,7 @@ func (s *Sampler) OnHost(seeds []int32, key philox.Key) (*device.Subgraph, error
 
 func (s *Sampler) grow(requests []device.Request) error {
 	for len(s.batches) < len(requests) {
-		s.batches = append(s.batches, newGrowing(s.sampling, s.threads))
+		s.batches = append(s.batches, newGrowing(s.sampling, s.graph, s.threads))
 	}
 	batches, relations := s.batches[:len(requests)], len(s.sampling.Schema.Relations)
 	s.draws = reuse.Resized(s.draws, len(batches)*relations)

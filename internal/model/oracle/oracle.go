@@ -37,7 +37,22 @@ type Problem struct {
 
 	Target        int
 	Seeds, Labels []int
+
+	// Every loss but CrossEntropy takes a row of Targets for each seed, and adds up over the row.
+	Loss    Loss
+	Targets [][]float64
 }
+
+// Loss is one of PyTorch's losses.
+type Loss int
+
+// The losses.
+const (
+	CrossEntropy Loss = iota
+	BinaryCrossEntropy
+	AbsoluteError
+	SquaredError
+)
 
 // Solution is what one training step computes.
 type Solution struct {
@@ -58,6 +73,9 @@ const (
 func Solve(p Problem) (Solution, error) {
 	n := network{Problem: p, tape: newTape(p.Parameters)}
 	logits := n.logits()
+	if p.Loss != CrossEntropy {
+		return n.run(logits, n.pointwiseLoss(logits))
+	}
 	return n.run(logits, n.crossEntropy(logits))
 }
 
@@ -179,4 +197,20 @@ func (n network) crossEntropy(logits matrix) matrix {
 	atLabels := n.product(n.each(gorgonia.HadamardProd, logits, labels), acrossClasses)
 	losses := n.each(gorgonia.Sub, n.apply(gorgonia.Log, n.nonZero(totals)), atLabels)
 	return n.each(gorgonia.HadamardProd, losses, n.filled(logits.rows, 1, 1/float64(logits.rows)))
+}
+
+// pointwiseLoss returns each output's share of the mean loss of a seed.
+func (n network) pointwiseLoss(x matrix) matrix {
+	y := n.constant(x.rows, x.cols, func(i, j int) float64 { return n.Targets[i][j] })
+	var losses matrix
+	switch difference := n.each(gorgonia.Sub, x, y); n.Loss {
+	case AbsoluteError:
+		losses = n.leakyReLU(difference, -1)
+	case SquaredError:
+		losses = n.apply(gorgonia.Square, difference)
+	default:
+		softplus := n.apply(gorgonia.Log, n.each(gorgonia.Add, n.apply(gorgonia.Exp, x), n.filled(x.rows, x.cols, 1)))
+		losses = n.each(gorgonia.Sub, softplus, n.each(gorgonia.HadamardProd, x, y))
+	}
+	return n.each(gorgonia.HadamardProd, losses, n.filled(x.rows, x.cols, 1/float64(x.rows)))
 }

@@ -1,0 +1,33 @@
+package graph
+
+import (
+	"math"
+	"slices"
+)
+
+// NoTime is the time of a node or an edge that has none. It is NumPy's NaT. Other times are microseconds since 1970.
+const NoTime = math.MinInt64
+
+// Timeline is a graph whose edges are in the order of time.
+type Timeline struct {
+	// SeedTimes has the time of each node of the target type.
+	SeedTimes []int64
+	Relations []DatedEdges
+}
+
+// DatedEdges are a relation's edges by destination, each list by time and then by source.
+type DatedEdges struct {
+	CSC
+	// Times has, for each edge, the later of its own time and its source's. It is nil if there are none.
+	Times []int64
+}
+
+// Before returns the range of dst's incoming edges that have no time, or one strictly before the given one.
+func (e *DatedEdges) Before(dst int32, time int64) (from, to int64) {
+	from, to = e.Edges(dst)
+	if e.Times == nil {
+		return from, to
+	}
+	earlier, _ := slices.BinarySearch(e.Times[from:to], max(time, NoTime+1))
+	return from, from + int64(earlier)
+}
