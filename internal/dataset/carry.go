@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/rgat/rgat/internal/base/atomicfile"
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/dataset/naming"
@@ -99,12 +100,18 @@ func IsDrawn(root, name string) bool {
 // labelledRows opens the labels and the ids in a folder. Where that fails, the result has no ids.
 func labelledRows(root string) (rows candidates, release func()) {
 	rows.target.Name = labelledType(root)
-	stored, err := npy.Open(filepath.Join(root, rows.target.Name, LabelFile(0)))
+	name := LabelFile(0)
+	for _, other := range []string{ValuesFile, LabelSetsFile} {
+		if atomicfile.Exists(filepath.Join(root, rows.target.Name, other)) {
+			name = other
+		}
+	}
+	stored, err := npy.Open(filepath.Join(root, rows.target.Name, name))
 	if err != nil {
 		return rows, func() {}
 	}
-	if labels, err := stored.Vector(); err == nil {
-		rows.target.Count, rows.labels = labels.Len(), &Labels{labels}
+	if labels, err := labelsIn(stored); err == nil {
+		rows.target.Count, rows.labels = labels.Shape[0], &labels
 		rows.names, _ = naming.ReadNames(root, rows.target)
 	}
 	return rows, stored.Close

@@ -77,6 +77,8 @@ type Dataset struct {
 	Description
 	// Edges has the incoming edges of each relation.
 	Edges []graph.CSC
+	// Timeline is nil unless the target type IsDated. Edges are then its lists, and sampling must go by time.
+	Timeline *graph.Timeline
 	// Features has a [Count, Width] table for each node type, mapped but not read. It may have another
 	// floating type than the one wanted, and need not be contiguous.
 	Features []array.Array
@@ -97,7 +99,7 @@ func Open(ctx context.Context, options Options) (*Dataset, error) {
 		d.Description, err = ReadDescription(d.Root, d.Schema.Types[d.Target])
 	}
 	if err == nil && !options.SkipEdges {
-		d.Edges, err = inventory.topology(ctx)
+		err = d.openEdges(ctx)
 	}
 	if err == nil {
 		d.Digests, err = inventory.digests(d.Labels)
@@ -108,4 +110,18 @@ func Open(ctx context.Context, options Options) (*Dataset, error) {
 		return nil, err
 	}
 	return d, nil
+}
+
+func (d *Dataset) openEdges(ctx context.Context) (err error) {
+	if !d.IsDated(d.Target) {
+		d.Edges, err = d.topology(ctx)
+		return err
+	}
+	if d.Timeline, err = d.SortByTime(ctx, d.Target); err != nil {
+		return err
+	}
+	for _, relation := range d.Timeline.Relations {
+		d.Edges = append(d.Edges, relation.CSC)
+	}
+	return nil
 }

@@ -273,7 +273,7 @@ func isRaw(a array.Array) bool { return a.Offset == 0 }
 // Sources names, within Root, the unconverted edges and features that are still there, and the
 // converted ones that stand in for the rest.
 func (inv *Inventory) Sources() []string {
-	var names []string
+	names := inv.timeFiles()
 	for _, relation := range inv.relations {
 		names = append(names, inv.edgeSources(relation)...)
 	}

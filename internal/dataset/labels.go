@@ -17,12 +17,21 @@ import (
 // MaxClasses bounds the number of classes. A larger label counts as none.
 const MaxClasses = 1 << 20
 
-// Labels is a mapped vector of any numeric type, indexed by node id.
-type Labels struct{ array.Array }
+// Labels is a mapped array of any numeric type, with a row for each node. It is a vector unless it holds LabelSets.
+type Labels struct {
+	array.Array
+	Kind LabelKind
+}
 
-// Of returns a node's class, or -1 if it has none.
+// Of returns a node's class, or -1 if it has none. Every label of another kind than OneClass counts as class 0.
 func (l Labels) Of(id int32) int32 {
 	if len(l.Shape) == 0 || int(id) >= l.Shape[0] {
+		return -1
+	}
+	if l.Kind != OneClass {
+		if l.isLabelled(id) {
+			return 0
+		}
 		return -1
 	}
 	if label := l.Int64(int(id)); uint64(label) < MaxClasses {
@@ -31,8 +40,14 @@ func (l Labels) Of(id int32) int32 {
 	return -1
 }
 
-// Classes is one more than the highest label.
+// Classes is the outputs that a model needs: one more than the highest class, 1 for Values, and the columns of LabelSets.
 func (l Labels) Classes(threads int) int {
+	switch l.Kind {
+	case Values:
+		return 1
+	case LabelSets:
+		return l.Shape[1]
+	}
 	highest := slices.Repeat([]int32{-1}, threads)
 	parallel.Ranges(threads, l.Shape[0], 1<<16, func(worker, from, to int) {
 		label := highest[worker]
@@ -96,7 +111,7 @@ func (inv *Inventory) Supervision(ctx context.Context) (s Supervision, err error
 		if s.Labels, err = inv.openLabels(name, s.Target, classes); err != nil {
 			return s, err
 		}
-		if s.Classes == 0 {
+		if s.Classes == 0 || s.Labels.Kind != OneClass {
 			s.Classes = s.Labels.Classes(inv.options.Threads)
 		}
 	}
@@ -131,17 +146,30 @@ func (inv *Inventory) labelFile(nodeType string) (name string, classes int) {
 			return name, cmp.Or(classes, candidate)
 		}
 	}
+	for _, other := range []string{ValuesFile, LabelSetsFile} {
+		if name := filepath.Join(nodeType, other); inv.has(name) {
+			return name, 0
+		}
+	}
 	return filepath.Join(nodeType, LabelFile(classes)), classes
 }
 
 // countLabels is 0 for a type without readable labels.
 func (inv *Inventory) countLabels(nodeType string) int {
 	name, _ := inv.labelFile(nodeType)
-	labels, err := inv.openWith(name, openArrayOrRaw)
+	labels, err := inv.mapLabels(name)
 	if err != nil {
 		return 0
 	}
-	return labels.Len()
+	return labels.Shape[0]
+}
+
+func (inv *Inventory) mapLabels(name string) (Labels, error) {
+	stored, err := inv.openWith(name, openArrayOrRaw)
+	if err != nil {
+		return Labels{}, err
+	}
+	return labelsIn(stored)
 }
 
 func (inv *Inventory) openLabels(name string, nodeType, classes int) (Labels, error) {
@@ -150,10 +178,7 @@ func (inv *Inventory) openLabels(name string, nodeType, classes int) (Labels, er
 			return Labels{}, fmt.Errorf("%s is missing; --num_classes and --target_type choose the labels, among %q", inv.path(name), found)
 		}
 	}
-	labels, err := inv.openWith(name, openArrayOrRaw)
-	if err == nil {
-		labels, err = labels.Vector()
-	}
+	labels, err := inv.mapLabels(name)
 	if err != nil {
 		return Labels{}, err
 	}
@@ -161,10 +186,10 @@ func (inv *Inventory) openLabels(name string, nodeType, classes int) (Labels, er
 	labelled, partly := sizes[inv.options.Name].Labelled[classes]
 	switch {
 	case found == count || partly && found >= labelled && found < count:
-		return Labels{labels}, nil
-	case isRaw(labels) && found > count && count == sizes[inv.options.Name].Nodes["paper"]:
-		return Labels{labels.Slice(0, count)}, nil // the reference also maps only the first rows
-	case isRaw(labels) && found < count:
+		return labels, nil
+	case isRaw(labels.Array) && found > count && count == sizes[inv.options.Name].Nodes["paper"]:
+		return Labels{Array: labels.Slice(0, count)}, nil // the reference also maps only the first rows
+	case isRaw(labels.Array) && found < count:
 		return Labels{}, array.CutShort(labels.Path, int64(count)*4, int64(found)*4)
 	default:
 		const message = "%s has %d labels, but %s has %d rows; give every node a label, and -1 where it has none"
@@ -201,14 +226,22 @@ func (s *Supervision) Check(ctx context.Context, target graph.NodeType, threads 
 	return nil
 }
 
-// CheckLabels requires that every seed has one of the classes.
+// CheckLabels requires that every seed has one of the classes, or a sound label of another kind.
 func (s Supervision) CheckLabels(ctx context.Context, seeds []int32, threads int) error {
 	if len(s.Labels.Shape) == 0 {
 		return fmt.Errorf("the seeds have no labels: there is no %s", LabelFile(s.Classes))
 	}
 	return parallel.Try(ctx, parallel.Threads(threads), chunksOf(len(seeds)), func(_, chunk int) error {
+		var row []float32
+		if s.Labels.Kind == LabelSets {
+			row = make([]float32, s.Labels.Shape[1])
+		}
 		for _, seed := range seeds[chunk*chunkEdges : min(len(seeds), (chunk+1)*chunkEdges)] {
-			if label := s.Labels.Of(seed); label < 0 || int(label) >= s.Classes {
+			if s.Labels.Kind != OneClass {
+				if err := s.Labels.checkTarget(seed, row); err != nil {
+					return err
+				}
+			} else if label := s.Labels.Of(seed); label < 0 || int(label) >= s.Classes {
 				return s.badLabel(seed)
 			}
 		}

@@ -253,11 +253,8 @@ func (inv *Inventory) seedCandidates() (graph.NodeType, *Labels, error) {
 	if isIGBH || !inv.has(labelFile) {
 		return target, nil, nil
 	}
-	labels, err := inv.openWith(labelFile, openArrayOrRaw)
-	if err == nil {
-		labels, err = labels.Vector()
-	}
-	return target, &Labels{labels}, err
+	labels, err := inv.mapLabels(labelFile)
+	return target, &labels, err
 }
 
 // write stores the sets that differ from the kept ones.

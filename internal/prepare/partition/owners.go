@@ -88,6 +88,10 @@ func (w *writer) allKeepTheSame(ctx context.Context, kept bool) (bool, error) {
 	return len(identities) == 1 && identities[0] != "", err
 }
 
+func cannotHold(what string) error {
+	return fmt.Errorf("partitions cannot hold %s; several nodes can train from the whole data set instead", what)
+}
+
 // describe returns the manifest of a plan, but for what follows from the owners.
 func (w *writer) describe(ctx context.Context, plan Plan) (m manifest.Manifest[folderDetails], err error) {
 	m.Format, m.Version = folderFormat, formatVersion
@@ -96,9 +100,12 @@ func (w *writer) describe(ctx context.Context, plan Plan) (m manifest.Manifest[f
 	if d.Direction, d.Directed, err = w.source.AddDirected(ctx); err != nil {
 		return m, err
 	}
-	for _, t := range w.source.Schema.Types {
+	for i, t := range w.source.Schema.Types {
 		if t.Sparse {
-			return m, fmt.Errorf("%s has sparse features, which partitions cannot hold; several nodes can train from the whole data set", t.Name)
+			return m, cannotHold("the sparse features of " + t.Name)
+		}
+		if w.source.IsDated(i) {
+			return m, cannotHold("the times of " + t.Name)
 		}
 		d.Types = append(d.Types, storedType{t.Name, t.Count, t.Width})
 	}

@@ -105,6 +105,10 @@ func (v *verifier) supervision(ctx context.Context, inventory *dataset.Inventory
 		err = nil
 	}
 	v.recordSupervision(s, err)
+	if err == nil && inventory.IsDated(s.Target) {
+		_, err := inventory.SortByTime(ctx, s.Target)
+		v.record("times", "-", -1, err)
+	}
 	if err == nil && len(s.Test) > 0 {
 		v.record("seeds", "test", len(s.Test), s.CheckLabels(ctx, s.Test, v.options.Threads))
 	}
@@ -135,7 +139,10 @@ func (v *verifier) recordSupervision(s dataset.Supervision, err error) {
 		v.record("labels", "-", -1, err)
 		return
 	}
-	v.record("labels", fmt.Sprintf("%d classes", s.Classes), s.Labels.Len(), nil)
+	form := map[dataset.LabelKind]string{
+		dataset.OneClass: fmt.Sprintf("%d classes", s.Classes), dataset.Values: "numbers", dataset.LabelSets: fmt.Sprintf("sets of %d", s.Classes),
+	}
+	v.record("labels", form[s.Labels.Kind], s.Labels.Shape[0], nil)
 	if s.Train != nil || err != nil {
 		v.record("seeds", "training", len(s.Train), err)
 		v.record("seeds", "validation", len(s.Validation), err)
@@ -157,7 +164,7 @@ func (v *verifier) recordSupervision(s dataset.Supervision, err error) {
 func constantTail(labels dataset.Labels) (row int, suspect bool) {
 	const chance, probes = 1e-9, 1 << 20
 	n := labels.Len()
-	if n == 0 || labels.Of(int32(n-1)) < 0 {
+	if n == 0 || labels.Kind != dataset.OneClass || labels.Of(int32(n-1)) < 0 {
 		return 0, false
 	}
 	last := labels.Of(int32(n - 1))
