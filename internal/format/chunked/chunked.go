@@ -61,6 +61,8 @@ type Chunks struct {
 	// Rows is the number in all the files together. PerFile is nil unless the metadata has a count for each.
 	Rows    int
 	PerFile []int
+	// CountedIn names the file that gives Rows, and Origin, if it is set, the one from which Files were unpacked.
+	CountedIn, Origin string
 	// Width, which no metadata gives, is 0 unless it is known without a row to tell it.
 	Width int
 }

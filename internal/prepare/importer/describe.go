@@ -23,9 +23,10 @@ import (
 // Describe prints the types and classes of the data set that was made of the arrays.
 func (j *Job) Describe(ctx context.Context, arrays []stage.Array, log io.Writer) error {
 	for _, a := range arrays {
-		if path.Base(a.Name) == featureFile {
+		if path.Base(a.Name) == featureFile || isSparse(a) {
+			typeName, _, _ := strings.Cut(a.Name, "/")
 			fmt.Fprintf(log, "nodes of %s: %s, of width %s\n",
-				path.Dir(a.Name), humanize.Comma(int64(a.Shape[0])), humanize.Comma(int64(a.Shape[1])))
+				typeName, humanize.Comma(int64(a.Shape[0])), humanize.Comma(int64(a.Shape[1])))
 		}
 	}
 	for _, a := range arrays {

@@ -60,7 +60,7 @@ func badEdge(ends [2]chunked.NodeType, ids [2][]int64, row int) error {
 	problem := fmt.Sprintf("%s %d does not exist (there are %d)", ends[end].Name, ids[end][row], ends[end].Count)
 	for i := range ids[0] {
 		if !hasNode(ends[0], ids[1][i]) || !hasNode(ends[1], ids[0][i]) {
-			return fmt.Errorf("%s; each type's ids run from 0 to one below its count in %s", problem, chunked.MetadataName)
+			return fmt.Errorf("%s; each type's ids run from 0 to one below its count", problem)
 		}
 	}
 	return fmt.Errorf("%s.\nThe ids would fit with the two columns swapped; the source type, %s, belongs in the first",

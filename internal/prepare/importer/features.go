@@ -2,7 +2,6 @@ package importer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -15,72 +14,61 @@ import (
 	"github.com/rgat/rgat/internal/prepare/stage"
 )
 
-// allFeatures lists the stored tables, and after them the missing ones, each after those that it is made from.
+// allFeatures lists the stored tables, and after them the missing ones.
 func (j *Job) allFeatures(ctx context.Context, edges []stage.Array) ([]stage.Array, error) {
-	var ordered []stage.Array
-	var missing []int
-	tables := map[int]stage.Array{}
+	var stored []stage.Array
+	var types []NodeType
+	numbers := make([]int, len(j.Graph.Types))
 	for i, t := range j.Graph.Types {
-		chunks, stored := t.Data[j.Names.Features]
-		switch {
-		case !slices.ContainsFunc(j.Graph.Relations, func(r chunked.Relation) bool { return r.Src == i || r.Dst == i }):
+		if !slices.ContainsFunc(j.Graph.Relations, func(r chunked.Relation) bool { return r.Src == i || r.Dst == i }) {
 			j.Warn(t.Name + " is left out, as it is in no relation")
-		case !stored:
-			missing = append(missing, i)
-		default:
-			features, err := j.features(ctx, t, chunks)
+			continue
+		}
+		nodes := NodeType{Name: t.Name, Count: t.Count, IDs: j.IDs[t.Name]}
+		if chunks, found := t.Data[j.Names.Features]; found {
+			features, err := j.features(ctx, nodes, chunks)
 			if err != nil {
 				return nil, err
 			}
-			tables[i], ordered = features, append(ordered, features)
+			nodes.Features, stored = &features, append(stored, features)
 		}
+		numbers[i], types = len(types), append(types, nodes)
 	}
-	switch {
-	case j.MissingFeatures == Random && (len(ordered) > 0 || j.Names.Features == DefaultNames.Features):
-		for _, i := range missing {
-			ordered = append(ordered, j.random(ctx, j.Graph.Types[i]))
-		}
-		return ordered, nil
-	case len(ordered) == 0:
+	if stored == nil && (j.MissingFeatures != Random || j.Names.Features != DefaultNames.Features) {
 		const remedy = "set --feature_name to one of %q, or else give --missing_features random"
 		return nil, fmt.Errorf("no node type has the node_data %q; "+remedy, j.Names.Features, j.dataNames())
-	case len(missing) == 0:
-		return ordered, nil
-	case j.MissingFeatures == Mean:
-		means, err := j.means(ctx, missing, tables, edges)
-		return append(ordered, means...), err
-	case j.MissingFeatures == Zeros:
-		like := slices.MaxFunc(ordered, func(a, b stage.Array) int { return a.Shape[1] - b.Shape[1] })
-		for _, i := range missing {
-			ordered = append(ordered, zeros(j.Graph.Types[i], like))
-		}
-		return ordered, nil
-	default:
-		return nil, fmt.Errorf("%s has no node_data %q; give --missing_features mean (of each node's neighbours), zeros or random",
-			j.Graph.Types[missing[0]].Name, j.Names.Features)
 	}
+	if at := slices.IndexFunc(types, func(t NodeType) bool { return t.Features == nil }); at >= 0 && j.MissingFeatures == "" {
+		return nil, fmt.Errorf("%s has no node_data %q; %s", types[at].Name, j.Names.Features, chooseMissing)
+	}
+	relations := make([]Relation, len(edges))
+	for i, r := range j.Graph.Relations {
+		relations[i] = Relation{Src: numbers[r.Src], Dst: numbers[r.Dst], Edges: edges[i]}
+	}
+	missing, err := j.Missing(ctx, types, relations)
+	return append(stored, missing...), err
 }
 
-func featureTable(t chunked.NodeType, element dtype.Type, width int) stage.Array {
+func featureTable(t NodeType, element dtype.Type, width int) stage.Array {
 	bytes := int64(t.Count * width * element.Size())
 	return stage.Array{Name: t.Name + "/" + featureFile, Type: element, Shape: []int{t.Count, width}, Bytes: bytes}
 }
 
 // features keeps 16-bit floats as they are, and makes all other numbers 32-bit floats.
-func (j *Job) features(ctx context.Context, t chunked.NodeType, chunks chunked.Chunks) (stage.Array, error) {
+func (j *Job) features(ctx context.Context, t NodeType, chunks chunked.Chunks) (stage.Array, error) {
 	source, err := recipe(ctx, chunks)
 	if err != nil {
 		return stage.Array{}, err
 	}
-	element, width, enough := dtype.Float32, max(chunks.Width, 1), errors.New("enough is read")
+	element, width := dtype.Float32, max(chunks.Width, 1)
 	err = j.read(ctx, chunks, 0, func(_ int, block table.Block) error {
 		width = block.Width()
 		if block.Half {
 			element = dtype.Float16
 		}
-		return enough
+		return table.Stop
 	})
-	if err != nil && !errors.Is(err, enough) {
+	if err != nil {
 		return stage.Array{}, err
 	}
 
@@ -111,17 +99,4 @@ func (j *Job) features(ctx context.Context, t chunked.NodeType, chunks chunked.C
 		})
 	}
 	return features, nil
-}
-
-func zeros(t chunked.NodeType, like stage.Array) stage.Array {
-	features := featureTable(t, like.Type, like.Shape[1])
-	features.Recipe = digest(Zeros, features.Type, features.Shape)
-	features.Fill = func(w *npy.Writer, bar *progress.Bar) (err error) {
-		if features.Bytes > 0 {
-			_, err = w.WriteAt([]byte{0}, features.Bytes-1) // the hole before it reads as zeros
-		}
-		bar.Add(features.Bytes)
-		return err
-	}
-	return features
 }

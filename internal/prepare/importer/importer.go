@@ -5,18 +5,20 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
 
+	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/format/chunked"
 	"github.com/rgat/rgat/internal/format/table"
 	"github.com/rgat/rgat/internal/prepare/stage"
 )
 
 // version changes whenever the same input would give other bytes.
-const version = 1
+const version = 2
 
 // Names are the keys of the node data that is taken.
 type Names struct {
@@ -40,6 +42,8 @@ type Job struct {
 	Graph *chunked.Graph
 	Stage *stage.Stage
 	Names Names
+	// Split, if it is set, replaces the masks. It returns the ids of a type's nodes under a mask's name, or nil.
+	Split func(mask string, of graph.NodeType) ([]int32, error)
 	// Target is the type whose labels and masks are taken. Empty means the only one that has labels.
 	Target string
 	// MissingFeatures is Mean, Zeros, Random, or empty to refuse a type without features.
@@ -72,16 +76,17 @@ func (j *Job) Arrays(ctx context.Context) ([]stage.Array, error) {
 // read hands visit the blocks of all the files, each with the number of rows before it. It holds them
 // to the width, unless that is 0, and to the metadata's count.
 func (j *Job) read(ctx context.Context, chunks chunked.Chunks, width int, visit func(first int, block table.Block) error) error {
-	// A block is held a few times over, as it is decoded and converted, and the collector doubles that.
-	const bytesPerValue, mostValues = 128, 1 << 22
+	// A block is held a few times over as it is converted, and is fastest if that stays in a core's cache.
+	const bytesPerValue, mostValues = 128, 1 << 17
 	reader := table.Reader{
 		Format: chunks.Format, Delimiter: chunks.Delimiter, Pairs: chunks.AreEdges,
 		BlockValues: min(j.Memory/bytesPerValue, mostValues), Threads: j.Threads, Memory: j.Memory,
 	}
-	rows, suspect := 0, ""
+	rows, suspect, stopped, counts := 0, "", false, cmp.Or(chunks.CountedIn, chunked.MetadataName)
 	for i, file := range chunks.Files {
 		before := rows
 		err := reader.Read(file, func(block table.Block) error {
+			block.Path = cmp.Or(chunks.Origin, block.Path)
 			if width > 0 && block.Width() != width {
 				return fmt.Errorf("%s: a row of %s has %d numbers, not %d; remove any other column, such as an index",
 					block.Where(0), chunks.Name, block.Width(), width)
@@ -93,21 +98,30 @@ func (j *Job) read(ctx context.Context, chunks chunked.Chunks, width int, visit 
 			if rows > chunks.Rows {
 				return nil // these are only counted, for the message
 			}
-			return visit(rows-block.Rows(), block)
+			err := visit(rows-block.Rows(), block)
+			stopped = errors.Is(err, table.Stop)
+			return err
 		})
-		if err != nil {
+		if err != nil || stopped {
 			return err
 		}
 		if suspect == "" && chunks.PerFile != nil && rows-before != chunks.PerFile[i] {
-			suspect = fmt.Sprintf("%s has %d rows, but %s gives it %d", file, rows-before, chunked.MetadataName, chunks.PerFile[i])
+			suspect = fmt.Sprintf("%s has %d rows, but %s gives it %d", file, rows-before, counts, chunks.PerFile[i])
 		}
 	}
 	if rows == chunks.Rows {
 		return nil
 	}
-	whole := fmt.Sprintf("the %d files of %s have %d rows in all, but %s gives %d",
-		len(chunks.Files), chunks.Name, rows, chunked.MetadataName, chunks.Rows)
+	whole := fmt.Sprintf("the %d files of %s have %d rows in all, but %s gives %d", len(chunks.Files), chunks.Name, rows, counts, chunks.Rows)
+	if len(chunks.Files) == 1 {
+		whole = fmt.Sprintf("%s has %d rows, but %s gives %d", cmp.Or(chunks.Origin, chunks.Files[0]), rows, counts, chunks.Rows)
+	}
 	return fmt.Errorf("%s; a file is cut short or has a heading of numbers, or the count is wrong", cmp.Or(suspect, whole))
+}
+
+// CheckRows reads a small table, to find a wrong count before space is claimed for the large ones.
+func (j *Job) CheckRows(ctx context.Context, chunks chunked.Chunks, check func(table.Block) error) error {
+	return j.read(ctx, chunks, 0, func(_ int, block table.Block) error { return check(block) })
 }
 
 // recipe identifies the files by their content, and with them whatever else matters.
@@ -115,11 +129,14 @@ func recipe(ctx context.Context, chunks chunked.Chunks, settings ...any) (string
 	facts := []any{chunks.Format, chunks.Delimiter, chunks.Rows, settings}
 	for _, file := range chunks.Files {
 		info, err := os.Stat(file)
+		if err != nil && chunks.CountedIn != "" {
+			return "", fmt.Errorf("%w; it should hold %s", err, chunks.Name)
+		}
 		if err != nil {
 			return "", fmt.Errorf("%w; %s lists it for %s", err, chunked.MetadataName, chunks.Name)
 		}
 		if !info.Mode().IsRegular() {
-			return "", fmt.Errorf("%s is not a plain file; %s lists it for %s", file, chunked.MetadataName, chunks.Name)
+			return "", fmt.Errorf("%s is not a plain file; it should hold %s", file, chunks.Name)
 		}
 		sum, err := stage.Digest(ctx, file)
 		if err != nil {

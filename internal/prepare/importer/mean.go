@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path"
 	"slices"
 
 	"github.com/rgat/rgat/internal/base/dtype"
@@ -15,6 +16,7 @@ import (
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/format/array"
 	"github.com/rgat/rgat/internal/format/npy"
+	"github.com/rgat/rgat/internal/format/sparse"
 	"github.com/rgat/rgat/internal/prepare/csc"
 	"github.com/rgat/rgat/internal/prepare/stage"
 )
@@ -29,23 +31,23 @@ type neighbourhood struct {
 
 // means works outwards from the stored tables, as is usual for MAG240M: authors get the mean of their
 // papers, then institutions that of their authors.
-func (j *Job) means(ctx context.Context, missing []int, tables map[int]stage.Array, edges []stage.Array) ([]stage.Array, error) {
+func (j *Job) means(ctx context.Context, types []NodeType, relations []Relation, missing []int, tables map[int]stage.Array) ([]stage.Array, error) {
 	var ordered []stage.Array
 	for len(missing) > 0 {
 		known := maps.Clone(tables)
 		var further []int
 		for _, t := range missing {
-			if around := j.neighbourhoods(t, known, edges); len(around) > 0 {
-				tables[t] = j.mean(ctx, t, around)
+			if around := neighbourhoods(types, relations, t, known); len(around) > 0 {
+				tables[t] = j.mean(ctx, types[t], around)
 				ordered = append(ordered, tables[t])
-				j.nameMeans(j.Graph.Types[t].Name, around)
+				j.nameMeans(types[t].Name, around)
 			} else {
 				further = append(further, t)
 			}
 		}
 		if len(further) == len(missing) {
 			return nil, fmt.Errorf("no relations lead from %s to a type with features; give --missing_features zeros or random",
-				j.Graph.Types[missing[0]].Name)
+				types[missing[0]].Name)
 		}
 		missing = further
 	}
@@ -53,14 +55,14 @@ func (j *Job) means(ctx context.Context, missing []int, tables map[int]stage.Arr
 }
 
 // neighbourhoods keeps, of tables that differ in width, the widest.
-func (j *Job) neighbourhoods(t int, known map[int]stage.Array, edges []stage.Array) []neighbourhood {
+func neighbourhoods(types []NodeType, relations []Relation, t int, known map[int]stage.Array) []neighbourhood {
 	var around []neighbourhood
 	widest := 0
-	for i, r := range j.Graph.Relations {
+	for _, r := range relations {
 		ends := [2]int{r.Src, r.Dst}
 		for column, other := range ends {
 			if features, ok := known[other]; ok && ends[1-column] == t {
-				around = append(around, neighbourhood{edges[i], features, column, j.Graph.Types[other].Name})
+				around = append(around, neighbourhood{r.Edges, features, column, types[other].Name})
 				widest = max(widest, features.Shape[1])
 			}
 		}
@@ -87,15 +89,15 @@ func (j *Job) nameMeans(typeName string, around []neighbourhood) {
 	j.Headings[typeName] = names
 }
 
-func (j *Job) mean(ctx context.Context, t int, around []neighbourhood) stage.Array {
-	element, facts := dtype.Float16, []any{Mean, j.Graph.Types[t].Count}
+func (j *Job) mean(ctx context.Context, t NodeType, around []neighbourhood) stage.Array {
+	element, facts := dtype.Float16, []any{Mean, t.Count}
 	for _, n := range around {
 		facts = append(facts, n.edges.Recipe, n.features.Recipe, n.column)
 		if n.features.Type != element {
 			element = dtype.Float32
 		}
 	}
-	means := featureTable(j.Graph.Types[t], element, around[0].features.Shape[1])
+	means := featureTable(t, element, around[0].features.Shape[1])
 	means.Recipe = digest(facts...)
 	means.Fill = func(w *npy.Writer, bar *progress.Bar) error {
 		scratch := j.Stage.Path(".neighbours")
@@ -148,7 +150,11 @@ func (j *Job) openLists(ctx context.Context, lists *neighbourLists, n neighbourh
 	if lists.sources, err = npy.Open(sources); err != nil {
 		return err
 	}
-	lists.features, err = npy.Open(j.Stage.Path(n.features.Name))
+	if isSparse(n.features) {
+		lists.features, err = sparse.Open(j.Stage.Path(path.Dir(n.features.Name)))
+	} else {
+		lists.features, err = npy.Open(j.Stage.Path(n.features.Name))
+	}
 	return err
 }
 
@@ -183,6 +189,16 @@ func (l neighbourLists) addNeighbours(sum []float64, row []float32, node int) in
 	edges := graph.CSC{Offsets: hostmem.As[int64](l.offsets.Data), Sources: hostmem.As[int32](l.sources.Data)}
 	from, to := edges.Edges(int32(node))
 	for _, neighbour := range edges.Sources[from:to] {
+		if l.features.Sparse != nil {
+			dense, columns, values := l.features.Sparse.Row(int(neighbour))
+			for k, value := range dense {
+				sum[k] += float64(value)
+			}
+			for k, column := range columns {
+				sum[len(dense)+int(column)] += float64(values[k])
+			}
+			continue
+		}
 		dtype.Decode(row, l.features.Data[int(neighbour)*len(row)*l.features.Type.Size():], l.features.Type, 1)
 		for k, value := range row {
 			sum[k] += float64(value)

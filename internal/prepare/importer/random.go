@@ -10,7 +10,6 @@ import (
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/hostmem"
 	"github.com/rgat/rgat/internal/base/progress"
-	"github.com/rgat/rgat/internal/format/chunked"
 	"github.com/rgat/rgat/internal/format/npy"
 	"github.com/rgat/rgat/internal/prepare/stage"
 )
@@ -18,9 +17,9 @@ import (
 const randomWidth = 128
 
 // random gives each node 1 or -1 for the first bits of the SHA-256 of "<type>\n<id>". Trained models rest on that rule.
-func (j *Job) random(ctx context.Context, t chunked.NodeType) stage.Array {
+func random(ctx context.Context, t NodeType) stage.Array {
 	features := featureTable(t, dtype.Float32, randomWidth)
-	ids := j.IDs[t.Name]
+	ids := t.IDs
 	features.Recipe = digest(Random, t.Count, sha256.Sum256(ids))
 	features.Fill = func(file *npy.Writer, bar *progress.Bar) error {
 		w, row := bufio.NewWriterSize(file, 1<<20), make([]float32, randomWidth)

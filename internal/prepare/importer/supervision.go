@@ -3,6 +3,7 @@ package importer
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/rgat/rgat/internal/base/dtype"
+	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/base/hostmem"
 	"github.com/rgat/rgat/internal/base/progress"
 	"github.com/rgat/rgat/internal/base/reuse"
@@ -47,7 +49,15 @@ func (j *Job) supervision(ctx context.Context) ([]stage.Array, error) {
 		chunks, ok := target.Data[column.key]
 		absent := fmt.Sprintf("%s has no node_data %q; set %s to one of %q",
 			target.Name, column.key, column.flag, slices.Sorted(maps.Keys(target.Data)))
+		var seeds []int32
+		if j.Split != nil && column.flag != "--label_name" {
+			if seeds, err = j.Split(column.key, graph.NodeType{Name: target.Name, Count: target.Count}); err != nil {
+				return nil, err
+			}
+		}
 		switch {
+		case seeds != nil:
+			arrays = append(arrays, seedArray(column.file, seeds))
 		case ok:
 			array, err := j.column(ctx, column, chunks)
 			if err != nil {
@@ -61,6 +71,24 @@ func (j *Job) supervision(ctx context.Context) ([]stage.Array, error) {
 		}
 	}
 	return arrays, nil
+}
+
+// seedArray lists the seeds in ascending order, as a mask would.
+func seedArray(name string, seeds []int32) stage.Array {
+	slices.Sort(seeds)
+	ids := make([]int64, 0, len(seeds))
+	for _, id := range slices.Compact(seeds) {
+		ids = append(ids, int64(id))
+	}
+	content := hostmem.As[byte](ids)
+	return stage.Array{
+		Name: name, Recipe: digest(sha256.Sum256(content)), Type: dtype.Int64, Shape: []int{npy.AnyRows}, Bytes: int64(len(content)),
+		Fill: func(w *npy.Writer, bar *progress.Bar) error {
+			n, err := w.Write(content)
+			bar.Add(int64(n))
+			return err
+		},
+	}
 }
 
 // target falls back on paper where the labels do not tell.
@@ -98,7 +126,10 @@ func (j *Job) column(ctx context.Context, column nodeColumn, chunks chunked.Chun
 			block.Column(0).ReadFloat32(values, 0)
 			for row, value := range values {
 				if out, err = column.convert(out, first+row, value); err != nil {
-					return fmt.Errorf("%s: %w, or set %s to other node_data", block.Where(row), err, column.flag)
+					if chunks.CountedIn == "" {
+						err = fmt.Errorf("%w, or set %s to other node_data", err, column.flag)
+					}
+					return fmt.Errorf("%s: %w", block.Where(row), err)
 				}
 			}
 			bar.Add(int64(len(values)) * 8)

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/klauspost/compress/flate"
+
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/format/npy"
 	"github.com/rgat/rgat/internal/prepare/importer"
@@ -37,8 +39,8 @@ func (r *reader) binaryOneType(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	addData(r.graph.Types[0], importer.DefaultNames.Features, data["node_feat"])
-	addData(r.graph.Types[0], importer.DefaultNames.Labels, labels["node_label"])
+	r.addData(r.graph.Types[0], importer.DefaultNames.Features, data["node_feat"])
+	r.addData(r.graph.Types[0], importer.DefaultNames.Labels, labels["node_label"])
 	return r.addBinaryRelation([]string{onlyType, onlyRelation, onlyType}, data["edge_index"])
 }
 
@@ -60,8 +62,8 @@ func (r *reader) binaryManyTypes(ctx context.Context) (err error) {
 		if err := r.addBinaryType(name, counts[name], "num_nodes_dict.npz"); err != nil {
 			return err
 		}
-		addData(r.graph.Types[i], importer.DefaultNames.Features, features[name])
-		addData(r.graph.Types[i], importer.DefaultNames.Labels, labels[name])
+		r.addData(r.graph.Types[i], importer.DefaultNames.Features, features[name])
+		r.addData(r.graph.Types[i], importer.DefaultNames.Labels, labels[name])
 	}
 	for _, triplet := range slices.Sorted(maps.Keys(edges)) {
 		if err := r.addBinaryRelation(strings.Split(triplet, tripletSeparator), edges[triplet]); err != nil {
@@ -80,6 +82,7 @@ func (r *reader) addBinaryType(name, path, archive string) error {
 	if len(counts.Shape) != 1 || counts.Len() != 1 || counts.Int64(0) < 0 {
 		return notOneGraph(r.raw(archive), counts.Len())
 	}
+	r.nodeCounts = r.origins[path]
 	return r.addType(name, counts.Int64(0))
 }
 
@@ -95,14 +98,16 @@ func (r *reader) addBinaryRelation(names []string, path string) error {
 	if len(edges.Shape) != 2 || edges.Shape[0] != 2 {
 		return fmt.Errorf("%s: the edges of %s have the shape %v, and not [2, edges]", r.folder, strings.Join(names, " "), edges.Shape)
 	}
+	origin := r.origins[path]
 	if edges.Shape[1] == 2 { // the importer would take a square for an edge in each row
 		pairs := make([]int64, 4)
 		edges.Column(0).ReadInt64(pairs[:2], 0)
 		edges.Column(1).ReadInt64(pairs[2:], 0)
 		path = r.newScratchFile("pairs")
+		r.origins[path] = origin
 		err = npy.Save(path, dtype.Int64, pairs, 2, 2)
 	}
-	r.addRelation(names, path, int64(edges.Shape[1]))
+	r.addRelation(names, path, int64(edges.Shape[1]), origin)
 	return err
 }
 
@@ -118,6 +123,7 @@ func (r *reader) unpack(ctx context.Context, name string, wanted ...string) (map
 		return nil, damaged(path, err)
 	}
 	defer archive.Close()
+	archive.RegisterDecompressor(zip.Deflate, flate.NewReader)
 	files := map[string]string{}
 	for _, member := range archive.File {
 		key := strings.TrimSuffix(member.Name, ".npy")
@@ -131,6 +137,7 @@ func (r *reader) unpack(ctx context.Context, name string, wanted ...string) (map
 			return nil, err
 		}
 		files[key] = r.newScratchFile(fmt.Sprintf("%s-%.60s", name, filepath.Base(key)))
+		r.origins[files[key]] = fmt.Sprintf("%s (%.60s)", path, key)
 		if err := unpackMember(ctx, member, files[key]); err != nil {
 			return nil, fmt.Errorf("unpacking %s: %w", path, err)
 		}

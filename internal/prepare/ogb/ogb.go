@@ -4,7 +4,6 @@ package ogb
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -49,17 +48,17 @@ func formOf(folder string) func(*reader, context.Context) error {
 // Describe sets the job's graph, and what fills missing features if the job leaves that open. Split names a folder in
 // split/, and may be empty if there is only one. Scratch gets the unpacked arrays, and must outlast the job.
 func Describe(ctx context.Context, job *importer.Job, folder, split, scratch string) error {
-	r := &reader{job: job, folder: folder, scratch: scratch}
+	r := &reader{job: job, folder: folder, scratch: scratch, origins: map[string]string{}}
 	if err := os.MkdirAll(scratch, 0o777); err != nil {
 		return err
 	}
 	if err := formOf(folder)(r, ctx); err != nil {
 		return err
 	}
-	if err := r.checkLabels(); err != nil {
+	if err := r.checkLabels(ctx); err != nil {
 		return err
 	}
-	if err := r.readSplit(ctx, split); err != nil {
+	if err := r.findSplit(split); err != nil {
 		return err
 	}
 	r.nameUnread()
@@ -75,6 +74,10 @@ type reader struct {
 	// used has the paths of the files that are read, and unread the members of archives that are not.
 	used, unread []string
 	scratchFiles int
+	// origins names the member of an archive that each scratch file holds.
+	origins map[string]string
+	// nodeCounts is the file that counts the nodes.
+	nodeCounts string
 }
 
 // raw returns the path of a file that is about to be read.
@@ -116,44 +119,45 @@ func (r *reader) checkTriplet(names []string) error {
 	return chunked.CheckName(names[1])
 }
 
-func (r *reader) addRelation(names []string, path string, count int64) {
-	edges := chunksOf("the edges of "+strings.Join(names, " "), path, int(count))
+func (r *reader) addRelation(names []string, path string, count int64, countedIn string) {
+	edges := r.chunksOf("the edges of "+strings.Join(names, " "), path, int(count), countedIn)
 	edges.AreEdges = true
 	r.graph.Relations = append(r.graph.Relations,
 		chunked.Relation{Name: names[1], Src: r.typeIndex(names[0]), Dst: r.typeIndex(names[2]), Edges: edges})
 }
 
 // addData does nothing without a file.
-func addData(t chunked.NodeType, key, path string) {
+func (r *reader) addData(t chunked.NodeType, key, path string) {
 	if path != "" && atomicfile.Exists(path) {
-		t.Data[key] = chunksOf(fmt.Sprintf("the %s of %s", key, t.Name), path, t.Count)
+		t.Data[key] = r.chunksOf(fmt.Sprintf("the %s of %s", key, t.Name), path, t.Count, r.nodeCounts)
 	}
 }
 
-func chunksOf(name, path string, rows int) chunked.Chunks {
-	if filepath.Ext(path) == ".npy" {
-		return chunked.Chunks{Name: name, Format: table.NumPy, Files: []string{path}, Rows: rows}
+func (r *reader) chunksOf(name, path string, rows int, countedIn string) chunked.Chunks {
+	chunks := chunked.Chunks{Name: name, Format: table.NumPy, Files: []string{path}, Rows: rows, CountedIn: countedIn, Origin: r.origins[path]}
+	if filepath.Ext(path) != ".npy" {
+		chunks.Format, chunks.Delimiter = table.CSV, ","
 	}
-	return chunked.Chunks{Name: name, Format: table.CSV, Delimiter: ",", Files: []string{path}, Rows: rows}
+	return chunks
 }
 
-// checkLabels refuses the data sets of OGB's other tasks.
-func (r *reader) checkLabels() error {
-	found, enough := false, errors.New("enough is read")
+// checkLabels refuses the data sets of OGB's other tasks, and a count of nodes that the labels do not bear out.
+func (r *reader) checkLabels(ctx context.Context) error {
+	found := false
 	for _, t := range r.graph.Types {
 		labels, isLabelled := t.Data[importer.DefaultNames.Labels]
 		if !isLabelled {
 			continue
 		}
 		found = true
-		err := table.Reader{Format: labels.Format, Delimiter: labels.Delimiter}.Read(labels.Files[0], func(block table.Block) error {
+		err := r.job.CheckRows(ctx, labels, func(block table.Block) error {
 			if block.Width() > 1 {
 				return fmt.Errorf("%s has %d labels for each node, as ogbn-proteins has, and a model learns one class for each",
 					r.folder, block.Width())
 			}
-			return enough
+			return nil
 		})
-		if !errors.Is(err, enough) {
+		if err != nil {
 			return err
 		}
 	}

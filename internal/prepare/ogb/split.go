@@ -1,9 +1,6 @@
 package ogb
 
 import (
-	"bufio"
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,36 +9,26 @@ import (
 	"slices"
 
 	"github.com/rgat/rgat/internal/base/atomicfile"
-	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/format/array"
-	"github.com/rgat/rgat/internal/format/chunked"
-	"github.com/rgat/rgat/internal/format/npy"
 	"github.com/rgat/rgat/internal/format/torch"
 	"github.com/rgat/rgat/internal/prepare/importer"
 )
 
-// readSplit gives each labelled type the masks of its three sets.
-func (r *reader) readSplit(ctx context.Context, name string) error {
+// findSplit gives the job the split's three sets, under the names of DGL's masks.
+func (r *reader) findSplit(name string) error {
 	folder, err := r.splitFolder(name)
 	if err != nil || folder == "" {
 		return err
 	}
 	names := importer.DefaultNames
-	for _, t := range r.graph.Types {
-		if _, isLabelled := t.Data[names.Labels]; !isLabelled {
-			continue
+	sets := map[string]string{names.TrainMask: "train", names.ValidationMask: "valid", names.TestMask: "test"}
+	r.job.Split = func(mask string, of graph.NodeType) ([]int32, error) {
+		if sets[mask] == "" {
+			return nil, nil
 		}
-		for _, set := range [][2]string{{"train", names.TrainMask}, {"valid", names.ValidationMask}, {"test", names.TestMask}} {
-			ids, err := readSet(folder, set[0], graph.NodeType{Name: t.Name, Count: t.Count})
-			if err == nil && ids != nil {
-				err = r.addMask(t, set[1], ids)
-			}
-			if err := cmp.Or(err, context.Cause(ctx)); err != nil {
-				return err
-			}
-		}
+		return readSet(folder, sets[mask], of)
 	}
 	return nil
 }
@@ -106,31 +93,4 @@ func readPickledSet(path, set string, of graph.NodeType) ([]int32, error) {
 		return nil, err
 	}
 	return dataset.SeedsIn(stored, of)
-}
-
-func (r *reader) addMask(t chunked.NodeType, key string, ids []int32) error {
-	path := r.newScratchFile(key)
-	file, err := npy.Create(path, dtype.Uint8, t.Count)
-	if err != nil {
-		return err
-	}
-	defer file.Discard()
-	slices.Sort(ids)
-	ids = slices.Compact(ids)
-	mask := bufio.NewWriterSize(file, 1<<20)
-	for id := range int32(t.Count) {
-		chosen := byte(0)
-		if len(ids) > 0 && ids[0] == id {
-			chosen, ids = 1, ids[1:]
-		}
-		_ = mask.WriteByte(chosen) // Flush has the error
-	}
-	if err := mask.Flush(); err != nil {
-		return err
-	}
-	if err := file.Commit(); err != nil {
-		return err
-	}
-	addData(t, key, path)
-	return nil
 }

@@ -1,41 +1,38 @@
 package ogb
 
 import (
-	"bufio"
-	"compress/gzip"
 	"context"
 	"encoding/csv"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
-	"github.com/rgat/rgat/internal/base/atomicfile"
-	"github.com/rgat/rgat/internal/format/chunked"
+	"github.com/klauspost/compress/gzip"
+
 	"github.com/rgat/rgat/internal/prepare/importer"
 )
 
 const tripletSeparator = "___"
 
 func (r *reader) textOneType(context.Context) error {
-	nodes, err := readCount(r.raw("num-node-list.csv.gz"))
+	r.nodeCounts = r.raw("num-node-list.csv.gz")
+	nodes, err := readCount(r.nodeCounts)
 	if err != nil {
 		return err
 	}
 	if err := r.addType(onlyType, nodes); err != nil {
 		return err
 	}
-	addData(r.graph.Types[0], importer.DefaultNames.Features, r.raw("node-feat.csv.gz"))
-	if err := r.addTextLabels(r.graph.Types[0], r.raw("node-label.csv.gz")); err != nil {
-		return err
-	}
+	r.addData(r.graph.Types[0], importer.DefaultNames.Features, r.raw("node-feat.csv.gz"))
+	r.addData(r.graph.Types[0], importer.DefaultNames.Labels, r.raw("node-label.csv.gz"))
 	return r.addTextRelation([]string{onlyType, onlyRelation, onlyType}, "")
 }
 
 func (r *reader) textManyTypes(context.Context) error {
 	path := r.raw("num-node-dict.csv.gz")
+	r.nodeCounts = path
 	rows, err := readList(path)
 	if err != nil {
 		return err
@@ -51,10 +48,8 @@ func (r *reader) textManyTypes(context.Context) error {
 		if err != nil {
 			return err
 		}
-		addData(r.graph.Types[i], importer.DefaultNames.Features, r.raw("node-feat", name, "node-feat.csv.gz"))
-		if err := r.addTextLabels(r.graph.Types[i], r.raw("node-label", name, "node-label.csv.gz")); err != nil {
-			return err
-		}
+		r.addData(r.graph.Types[i], importer.DefaultNames.Features, r.raw("node-feat", name, "node-feat.csv.gz"))
+		r.addData(r.graph.Types[i], importer.DefaultNames.Labels, r.raw("node-label", name, "node-label.csv.gz"))
 	}
 	r.raw("nodetype-has-label.csv.gz") // which says no more than the folders do
 	triplets, err := readList(r.raw("triplet-type-list.csv.gz"))
@@ -69,39 +64,13 @@ func (r *reader) textManyTypes(context.Context) error {
 	return nil
 }
 
-// addTextLabels spells out the "" that pandas writes for a node without a label, which the importer would skip as an empty row.
-func (r *reader) addTextLabels(t chunked.NodeType, path string) error {
-	if !atomicfile.Exists(path) {
-		return nil
-	}
-	spelt := filepath.Join(r.scratch, t.Name+"-label.csv")
-	err := withUnpacked(path, func(text io.Reader) error {
-		return atomicfile.Write(spelt, func(w io.Writer) error {
-			lines, out := bufio.NewScanner(text), bufio.NewWriter(w)
-			for rows := 0; rows <= t.Count && lines.Scan(); rows++ {
-				line := lines.Bytes()
-				if string(line) == `""` {
-					line = []byte("nan")
-				}
-				_, _ = out.Write(line) // Flush has the error
-				_ = out.WriteByte('\n')
-			}
-			if lines.Err() != nil {
-				return damaged(path, lines.Err())
-			}
-			return out.Flush()
-		})
-	})
-	addData(t, importer.DefaultNames.Labels, spelt)
-	return err
-}
-
 func (r *reader) addTextRelation(names []string, folder string) error {
 	if err := r.checkTriplet(names); err != nil {
 		return err
 	}
-	edges, err := readCount(r.raw(folder, "num-edge-list.csv.gz"))
-	r.addRelation(names, r.raw(folder, "edge.csv.gz"), edges)
+	counts := r.raw(folder, "num-edge-list.csv.gz")
+	edges, err := readCount(counts)
+	r.addRelation(names, r.raw(folder, "edge.csv.gz"), edges, counts)
 	return err
 }
 
