@@ -1,8 +1,8 @@
-# docker build -f docker/Dockerfile -t rgat .                      for A100 and H100
+# docker build -f docker/Dockerfile -t rgat .                      for A100, H100 and B200
 # docker build -f docker/Dockerfile --target cpu -t rgat:cpu .     without NVIDIA's libraries
 #
 # Everything is built and run on one Debian release, since the Gloo shim must meet the Gloo that it was
-# compiled for. The other two images only lend files.
+# compiled for. The other two images only lend files. All three exist for amd64 and arm64.
 ARG BASE_IMAGE=docker.io/library/debian:12.12-slim
 ARG GO_IMAGE=docker.io/library/golang:1.26.8-bookworm
 ARG CUDA_IMAGE=docker.io/nvidia/cuda:12.9.1-devel-ubuntu22.04
@@ -23,7 +23,7 @@ COPY . .
 FROM ${BASE_IMAGE} AS runtime
 # Both folders are open to all, so that --user works even where nothing is mounted.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates libgloo0 metis \
+    && apt-get install --yes --no-install-recommends ca-certificates libgloo0 metis ptscotch \
     && rm -rf /var/lib/apt/lists/* \
     && install -d -m 1777 /data /results
 COPY configs /opt/rgat/configs
@@ -48,7 +48,8 @@ ARG VERSION
 RUN scripts/build -ldflags "-s -w -X github.com/rgat/rgat/internal/base/version.stamped=${VERSION}"
 
 FROM runtime AS gpu
-COPY --from=cuda /usr/local/cuda/lib64/libcublas.so.12 /usr/local/cuda/lib64/libcublasLt.so.12 /usr/lib/x86_64-linux-gnu/libnccl.so.2 /usr/local/lib/
+# The wildcard is x86_64 or aarch64. It also works in builders that set no TARGETARCH.
+COPY --from=cuda /usr/local/cuda/lib64/libcublas.so.12 /usr/local/cuda/lib64/libcublasLt.so.12 /usr/lib/*-linux-gnu/libnccl.so.2 /usr/local/lib/
 # NCCL opens rdma-core's libibverbs.so.1 by itself where there is InfiniBand.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ibverbs-providers ibverbs-utils libibverbs1 librdmacm1 \

@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016,SC2154 # that script sets the variables, and other programs expand some
 
 # fetched are the packages that the Dockerfile installs. The base holds them already, as there is no network.
-fetched="ca-certificates g++ libgloo-dev libgloo0 metis ibverbs-providers ibverbs-utils libibverbs1 librdmacm1"
+fetched="ca-certificates g++ libgloo-dev libgloo0 metis ptscotch ibverbs-providers ibverbs-utils libibverbs1 librdmacm1"
 
 # packages_of_base lists Debian's essential packages, apt, the fetched ones, and all that those need.
 packages_of_base() {
@@ -47,14 +47,16 @@ make_go_image() {
     --exclude ./test --exclude ./api --exclude ./src/cmd --exclude testdata --exclude '*_test.go' . | docker import - "$GO_IMAGE"
 }
 
-# make_cuda_image has NVIDIA's headers, and the emulator's cuBLAS and NCCL.
+# make_cuda_image has NVIDIA's headers, and the emulator's cuBLAS and NCCL. NCCL is a link, as in NVIDIA's image,
+# and is in arm64's folder on any machine, so that the Dockerfile cannot depend on the name of amd64's.
 make_cuda_image() {
   local image=$work/cuda
-  mkdir -p "$image"/usr/{local/cuda/lib64,lib/x86_64-linux-gnu}
+  mkdir -p "$image"/usr/{local/cuda/lib64,lib/aarch64-linux-gnu}
   cp -rL "$("$root/scripts/with-cuda" printenv RGAT_CUDA_INCLUDE)" "$image/usr/local/cuda/include"
   cp "$emulator/libcublas.so.12" "$image/usr/local/cuda/lib64"
   cp "$emulator/libcublas.so.12" "$image/usr/local/cuda/lib64/libcublasLt.so.12"
-  cp "$emulator/libnccl.so.2" "$image/usr/lib/x86_64-linux-gnu"
+  cp "$emulator/libnccl.so.2" "$image/usr/lib/aarch64-linux-gnu/libnccl.so.2.27.3"
+  ln -s libnccl.so.2.27.3 "$image/usr/lib/aarch64-linux-gnu/libnccl.so.2"
   tar --create --directory "$image" . | docker import - "$CUDA_IMAGE"
 }
 

@@ -37,7 +37,7 @@ the_cpu_image_builds() {
   # The base holds more than the real one, so see that the image has asked for what it runs on.
   docker run --rm --entrypoint apt-get rgat:cpu --simulate autoremove >unwanted.out
   grep '^Remv libgloo-dev' unwanted.out
-  if grep -E '^Remv (libgloo0|metis) ' unwanted.out; then false; fi
+  if grep -E '^Remv (libgloo0|metis|ptscotch) ' unwanted.out; then false; fi
 }
 
 the_gpu_image_builds() {
@@ -48,6 +48,11 @@ the_gpu_image_builds() {
 the_demo_runs_as_another_user() {
   docker run --rm --pull never -v "$PWD":/results --user 4321:4321 rgat:cpu demo | grep '^success'
   [ "$(stat --format %u runs/*/model.safetensors)" = 4321 ]
+}
+
+the_image_partitions_with_scotch() {
+  docker run --rm --pull never -v "$RGAT_DATA":/data:ro -v "$PWD":/results --user 4321:4321 rgat:cpu \
+    partition --dataset_size mini --num_classes 7 --dst_path parts --num_partitions 2 --method scotch 2>&1 | grep 'running dgpart'
 }
 
 # Features of 260 MB meet a limit of 200.
@@ -107,6 +112,7 @@ starts dockerd start_docker
 patience=900 check the_cpu_image_builds
 patience=900 check the_gpu_image_builds
 check the_demo_runs_as_another_user
+check the_image_partitions_with_scotch
 check a_memory_limit_sends_the_features_to_disk
 check docker_stop_leaves_a_checkpoint_to_resume
 check the_gpu_image_trains_on_two_emulated_gpus

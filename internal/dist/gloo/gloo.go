@@ -2,7 +2,7 @@
 // compiled by scripts/build and embedded under the build tag gloo, gives the system's library a C interface.
 package gloo
 
-//go:generate c++ -std=c++17 -O3 -Wall -Werror -idirafter shim -shared -fPIC -s -o shim/shim.so shim/shim.cc -lgloo
+//go:generate sh -c "$(go env CXX) -std=c++17 -O3 -Wall -Werror -idirafter shim -shared -fPIC -s -o shim/shim.so shim/shim.cc $GLOO_LDFLAGS -lgloo"
 
 import (
 	"context"
