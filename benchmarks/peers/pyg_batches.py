@@ -1,9 +1,9 @@
 """Time PyG's trimmed model in bf16 on the batches of `rgat sample --format npz`.
 
-    python benchmarks/peers/pyg_batches.py --samples samples --features datasets/shaped/processed
+    python benchmarks/peers/pyg_batches.py --samples samples --dim 1024
 
-Only the model is timed: forward, backward and Adam. Each batch is on the device, with its rows,
-before its clock starts. It needs PyTorch Geometric but no pyg-lib, and prints one JSON object.
+Only the model is timed: forward, backward and Adam. Each batch is on the device, with random
+features, before its clock starts. It needs PyTorch Geometric but no pyg-lib, and prints one JSON object.
 """
 
 import argparse
@@ -20,13 +20,13 @@ from torch_geometric.data import HeteroData
 WARM_UP_STEPS = 2
 
 
-def read_batch(path: Path, tables: dict[str, np.ndarray], device: torch.device) -> tuple[HeteroData, torch.Tensor]:
+def read_batch(path: Path, width: int, device: torch.device) -> tuple[HeteroData, torch.Tensor]:
     batch = HeteroData()
     with np.load(path) as lists:
         for key in lists:
             owner, _, name = key.partition("/")
             if name == "id":
-                batch[owner].x = torch.from_numpy(tables[owner][lists[key]]).to(device).bfloat16()
+                batch[owner].x = torch.randn(len(lists[key]), width, device=device, dtype=torch.bfloat16)
                 batch[owner].num_sampled_nodes = lists[f"{owner}/num_sampled_nodes"].tolist()
             elif name == "edge_index":
                 relation = batch[tuple(owner.split("__"))]
@@ -48,7 +48,7 @@ def seconds_for_step(net: Network, optimizer: torch.optim.Adam, batch: HeteroDat
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--samples", type=Path, required=True, help="the --out_dir of rgat sample")
-    parser.add_argument("--features", type=Path, required=True, help="the data set's folder 'processed'")
+    parser.add_argument("--dim", type=int, default=1024, help="the number of features of every node")
     parser.add_argument("--device", type=torch.device, default="cuda")
     parser.add_argument("--num_classes", type=int, default=2983)
     parser.add_argument("--hidden_channels", type=int, default=512)
@@ -58,14 +58,13 @@ def main() -> None:
     paths = sorted(args.samples.glob("batches/*.npz"))
     if len(paths) <= WARM_UP_STEPS:
         parser.error(f"{args.samples} has {len(paths)} batches, and {WARM_UP_STEPS} are only the warm-up")
-    tables = {file.parent.name: np.load(file, mmap_mode="r") for file in args.features.glob("*/node_feat.npy")}
-    first, _ = read_batch(paths[0], tables, args.device)
+    first, _ = read_batch(paths[0], args.dim, args.device)
     net = Network(first.edge_types, first.num_node_features, args).to(args.device)
     del first
     optimizer = torch.optim.Adam(net.parameters(), fused=True)
     rates = []
     for path in paths:
-        batch, labels = read_batch(path, tables, args.device)
+        batch, labels = read_batch(path, args.dim, args.device)
         rates.append(len(labels) / seconds_for_step(net, optimizer, batch, labels))
     parameters = sum(p.numel() for p in net.parameters())
     print(json.dumps({"parameters": parameters, "train_seeds_per_s": statistics.median(rates[WARM_UP_STEPS:])}))

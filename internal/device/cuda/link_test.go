@@ -34,7 +34,7 @@ func rowsOf(b device.Buffer) device.Matrix {
 // BenchmarkLink gives the limit of the link to the host, which is one long copy, beside what Fetch makes of it with
 // scattered rows of a pinned table of 64 GB: a small one would hide the cost of the GPU's page tables.
 // Then it times each alternative for the settings of Fetch, beside products that want the same multiprocessors.
-// For scripts/gpu-check it names the table's size, and the settings that only a whole run can time.
+// For scripts/gpu-check it prints the table's size.
 func BenchmarkLink(b *testing.B) {
 	sizes := linkSizes{min(64e9, hostmem.Available()/4*3) / linkRowBytes, 1 << 21, 560_000, 1_700_000, 12, 8192}
 	if isEmulated || testing.Short() {
@@ -79,12 +79,11 @@ func BenchmarkLink(b *testing.B) {
 	fetches := map[string]func(){"sort_bits": overPCIe, "pcie_blocks": overPCIe, "nvlink_blocks": overNVLink}
 	for _, setting := range tuning.Table {
 		fetch, before := fetches[setting.Name], d.tuning
+		if fetch == nil {
+			continue // only a whole run can time it
+		}
 		for _, value := range setting.Alternatives {
 			name := fmt.Sprint(setting.Name, "=", value)
-			if fetch == nil {
-				fmt.Println("for a whole run:", name)
-				continue
-			}
 			*setting.In(&d.tuning) = value
 			measure(name, 0, func() {
 				fetch()
