@@ -7,8 +7,9 @@ import "github.com/rgat/rgat/internal/device"
 func (m *Model) Layer(batch *device.Batch, layer, nodeType int) device.Matrix {
 	m.arena.Reset()
 	m.batch, m.training = batch, false
-	for t, rows := range batch.Features {
-		m.inputs[layer][t] = device.Activation{Out: rows}
+	m.inputs[layer][nodeType] = device.Activation{Out: batch.Features[nodeType]}
+	for _, c := range m.convolutionsInto(layer, nodeType, nodeType+1) {
+		m.inputs[layer][c.src] = device.Activation{Out: batch.Features[c.src]}
 	}
 	m.forwardLayer(layer, nodeType, nodeType+1)
 	out := m.roomForSum(&m.nodeSums[nodeType], device.Keep)

@@ -28,7 +28,7 @@ type softmaxSum struct {
 }
 
 // addHub adds the relation's convolution, without its bias, to the hub's row of sums.
-func (w *workspace) addHub(ctx context.Context, h hub, layer int, inputs []source, row device.Matrix) error {
+func (w *workspace) addHub(ctx context.Context, h hub, layer int, inputs source, row device.Matrix) error {
 	relation, edges := w.Model.Schema.Relations[h.relation], &w.Edges[h.relation]
 	weights := w.Model.Relation(w.Weights, layer, relation.Dst, h.relation)
 	heads := make([]softmaxSum, max(w.Model.Heads, 1))
@@ -37,7 +37,7 @@ func (w *workspace) addHub(ctx context.Context, h hub, layer int, inputs []sourc
 	}
 	var srcVectors, ownScores []float32
 	if w.Model.Kind.Attends {
-		own, err := w.hostRow(w.projected(inputs[relation.Dst], weights.SparseDst), h.id)
+		own, err := w.hostRow(w.projected(inputs, weights.SparseDst), relation.Dst, h.id)
 		if err != nil {
 			return err
 		}
@@ -54,7 +54,7 @@ func (w *workspace) addHub(ctx context.Context, h hub, layer int, inputs []sourc
 			return err
 		}
 		ids = appendSources(ids[:0], edges, from, min(to, from+piece))
-		if err := w.addPiece(heads, w.projected(inputs[relation.Src], weights.SparseSrc), ids, srcVectors, ownScores); err != nil {
+		if err := w.addPiece(heads, w.projected(inputs, weights.SparseSrc), relation.Src, ids, srcVectors, ownScores); err != nil {
 			return err
 		}
 		w.bar.Add(int64(len(ids)))
@@ -90,18 +90,19 @@ func (w *workspace) projected(inputs source, weight device.Matrix) source {
 	return projection{w, inputs, weight}
 }
 
-func (p projection) take(ids []int32) (device.Matrix, error) {
-	rows, err := p.inputs.take(ids)
-	if err != nil {
-		return rows, err
+func (p projection) take(wanted []typeRows) error {
+	if err := p.inputs.take(wanted); err != nil {
+		return err
 	}
-	out := p.arena.Matrix(dtype.Float32, len(ids), p.weight.Cols)
-	p.Queue.MatMul(device.Product{C: out, A: rows, B: p.weight})
-	return out, nil
+	for i, some := range wanted {
+		wanted[i].rows = p.arena.Matrix(dtype.Float32, len(some.ids), p.weight.Cols)
+		p.Queue.MatMul(device.Product{C: wanted[i].rows, A: some.rows, B: p.weight})
+	}
+	return nil
 }
 
-func (w *workspace) hostRow(from source, id int32) ([]float32, error) {
-	row, err := from.take([]int32{id})
+func (w *workspace) hostRow(from source, nodeType int, id int32) ([]float32, error) {
+	row, err := takeOfType(from, nodeType, []int32{id})
 	if err != nil {
 		return nil, err
 	}
@@ -122,11 +123,11 @@ func fold(vectors, weights []float32, heads int) []float32 {
 }
 
 // addPiece adds some sources to each head's sum. Without vectors, all have the same score.
-func (w *workspace) addPiece(heads []softmaxSum, from source, ids []int32, srcVectors, ownScores []float32) error {
+func (w *workspace) addPiece(heads []softmaxSum, from source, nodeType int, ids []int32, srcVectors, ownScores []float32) error {
 	if err := w.begin(); err != nil {
 		return err
 	}
-	sources, err := from.take(ids)
+	sources, err := takeOfType(from, nodeType, ids)
 	if err != nil {
 		return err
 	}

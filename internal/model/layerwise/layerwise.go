@@ -65,10 +65,33 @@ func (e *Embeddings) Of(seeds []int32) (device.Matrix, error) {
 // Close frees the rows.
 func (e *Embeddings) Close() { e.close() }
 
-// source gives a layer's input for the nodes of one type.
+// typeRows asks for the rows of some nodes of one type.
+type typeRows struct {
+	nodeType int
+	ids      []int32
+	rows     device.Matrix
+}
+
+// source gives a layer's input.
 type source interface {
-	// take returns a row for each id, which lasts until the workspace begins again. It keeps no hold of ids.
-	take(ids []int32) (device.Matrix, error)
+	// take fills in a row for each id, which lasts until the workspace begins again. Each type may be asked for once.
+	take(wanted []typeRows) error
+}
+
+// tables are a layer's output, by type.
+type tables []*table
+
+func (all tables) take(wanted []typeRows) (err error) {
+	for i := 0; i < len(wanted) && err == nil; i++ {
+		wanted[i].rows, err = all[wanted[i].nodeType].take(wanted[i].ids)
+	}
+	return err
+}
+
+func takeOfType(from source, nodeType int, ids []int32) (device.Matrix, error) {
+	wanted := []typeRows{{nodeType: nodeType, ids: ids}}
+	err := from.take(wanted)
+	return wanted[0].rows, err
 }
 
 func (w *workspace) runLayers(ctx context.Context, seeds []int32) (*table, error) {
@@ -78,14 +101,14 @@ func (w *workspace) runLayers(ctx context.Context, seeds []int32) (*table, error
 	}
 	w.bar = progress.New(w.Progress, "computing layer by layer", edges, "edges")
 	defer w.bar.Done()
-	inputs, err := w.featureSources()
-	if err != nil {
+	var inputs source
+	if inputs, err = w.newFeatures(); err != nil {
 		return nil, err
 	}
 	for layer, byType := range needed {
 		w.bar.Status("layer %d of %d", layer+1, len(needed))
 		spent := len(w.tables)
-		outputs := make([]source, len(byType))
+		outputs := make(tables, len(byType))
 		for nodeType, nodes := range byType {
 			outputs[nodeType], err = w.runType(ctx, layer, nodeType, nodes, inputs)
 			if err != nil {
@@ -98,11 +121,11 @@ func (w *workspace) runLayers(ctx context.Context, seeds []int32) (*table, error
 		w.freeTables(spent)
 		inputs = outputs
 	}
-	return inputs[w.Model.Target].(*table), nil
+	return inputs.(tables)[w.Model.Target], nil
 }
 
 // runType computes one layer's rows for some nodes of one type.
-func (w *workspace) runType(ctx context.Context, layer, nodeType int, nodes *nodeSet, inputs []source) (*table, error) {
+func (w *workspace) runType(ctx context.Context, layer, nodeType int, nodes *nodeSet, inputs source) (*table, error) {
 	isLast, elements := layer == w.Model.Layers-1, w.Device.Info().Compute
 	if isLast {
 		elements = dtype.Float32

@@ -211,3 +211,25 @@ func TestEmbedStopsForACancelledContextAndForAFolderThatIsMissing(t *testing.T) 
 		t.Errorf("a missing folder: %v", err)
 	}
 }
+
+func TestFeaturesAreGatheredOnceForEachTile(t *testing.T) {
+	const leaves = 40
+	random, p := rand.New(rand.NewPCG(1, 2)), oracle.Problem{Seeds: []int{0, 1}, Labels: []int{0, 0}}
+	p.Layers, p.Hidden, p.Classes = 2, 4, 3
+	for i := range leaves + 1 {
+		p.Schema.Types = append(p.Schema.Types, graph.NodeType{Name: fmt.Sprint("type", i), Count: 2, Width: 5})
+		p.Schema.Relations = append(p.Schema.Relations, graph.Relation{Name: "to", Src: i}, graph.Relation{Name: "from", Dst: i})
+		p.Features, p.Edges = append(p.Features, normals(random, 10, 1)), append(p.Edges, []oracle.Edge{{}}, []oracle.Edge{{}})
+	}
+	b := newBench(cpu.New(1), &p, random, t.TempDir())
+	defer b.close()
+	gather, calls := b.Gather, 0
+	b.Gather = func(rows []device.Matrix, nodes []device.Nodes, arena *device.Arena) error {
+		calls++
+		return gather(rows, nodes, arena)
+	}
+	testkit.Must(Embed(t.Context(), b.Options, b.seeds)).Close()
+	if calls > leaves+2 {
+		t.Errorf("%d types took %d calls", leaves+1, calls)
+	}
+}

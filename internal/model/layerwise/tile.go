@@ -20,25 +20,29 @@ type tile struct {
 	relations       []tileEdges // those into nodeType
 	edges           int
 	hubs            []hub
-
-	batch device.Batch
-	ids   [][]int32 // by type
+	// input has the tile's own type first, and then the other sources of its relations.
+	input []typeRows
 }
 
 // tileEdges are a tile's edges of one relation. rows and offsets are a device.Block's Dsts and Offsets.
 type tileEdges struct {
-	relation               int
+	relation int
+	// input is the place of the relation's source type in the tile's.
+	input                  int
 	rows, offsets, sources []int32
 }
 
 // tiles cuts a set of nodes, in their order. It yields one tile again and again.
 func (w *workspace) tiles(layer, nodeType int, nodes *nodeSet) iter.Seq[*tile] {
 	return func(yield func(*tile) bool) {
-		t := &tile{workspace: w, layer: layer, nodeType: nodeType, ids: make([][]int32, len(w.Model.Schema.Types))}
-		for r, relation := range w.Model.Schema.Relations {
-			if relation.Dst == nodeType {
-				t.relations = append(t.relations, tileEdges{relation: r})
+		t := &tile{workspace: w, layer: layer, nodeType: nodeType, input: []typeRows{{nodeType: nodeType}}}
+		places := map[int]int{nodeType: 0}
+		for _, r := range w.relationsInto[nodeType] {
+			src := w.Model.Schema.Relations[r].Src
+			if _, known := places[src]; !known {
+				places[src], t.input = len(t.input), append(t.input, typeRows{nodeType: src})
 			}
+			t.relations = append(t.relations, tileEdges{relation: r, input: places[src]})
 		}
 		t.clear()
 		for id := range nodes.ids() {
@@ -103,7 +107,7 @@ func appendSources(list []int32, edges *graph.CSC, from, to int64) []int32 {
 }
 
 // run returns the layer's sums for the tile's nodes, which last until the model's next pass.
-func (t *tile) run(ctx context.Context, inputs []source) (sums device.Matrix, err error) {
+func (t *tile) run(ctx context.Context, inputs source) (sums device.Matrix, err error) {
 	if err := t.begin(); err != nil {
 		return sums, err
 	}
@@ -121,25 +125,16 @@ func (t *tile) run(ctx context.Context, inputs []source) (sums device.Matrix, er
 }
 
 // load makes the batch in which the tile's nodes are the furthest from the seeds that the layer computes.
-func (t *tile) load(inputs []source) (err error) {
-	schema, layers, b := t.Model.Schema, t.Model.Layers, &t.batch
-	if b.Nodes == nil {
-		b.Nodes, b.Features = make([]device.Nodes, len(schema.Types)), make([]device.Matrix, len(schema.Types))
-		b.Blocks = make([]device.Block, len(schema.Relations))
-	}
+// It sets only the types and relations that the tile has, so its time does not grow with the others.
+func (t *tile) load(inputs source) error {
+	layers, b := t.Model.Layers, &t.batch
 	hops := layers - t.layer
-	for nodeType := range t.ids {
-		t.ids[nodeType] = t.ids[nodeType][:0]
+	for i := range t.input {
+		t.input[i].ids = t.input[i].ids[:0]
 	}
-	t.ids[t.nodeType] = append(t.ids[t.nodeType], t.dsts...)
-
-	nothing := t.counting.Slice(0, 0)
-	for r := range b.Blocks {
-		within := stepAt(b.Blocks[r].Within, hops, layers, device.Extent{}, device.Extent{})
-		b.Blocks[r] = device.Block{Dsts: nothing, Offsets: t.counting.Slice(0, 1), Src: nothing, Sources: nothing, Within: within}
-	}
+	t.input[0].ids = append(t.input[0].ids, t.dsts...)
 	for _, e := range t.relations {
-		ids, edges := &t.ids[schema.Relations[e.relation].Src], len(e.sources)
+		ids, edges := &t.input[e.input].ids, len(e.sources)
 		whole := device.Extent{Dsts: len(e.rows), Edges: edges, Sources: edges}
 		b.Blocks[e.relation] = device.Block{
 			Dsts: t.upload(e.rows), Offsets: t.upload(e.offsets),
@@ -148,18 +143,17 @@ func (t *tile) load(inputs []source) (err error) {
 		}
 		*ids = append(*ids, e.sources...)
 	}
-
-	for nodeType, ids := range t.ids {
+	if err := inputs.take(t.input); err != nil {
+		return err
+	}
+	for _, some := range t.input {
 		own := 0
-		if nodeType == t.nodeType {
+		if some.nodeType == t.nodeType {
 			own = len(t.dsts)
 		}
-		within := stepAt(b.Nodes[nodeType].Within, hops, layers, own, len(ids))
-		b.Nodes[nodeType] = device.Nodes{IDs: t.counting.Slice(0, len(ids)), Within: within} // only dropout reads the ids
-		b.Features[nodeType], err = inputs[nodeType].take(ids)
-		if err != nil {
-			return err
-		}
+		within := stepAt(b.Nodes[some.nodeType].Within, hops, layers, own, len(some.ids))
+		b.Nodes[some.nodeType] = device.Nodes{IDs: t.counting.Slice(0, len(some.ids)), Within: within} // only dropout reads the ids
+		b.Features[some.nodeType] = some.rows
 	}
 	return t.Queue.Sync() // the model must not meet a list for which there was no memory
 }

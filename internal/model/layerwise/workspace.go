@@ -45,6 +45,10 @@ type workspace struct {
 	tables         []*table
 	bar            *progress.Bar
 	firstFile      sync.Once
+	// relationsInto is by node type.
+	relationsInto [][]int
+	// batch is the tile at hand.
+	batch device.Batch
 
 	// counting is 0, 1, 2 and so on, as long as any list of a tile.
 	counting device.Ints
@@ -60,7 +64,15 @@ func newWorkspace(o Options, limits limits) *workspace {
 		Options: o, limits: limits, arena: device.NewArena(o.Device, o.Queue, device.Local),
 		staging: device.NewArena(o.Device, o.Queue, device.Pinned), lasting: device.NewArena(o.Device, o.Queue, device.Local),
 	}
-	numbers := make([]int32, max(limits.tileRows, 1+len(o.Edges)*limits.hubEdges))
+	types := len(o.Model.Schema.Types)
+	w.batch.Nodes, w.batch.Features, w.batch.Blocks = make([]device.Nodes, types), make([]device.Matrix, types), make([]device.Block, len(o.Edges))
+	w.relationsInto = make([][]int, types)
+	mostEdges := 0 // of one node in a tile
+	for r, relation := range o.Model.Schema.Relations {
+		w.relationsInto[relation.Dst] = append(w.relationsInto[relation.Dst], r)
+		mostEdges += min(limits.hubEdges, o.Edges[r].EdgeCount())
+	}
+	numbers := make([]int32, max(limits.tileRows, 1+mostEdges))
 	for i := range numbers {
 		numbers[i] = int32(i)
 	}
