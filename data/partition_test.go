@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"runtime"
 	"slices"
@@ -425,6 +426,32 @@ func TestPartitionRefusesWrongCalls(t *testing.T) {
 	} {
 		if err := data.Partition(t.Context(), o); !usage.Is(err) {
 			t.Errorf("call %d gave %v", i, err)
+		}
+	}
+}
+
+func TestPartsHoldTheWholeGraphsLoopsDirectionsAndDigests(t *testing.T) {
+	t.Parallel()
+	path := testkit.CopyGolden(t)
+	citations := []int64{0, 5, 5, 9, 9, 0, 3, 3}
+	testkit.Check(t, npy.Save(dataset.Folder(path, "mini")+"/paper__cites__paper/edge_index.npy", dtype.Int64, citations, 4, 2))
+	testkit.Check(t, data.Partition(t.Context(), partitionOptions(path, path, 2)))
+	for _, directed := range []bool{false, true} {
+		o := dataset.Options{Path: path, Name: "mini", AddReverse: true, AllLoops: true, Directed: directed}
+		whole, part := testkit.Must(dataset.Open(t.Context(), o)), testkit.Must(partition.Open(t.Context(), o, 1))
+		defer whole.Close()
+		defer part.Close()
+		if !reflect.DeepEqual(part.Schema, whole.Schema) || !reflect.DeepEqual(part.Digests, whole.Digests) {
+			t.Fatalf("the part has %v and %v, and the whole %v and %v", part.Schema, part.Digests, whole.Schema, whole.Digests)
+		}
+		for r, relation := range whole.Schema.Relations {
+			for row, id := range part.Books[relation.Dst].Owned() {
+				from, to := part.Edges[r].Edges(row)
+				wholeFrom, wholeTo := whole.Edges[r].Edges(id)
+				if got, want := part.Edges[r].Sources[from:to], whole.Edges[r].Sources[wholeFrom:wholeTo]; !slices.Equal(got, want) {
+					t.Fatalf("%s, node %d: got %v, want %v", relation.Name, id, got, want)
+				}
+			}
 		}
 	}
 }

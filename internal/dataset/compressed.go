@@ -197,7 +197,9 @@ func (inv *Inventory) WriteGraph(layout Layout, write RelationWriter) error {
 	for relation, r := range inv.relations {
 		manifests = append(manifests, filepath.Join(string(layout), r.String(), manifest.Name))
 		if recorded, err := inv.checkRelation(manifests[relation]); err == nil && recorded == inv.detailsOf(r) {
-			continue
+			if !inv.needsComparison(r.stored().file(), manifests[relation], inv.sourcesOf(lists{indptr: manifests[relation]})) {
+				continue
+			}
 		}
 		if !inv.has(r.stored().file()) {
 			if found, err := inv.standIn(r); err != nil || found.form.ours && found.form.layout == layout {

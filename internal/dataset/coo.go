@@ -63,7 +63,9 @@ func (inv *Inventory) edgesAreColumns(l link, square array.Array) bool {
 			}
 		}
 	}
-	if (byRow == 0) == (byColumn == 0) {
+	// The same either way, or written by rgat, which writes rows.
+	isClear := square.Column(0).Int64(1) == square.Column(1).Int64(0) || inv.has(OriginFile)
+	if (byRow == 0) == (byColumn == 0) && !isClear {
 		inv.options.warnf("%s has shape [2 2]; each row is taken as one edge", square.Path)
 	}
 	return byRow == 0 && byColumn > 0

@@ -118,8 +118,7 @@ func (inv *Inventory) recordedSources() (sources []manifest.File) {
 	}
 	for _, r := range inv.relations {
 		if found, err := inv.standIn(r); err == nil {
-			m, _ := manifest.Read[relationDetails](inv.path(filepath.Join(filepath.Dir(found.indptr), manifest.Name)), relationFormat, graphVersion)
-			sources = append(sources, m.Sources...)
+			sources = append(sources, inv.sourcesOf(found)...)
 		}
 	}
 	return sources

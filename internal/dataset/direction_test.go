@@ -2,12 +2,17 @@ package dataset
 
 import (
 	"cmp"
+	"io"
+	"os"
 	"slices"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
+	"github.com/rgat/rgat/internal/base/atomicfile"
 	"github.com/rgat/rgat/internal/base/dtype"
+	"github.com/rgat/rgat/internal/format/torch"
 	"github.com/rgat/rgat/internal/testkit"
 )
 
@@ -91,4 +96,20 @@ func TestConvertedCopiesKeepTheDigestsOfDeletedOriginals(t *testing.T) {
 	if got := before.Changed(f.open().Digests); !slices.Equal(got, []string{paperFeatures}) {
 		t.Errorf("got %q", got)
 	}
+}
+
+func TestAnEditOfAnyRowIsNoticedBehindTheReferencesCopy(t *testing.T) {
+	f := copyOfMini(t)
+	all, shape := f.load(paperFeatures)
+	half := &torch.Stored{Type: dtype.Float16, Shape: shape, Fill: func(w io.Writer) error {
+		_, err := w.Write(encode(dtype.Float16, all, 1))
+		return err
+	}}
+	copied := f.path("paper/" + referenceFeatures)
+	testkit.Check(t, atomicfile.Write(copied, func(w io.Writer) error { return torch.Save(w, half) }))
+	testkit.Check(t, os.Chtimes(copied, time.Time{}, time.Unix(0, 1)))
+	f.FeatureType = dtype.Float16
+	f.open()
+	f.set(paperFeatures, dtype.Float32, shape[1], 9) // a row between two of those that are always compared
+	f.requireRefused("was not made from")
 }

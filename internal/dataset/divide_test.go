@@ -163,3 +163,9 @@ func TestRowsKeepTheirSetsThroughANewImport(t *testing.T) {
 		}
 	})
 }
+
+func TestTheRecordOfADrawOfVersion1IsRead(t *testing.T) {
+	if drawn := readDrawn(testkit.Path("testdata", "formats", "split_v1")); drawn.Details != OwnShares || len(drawn.Files) != 3 {
+		t.Errorf("got %+v", drawn)
+	}
+}

@@ -3,7 +3,6 @@ package dataset
 import (
 	"errors"
 	"fmt"
-	"math"
 	"path/filepath"
 	"slices"
 
@@ -202,8 +201,7 @@ func (inv *Inventory) Features(wanted dtype.Type) ([]array.Array, error) {
 		if err != nil {
 			return nil, err
 		}
-		if converted.Type != wanted || !slices.Equal(converted.Shape, tables[t].Shape) ||
-			filepath.Ext(converted.Path) == ".pt" && !roundsTo(tables[t], converted) {
+		if converted.Type != wanted || !slices.Equal(converted.Shape, tables[t].Shape) || !inv.matchesSource(t, converted) {
 			return nil, inv.rebuild(fmt.Errorf("%s was not made from %s as it is now", converted.Path, tables[t].Path), "--feature_dtype",
 				wanted.String())
 		}
@@ -212,31 +210,12 @@ func (inv *Inventory) Features(wanted dtype.Type) ([]array.Array, error) {
 	return tables, nil
 }
 
-// roundsTo compares a few rows of a table with its fp16 copy, which has no manifest to vouch for it.
-func roundsTo(source, half array.Array) bool {
-	const probes = 32
-	rows, width := source.Shape[0], source.Shape[1]
-	want, got := make([]float32, min(rows, 1)*width), make([]float32, min(rows, 1)*width)
-	for probe := range min(rows, probes) {
-		row := probe * (rows - 1) / max(min(rows, probes)-1, 1)
-		source.ReadFloat32(want, row)
-		half.ReadFloat32(got, row)
-		for i := range want {
-			// What is not finite is left to the loader, which names the row.
-			if difference := math.Abs(float64(want[i] - got[i])); difference > 1e-3*math.Abs(float64(want[i]))+1e-7 && !math.IsInf(difference, 0) {
-				return false
-			}
-		}
-	}
-	return true
-}
-
 // WriteFeatures has convert write one node type's features to path, as an .npy file of the type t, and
 // then writes its manifest. It does nothing if that table is up to date, or is sparse. Only fp8 needs a scale.
 func (inv *Inventory) WriteFeatures(nodeType int, t dtype.Type, convert func(source array.Array, path string) (scale float32, err error)) error {
 	typeName, source := inv.Schema.Types[nodeType].Name, inv.tables[nodeType]
 	name, itsManifest := convertedFeatures(typeName, t)
-	if _, err := inv.checkConverted(typeName, t); source.Sparse != nil || err == nil && inv.hasShape(name, source.Shape) {
+	if source.Sparse != nil || inv.isConverted(nodeType, t) {
 		return nil
 	}
 	m := manifest.Manifest[featuresDetails]{Format: featuresFormat, Version: featuresVersion, Details: featuresDetails{t.String(), 1}}
@@ -257,11 +236,18 @@ func (inv *Inventory) WriteFeatures(nodeType int, t dtype.Type, convert func(sou
 	return manifest.Write(inv.path(itsManifest), m)
 }
 
-func (inv *Inventory) hasShape(name string, shape []int) bool {
-	a, err := npy.Open(inv.path(name))
+// isConverted reports whether our copy of a table is up to date. It leaves the copy unmapped, as it may be replaced next.
+func (inv *Inventory) isConverted(nodeType int, t dtype.Type) bool {
+	name, _ := convertedFeatures(inv.Schema.Types[nodeType].Name, t)
+	scale, err := inv.checkConverted(inv.Schema.Types[nodeType].Name, t)
 	if err != nil {
 		return false
 	}
-	defer a.Close()
-	return slices.Equal(a.Shape, shape)
+	converted, err := npy.Open(inv.path(name))
+	if err != nil {
+		return false
+	}
+	defer converted.Close()
+	converted.Type, converted.Scale = t, scale
+	return slices.Equal(converted.Shape, inv.tables[nodeType].Shape) && inv.matchesSource(nodeType, converted)
 }

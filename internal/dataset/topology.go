@@ -28,6 +28,12 @@ func (inv *Inventory) topology(ctx context.Context) ([]graph.CSC, error) {
 	}
 	edges := make([]graph.CSC, len(inv.relations))
 	for relation, r := range inv.relations {
+		if form != nil {
+			found, _ := form.find(r)
+			if err := inv.compareLists(ctx, found); err != nil {
+				return nil, err
+			}
+		}
 		var list EdgeList
 		otherLoops := inv.options.Inference && r.rule == symmetric
 		switch {

@@ -41,6 +41,9 @@ type File struct {
 	Modified int64 `json:"modified,omitempty"`
 }
 
+// IsOnlySampled reports whether an edit between the pieces of the sample would go unnoticed.
+func (f File) IsOnlySampled() bool { return f.Whole == "" && f.Size > pieces*pieceBytes }
+
 // SameContent compares the checksums that both files have.
 func (f File) SameContent(other File) bool {
 	return f.Size == other.Size && f.Sample == other.Sample && (f.Whole == other.Whole || f.Whole == "" || other.Whole == "")

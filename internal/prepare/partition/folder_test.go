@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -158,5 +159,14 @@ func TestManyPartsOfALargerGraph(t *testing.T) {
 	}
 	if seen != nodes {
 		t.Errorf("the parts own %d nodes", seen)
+	}
+}
+
+func TestPartsOfVersion2KeepTheirNamesTestSeedsAndDirection(t *testing.T) {
+	part := testkit.Must(Open(t.Context(), dataset.Options{Path: testkit.Path("testdata", "formats"), Name: "parts_v2", AddReverse: true, Directed: true}, 0))
+	defer part.Close()
+	got := fmt.Sprint(part.Names.Node(1), " ", part.Headings.Classes, len(part.Test), part.Schema.Relations, part.Edges[0].Sources, part.Encoders != nil)
+	if want := "b [cat dog] 1 [{fwd_pays 0 0} {rev_pays 0 0}] [2 0 1] true"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -113,8 +113,8 @@ func (s featureScan) checkBlock(block array.Array, firstRow int, buffer []float3
 	if s.source == nil {
 		return nil
 	}
-	relative, absolute := rounding(block)
-	sourceRelative, sourceAbsolute := rounding(*s.source)
+	relative, absolute := dataset.RoundingError(block)
+	sourceRelative, sourceAbsolute := dataset.RoundingError(*s.source)
 	relative, absolute = relative+sourceRelative, absolute+sourceAbsolute
 	for row := range block.Shape[0] {
 		s.source.ReadFloat32(original, node(row))
@@ -126,18 +126,4 @@ func (s featureScan) checkBlock(block array.Array, firstRow int, buffer []float3
 		}
 	}
 	return nil
-}
-
-// rounding bounds the error of a table's values, with room to spare.
-func rounding(table array.Array) (relative, absolute float64) {
-	switch table.Type {
-	case dtype.Float8:
-		return 0.07, float64(table.Scale) / 512
-	case dtype.BFloat16:
-		return 0.005, 0
-	case dtype.Float16:
-		return 0.001, 1e-7
-	default:
-		return 0, 0
-	}
 }
