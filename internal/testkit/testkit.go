@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 )
 
@@ -15,9 +14,19 @@ var root string
 
 // Path joins names to the root of the repository.
 func Path(names ...string) string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(cmp.Or(root, filepath.Join(filepath.Dir(file), "..", "..")), filepath.Join(names...))
+	return filepath.Join(cmp.Or(root, moduleRoot), filepath.Join(names...))
 }
+
+// moduleRoot is found before any test changes its folder. Source paths would not do, as -trimpath removes them.
+var moduleRoot = func() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
 
 // Golden joins names to the folder that holds the graph "mini" and PyG's values on it. It is read-only.
 func Golden(names ...string) string {
