@@ -70,7 +70,7 @@ func (a *Arena) Alloc(bytes int) Buffer {
 	return a.chunks[a.top.chunk].Slice(from, from+bytes)
 }
 
-func (a *Arena) isOnGPU() bool { return a.where == Local && !a.device.Info().IsHost }
+func (a *Arena) isOnGPU() bool { return a.where == Local && !a.device.Info().SharesHostMemory }
 
 // mergeChunks leaves a GPU that has proved too small as it is, for the steps until the run stops.
 func (a *Arena) mergeChunks() {
@@ -130,7 +130,7 @@ func (a *Arena) newChunkOnHost(need int) (Buffer, error) {
 	// The slack lets the next batch be somewhat larger than this one.
 	size := roundUp(max(need+need/4, a.size/2), leastChunk)
 	// The host promises any amount, and kills the process that then touches too much of it.
-	if a.device.Info().IsHost && a.size+size > leastChunk {
+	if a.device.Info().SharesHostMemory && a.size+size > leastChunk {
 		free, err := a.device.Available()
 		if err != nil {
 			return Buffer{}, err
@@ -150,7 +150,7 @@ func (a *Arena) Ints(n int) Ints { return a.Alloc(4 * n).Ints() }
 // or a column's elements would all compete for one cache set.
 func (a *Arena) Matrix(t dtype.Type, rows, cols int) Matrix {
 	rowBytes := roundUp(cols*t.Size(), 16)
-	if rowBytes%1024 == 0 && a.device.Info().IsHost {
+	if rowBytes%1024 == 0 && a.device.Info().SharesHostMemory {
 		rowBytes += 64
 	}
 	m := a.Alloc(rows*rowBytes).Matrix(t, rows, cols)

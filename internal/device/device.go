@@ -24,10 +24,26 @@ type Info struct {
 	Compute dtype.Type
 	// IsHost says that operations can read any host memory, and that the host can read Local memory.
 	IsHost bool
+	Traits
 	// Attached is nil for the host, and only for the host.
 	Attached Attached
 	// Usage counts the memory of an attached device.
 	Usage *Usage
+}
+
+// Traits are what a device makes easier than the contract promises. Code that ignores one is still correct on every device.
+type Traits struct {
+	// SharesHostMemory says that Local memory is the host's: the host can read it, operations can read any
+	// host memory, and all such devices of a machine draw on the same Available bytes.
+	SharesHostMemory bool
+	// Synchronous says that a queue has done its work when the call returns, and loads nothing on first use.
+	Synchronous bool
+	// ReadsSparse says that operations take matrices with SparseRows.
+	ReadsSparse bool
+	// ReadsPackedRows says that a table's rows need no padding to 16 bytes.
+	ReadsPackedRows bool
+	// SavedIsOptional says that Attend needs no Attention.Saved unless AttendBackward follows.
+	SavedIsOptional bool
 }
 
 // Device is one CPU or GPU. Its methods may be called from any goroutine.

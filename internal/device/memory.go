@@ -13,7 +13,7 @@ type Buffer struct {
 	Size int
 }
 
-// HostBuffer wraps host memory, for a device whose Info says IsHost.
+// HostBuffer wraps host memory, for a device that SharesHostMemory.
 func HostBuffer[T hostmem.Number](values []T) Buffer {
 	bytes := hostmem.As[byte](values)
 	return Buffer{unsafe.Pointer(unsafe.SliceData(bytes)), len(bytes)}

@@ -86,7 +86,7 @@ type Attention struct {
 	Out Matrix
 	Add bool
 	// Saved is [Block.Src.Len, Heads], Float32, without padding: Attend writes the rows of its edges,
-	// in a form of the device's own, for AttendBackward. The host needs none where that does not follow.
+	// in a form of the device's own, for AttendBackward. See Traits.SavedIsOptional.
 	Saved Matrix
 }
 

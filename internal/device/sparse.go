@@ -7,7 +7,7 @@ import (
 )
 
 // SparseRows are stored rows whose first columns are dense, and whose others are in compressed sparse row form.
-// Only the host reads them: as the src of Copy, and as the A of a Product without Heads and TransB.
+// A device that ReadsSparse takes them as the src of Copy, and as the A of a Product without Heads and TransB.
 // With TransA, that product must be an Add.
 type SparseRows struct {
 	// Dense is Float32 without row indices, and may have no columns.

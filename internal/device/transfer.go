@@ -25,6 +25,44 @@ func Download[T hostmem.Number](d Device, q Queue, dst []T, src Buffer) error {
 	})
 }
 
+// Mirror returns the content of a Local or Pinned buffer in the arena's kind of memory, once the arena's queue has
+// done its work. Where the two kinds are the same, that is the buffer itself.
+func (a *Arena) Mirror(src Buffer) Buffer {
+	if a.device.Info().SharesHostMemory {
+		return src
+	}
+	dst := a.Alloc(src.Size)
+	a.queue.Transfer(dst, src)
+	return dst
+}
+
+// MirrorHost is Mirror for any host memory, which must outlive the result. Like Upload, it is not for a steady step.
+func (a *Arena) MirrorHost(src []byte) (Buffer, error) {
+	if a.device.Info().SharesHostMemory {
+		return HostBuffer(src), nil
+	}
+	dst := a.Alloc(len(src))
+	return dst, Upload(a.device, a.queue, dst, src)
+}
+
+// Staging returns where the host writes what is then transferred to a Local buffer: memory of this Pinned arena, or
+// the target itself if the host can write there. A transfer of a buffer to itself costs nothing.
+func (a *Arena) Staging(target Buffer) Buffer {
+	if a.device.Info().SharesHostMemory {
+		return target
+	}
+	return a.Alloc(target.Size)
+}
+
+// AvailableToEach is the free Local memory that each of a machine's ranks can count on.
+func AvailableToEach(d Device, ranks int) (int, error) {
+	free, err := d.Available()
+	if d.Info().SharesHostMemory {
+		free /= ranks
+	}
+	return free, err
+}
+
 func staged(d Device, bytes int, move func(staging Buffer, at int) error) error {
 	if bytes == 0 {
 		return nil

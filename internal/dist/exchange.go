@@ -34,7 +34,7 @@ func NewExchange(rail Communicator, owners Owners, d device.Device, queue device
 		rail: rail, owners: owners, router: queue.Capabilities().Router, threads: threads, device: d, queue: queue,
 		local: device.NewArena(d, queue, device.Local), pinned: device.NewArena(d, queue, device.Pinned),
 	}
-	if d.Info().IsHost {
+	if x.router == nil {
 		x.router = &hostRouter{queue: queue, owners: owners.ByType, threads: threads}
 	}
 	return x
@@ -202,17 +202,9 @@ func (x *Exchange) hostInts(n int) (device.Ints, error) {
 }
 
 // onDevice returns a list from hostInts in the device's memory.
-func (x *Exchange) onDevice(list device.Ints) device.Ints { return x.within(x.local, list) }
+func (x *Exchange) onDevice(list device.Ints) device.Ints {
+	return x.local.Mirror(list.Buffer()).Ints()
+}
 
 // toHost returns a device's list where the host can read it, once the queue has done its work.
-func (x *Exchange) toHost(list device.Ints) device.Ints { return x.within(x.pinned, list) }
-
-// within copies a list to an arena's kind of memory, unless both kinds are the host's.
-func (x *Exchange) within(arena *device.Arena, list device.Ints) device.Ints {
-	if x.device.Info().IsHost {
-		return list
-	}
-	copied := arena.Ints(list.Len)
-	x.queue.Transfer(copied.Buffer(), list.Buffer())
-	return copied
-}
+func (x *Exchange) toHost(list device.Ints) device.Ints { return x.pinned.Mirror(list.Buffer()).Ints() }

@@ -79,11 +79,11 @@ type Owners struct {
 	onDevice map[device.Device][]device.Ownership
 }
 
-// NewOwners copies any books to each device that is not the host, where they stay until opened is run.
+// NewOwners copies any books to each device with memory of its own, where they stay until opened is run.
 func NewOwners(byType []Ownership, machines int, devices []device.Device, opened *undo.Stack) (Owners, error) {
 	o := Owners{ByType: byType, onDevice: map[device.Device][]device.Ownership{}}
 	for _, d := range devices {
-		if d.Info().IsHost {
+		if d.Info().SharesHostMemory {
 			continue
 		}
 		for _, ownership := range byType {

@@ -37,17 +37,20 @@ func (w *World) Connect(ctx context.Context, devices []device.Device) ([]Communi
 	switch {
 	case w.job.Nodes == 1 && len(devices) == 1:
 		return []Communicator{alone{}}, nil
-	case w.job.Nodes == 1 && devices[0].Info().IsHost:
+	case NeedsNCCL(devices[0]):
+		return w.connectNCCL(ctx, devices)
+	case w.job.Nodes == 1:
 		return newLocalGroup(w.job.Life(), len(devices)), nil
-	case devices[0].Info().IsHost:
-		return w.connectGloo(ctx, len(devices))
 	}
-	return w.connectNCCL(ctx, devices)
+	return w.connectGloo(ctx, len(devices))
 }
+
+// NeedsNCCL tells whether a device's collectives go through NCCL, because the host cannot read its memory.
+func NeedsNCCL(d device.Device) bool { return !d.Info().SharesHostMemory }
 
 // Rails returns for each of this machine's devices a communicator with the one of the same index on every other machine.
 func (w *World) Rails(ctx context.Context, devices []device.Device) ([]Communicator, error) {
-	if !devices[0].Info().IsHost {
+	if NeedsNCCL(devices[0]) {
 		return w.connectNCCLRails(ctx, devices)
 	}
 	var rails []Communicator

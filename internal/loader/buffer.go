@@ -129,7 +129,7 @@ func (f *buffer) sampleRound(count int, p *loop) error {
 		f.known = f.known || p.stream.Global(f.first+before+i) == p.stream.GlobalBatch()
 	}
 	f.bytes, f.work = f.bytes+bytes, max(f.work, f.loader.Sampler.WorkBytes()/count)
-	if f.Folder == "" && (f.loader.Device.Info().IsHost || f.kept+bytes <= f.Room) {
+	if f.Folder == "" && (f.loader.Device.Info().SharesHostMemory || f.kept+bytes <= f.Room) {
 		f.kept += bytes
 		return nil
 	}

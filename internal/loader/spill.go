@@ -51,11 +51,7 @@ func (s *spill) reset() {
 // take moves batches off the device, whose memory the sampler's queue may then use again. They keep their counts.
 func (s *spill) take(batches []device.Subgraph, places []spilled) error {
 	for i := range batches {
-		places[i].gone = true
-		if !s.loader.Device.Info().IsHost {
-			places[i].pinned = s.pinned.Alloc(sample.Bytes(&batches[i]))
-			s.loader.mover.Send(&batches[i], &batches[i], places[i].pinned)
-		}
+		places[i].gone, places[i].pinned = true, s.loader.mover.Expose(&batches[i], &batches[i], s.pinned)
 	}
 	if s.file == nil {
 		return nil
@@ -87,13 +83,10 @@ func (s *spill) write(batch *device.Subgraph) error {
 
 // bringBack gives a batch the subgraph that take has put in a place.
 func (s *spill) bringBack(b *Batch, held *device.Subgraph, place spilled) error {
-	queue, isHost := s.loader.SamplerQueue, s.loader.Device.Info().IsHost
+	queue := s.loader.SamplerQueue
 	target, packed := b.lists.Alloc(sample.Bytes(held)), place.pinned
 	if s.file != nil {
-		packed = target
-		if !isHost {
-			packed = b.listStaging.Alloc(target.Size)
-		}
+		packed = b.listStaging.Staging(target)
 		if packed.Ptr == nil {
 			return queue.Sync()
 		}
@@ -101,9 +94,7 @@ func (s *spill) bringBack(b *Batch, held *device.Subgraph, place spilled) error 
 			return diskError(err)
 		}
 	}
-	if !isHost {
-		queue.Transfer(target, packed)
-	}
+	queue.Transfer(target, packed)
 	sample.View(&b.Subgraph, held, target)
 	return nil
 }

@@ -99,7 +99,7 @@ func (c *convolution) prepare() {
 	m, a := c.model, &c.attention
 	if m.Kind.Attends {
 		a.Queries = c.destinations()
-		if m.training || !m.device.Info().IsHost {
+		if m.training || !m.device.Info().SavedIsOptional {
 			a.Saved = m.arena.Alloc(4*a.Block.Src.Len*m.Heads).Matrix(dtype.Float32, a.Block.Src.Len, m.Heads)
 		}
 		a.DstVectors, a.SrcVectors = m.fold(c.dstVector, c.dstProjection()), m.weight(c.srcVector)

@@ -59,8 +59,11 @@ func newProcessor(compute dtype.Type, threads int, kernels simd.Kernels) *proces
 }
 
 func (p *processor) Info() device.Info {
-	return device.Info{Name: p.name, Compute: p.compute, IsHost: true}
+	return device.Info{Name: p.name, Compute: p.compute, IsHost: true, Traits: Traits}
 }
+
+// Traits are those of every CPU device.
+var Traits = device.Traits{SharesHostMemory: true, Synchronous: true, ReadsSparse: true, ReadsPackedRows: true, SavedIsOptional: true}
 
 func (p *processor) Alloc(_ device.Memory, bytes int) (device.Buffer, error) {
 	memory, err := hostmem.Alloc(bytes)
@@ -141,6 +144,9 @@ type worker struct {
 }
 
 func (q *queue) Transfer(dst, src device.Buffer) {
+	if dst.Ptr == src.Ptr {
+		return // see Arena.Staging
+	}
 	q.ranges(dst.Size, 1<<20, func(_ *worker, from, to int) { copy(dst.Bytes()[from:to], src.Bytes()[from:to]) })
 }
 

@@ -34,8 +34,8 @@ func Capabilities(d device.Device) ([]Check, error) {
 	add(can.Router != nil, Check{"Route", 12, checkRoute})
 	add(can.Router != nil, Check{"FindRows", 12, checkFindRows})
 	add(can.ListCopier != nil, Check{"CopyLists", 4, checkCopyLists})
-	if !info.IsHost && (info.Attached == nil || can.Fetcher == nil || can.SamplerMaker == nil || can.Router == nil) {
-		err = fmt.Errorf("%s is not the host, so it must be Attached, fetch, sample and route", info.Name)
+	if !info.SharesHostMemory && (info.Attached == nil || can.Fetcher == nil || can.SamplerMaker == nil || can.Router == nil) {
+		err = fmt.Errorf("%s has memory of its own, so it must be Attached, fetch, sample and route", info.Name)
 	}
 	return checks, errors.Join(err, queue.Close())
 }

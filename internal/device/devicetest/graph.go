@@ -123,7 +123,7 @@ func (t *trial) placeBatch(p oracle.Problem, tables []matrix) (*device.Batch, er
 		t.upload(table.buffer, table.before)
 		nodes := device.Nodes{IDs: t.ints(ids[nodeType]), Within: within[nodeType]}
 		batch.Nodes, batch.Features = append(batch.Nodes, nodes), append(batch.Features, table.Take(nodes.IDs))
-		if p.Schema.Types[nodeType].Sparse && t.Device.Info().IsHost {
+		if p.Schema.Types[nodeType].Sparse && t.Device.Info().ReadsSparse {
 			batch.Features[nodeType] = t.sparseRows(table).Take(nodes.IDs, table.Cols)
 		}
 	}

@@ -44,9 +44,8 @@ func (t *trial) sparseRows(m matrix) *device.SparseRows {
 	return s
 }
 
-// checkSparseRows is for the host, as no other device reads them.
 func checkSparseRows(t *trial) error {
-	if !t.Device.Info().IsHost {
+	if !t.Device.Info().ReadsSparse {
 		return nil
 	}
 	rows, width, hidden := t.count(), t.width(), t.width()

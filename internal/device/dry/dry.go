@@ -56,14 +56,14 @@ func (*Device) Available() (int, error) { return nowhere, nil }
 func (d *Device) Plan(c device.Convolution) device.Plan { return d.plan(c) }
 
 // NewQueue returns a *Queue.
-func (d *Device) NewQueue() (device.Queue, error) { return &Queue{isHost: d.info.IsHost}, nil }
+func (d *Device) NewQueue() (device.Queue, error) { return &Queue{isCPU: d.info.SharesHostMemory}, nil }
 
 // Close implements device.Device.
 func (*Device) Close() error { return nil }
 
 // Queue drops all work. It only adds up the scratch memory that a real one would take.
 type Queue struct {
-	isHost, inGroup bool
+	isCPU, inGroup bool
 	// scratch is that of the operation or group at hand.
 	scratch, mostScratch int
 }
@@ -81,7 +81,7 @@ func (q *Queue) work(bytes int) {
 
 // Capabilities are those of the real device, as far as they change what is allocated.
 func (q *Queue) Capabilities() device.Capabilities {
-	if q.isHost {
+	if q.isCPU {
 		return device.Capabilities{Fuser: q}
 	}
 	return device.Capabilities{Grouper: q, Transposer: q}

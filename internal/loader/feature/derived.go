@@ -65,13 +65,10 @@ func WithDerived(stored Gatherer, d device.Device, queue device.Queue, schema gr
 		if derived.Ages {
 			continue
 		}
-		table := device.HostBuffer(counts[t])
-		if !d.Info().IsHost {
-			table = g.memory.Alloc(table.Size)
-			if err := device.Upload(d, queue, table, counts[t]); err != nil {
-				g.memory.Close()
-				return nil, err
-			}
+		table, err := g.memory.MirrorHost(hostmem.As[byte](counts[t]))
+		if err != nil {
+			g.memory.Close()
+			return nil, err
 		}
 		g.counts = append(g.counts, table.Matrix(dtype.Float32, nodeType.Count, g.widths[t]))
 	}

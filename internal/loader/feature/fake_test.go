@@ -9,6 +9,7 @@ import (
 
 	"github.com/rgat/rgat/internal/base/hostmem"
 	"github.com/rgat/rgat/internal/device"
+	"github.com/rgat/rgat/internal/device/cpu"
 )
 
 // bus is the memory that a set of fake devices share. It knows who may read what, and its queues do no
@@ -78,7 +79,7 @@ func (d *fakeDevice) touch(buffer device.Buffer) []byte {
 
 func (d *fakeDevice) Info() device.Info {
 	if d.host {
-		return device.Info{IsHost: true}
+		return device.Info{Traits: cpu.Traits}
 	}
 	return device.Info{Attached: d}
 }

@@ -40,7 +40,7 @@ type slot struct {
 func newHostPath(d device.Device, queue device.Queue, tables []*table, threads int) (*hostPath, error) {
 	readsDisk := slices.ContainsFunc(tables, (*table).readsDisk)
 	s := &hostPath{queue: queue, copiers: newCopiers(threads, readsDisk, tier.Near(d))}
-	if d.Info().IsHost {
+	if d.Info().SharesHostMemory {
 		return s, nil
 	}
 	uploads, err := d.NewQueue()

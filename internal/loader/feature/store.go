@@ -111,7 +111,7 @@ func loadWithin(ctx context.Context, options Options, room tier.Room) (_ *Store,
 
 // strideOf pads rows to the units that a GPU fetches.
 func strideOf(format convert.Format, d device.Device) int {
-	if d.Info().IsHost {
+	if d.Info().ReadsPackedRows {
 		return format.RowBytes()
 	}
 	return (format.RowBytes() + 15) / 16 * 16
@@ -148,7 +148,7 @@ func (t *table) view(memory device.Buffer, rows int) device.Matrix {
 	return m
 }
 
-func (s *Store) onHost() bool { return s.devices[0].Info().IsHost }
+func (s *Store) onHost() bool { return s.devices[0].Info().SharesHostMemory }
 
 func (s *Store) warnOfConversion(messages io.Writer) {
 	for _, t := range s.tables {

@@ -84,7 +84,7 @@ func CopyCounts(into, from *device.Subgraph) {
 // Mover copies subgraphs to, from and within a queue's device. A subgraph crosses a link packed, in one transfer.
 type Mover struct {
 	queue            device.Queue
-	isHost           bool
+	sharesHostMemory bool
 	staging, packing *device.Arena
 	copies           []device.ListCopy
 }
@@ -92,7 +92,8 @@ type Mover struct {
 // NewMover returns a mover, to be closed before its queue.
 func NewMover(d device.Device, q device.Queue) *Mover {
 	return &Mover{
-		queue: q, isHost: d.Info().IsHost, staging: device.NewArena(d, q, device.Pinned), packing: device.NewArena(d, q, device.Local),
+		queue: q, sharesHostMemory: d.Info().SharesHostMemory,
+		staging: device.NewArena(d, q, device.Pinned), packing: device.NewArena(d, q, device.Local),
 	}
 }
 
@@ -108,19 +109,14 @@ func (m *Mover) Close() error {
 func (m *Mover) Upload(into, from *device.Subgraph, arena *device.Arena) error {
 	m.staging.Reset()
 	target := arena.Alloc(Bytes(from))
-	staged := target
-	if !m.isHost {
-		staged = m.staging.Alloc(target.Size)
-	}
+	staged := m.staging.Staging(target)
 	if err := m.queue.Sync(); err != nil { // also frees the staging memory of the last transfer
 		return err
 	}
 	for at, list := range Packed(from) {
 		copy(staged.Bytes()[at:], list.Buffer().Bytes())
 	}
-	if !m.isHost {
-		m.queue.Transfer(target, staged)
-	}
+	m.queue.Transfer(target, staged)
 	View(into, from, target)
 	return nil
 }
@@ -144,13 +140,21 @@ func (m *Mover) Send(into, from *device.Subgraph, target device.Buffer) {
 	View(into, into, target)
 }
 
+// Expose makes a subgraph on the device readable by the host, once the queue has done its work. If that takes a copy, it
+// returns the packed form, in the Pinned arena.
+func (m *Mover) Expose(into, from *device.Subgraph, pinned *device.Arena) (packed device.Buffer) {
+	if m.sharesHostMemory {
+		CopyCounts(into, from)
+		return packed
+	}
+	packed = pinned.Alloc(Bytes(from))
+	m.Send(into, from, packed)
+	return packed
+}
+
 // Download makes a subgraph on the device readable by the host, until the mover's next call.
 func (m *Mover) Download(into, from *device.Subgraph) error {
-	if m.isHost {
-		CopyCounts(into, from)
-	} else {
-		m.staging.Reset()
-		m.Send(into, from, m.staging.Alloc(Bytes(from)))
-	}
+	m.staging.Reset()
+	m.Expose(into, from, m.staging)
 	return m.queue.Sync()
 }

@@ -31,7 +31,7 @@ func RoomOnGPU(free, steps int) Room {
 
 // NewRequest describes the devices, as yet with nothing to place and no room. It lets each read the others' memory.
 func NewRequest(devices []device.Device) Request {
-	if devices[0].Info().IsHost {
+	if devices[0].Info().SharesHostMemory {
 		return Request{}
 	}
 	return Request{GPUs: len(devices), Unconnected: connect(devices)}
@@ -88,5 +88,5 @@ func (f Free) Room(onGPUs bool, ranks, steps int) (room Room) {
 // Measure returns the room that there is now, for tables alone.
 func Measure(devices []device.Device) (Room, error) {
 	free, err := Probe(devices)
-	return free.Room(!devices[0].Info().IsHost, len(devices), 0), err
+	return free.Room(!devices[0].Info().SharesHostMemory, len(devices), 0), err
 }

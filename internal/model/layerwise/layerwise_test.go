@@ -111,7 +111,7 @@ func newBench(d device.Device, p *oracle.Problem, random *rand.Rand, scratch str
 	b.Gather = func(rows []device.Matrix, nodes []device.Nodes, arena *device.Arena) error {
 		for t, table := range tables {
 			rows[t] = table.Take(nodes[t].IDs)
-			if p.Schema.Types[t].Sparse && d.Info().IsHost {
+			if p.Schema.Types[t].Sparse && d.Info().ReadsSparse {
 				rows[t] = asSparse(p.Features[t], table.Cols).Take(nodes[t].IDs, table.Cols)
 			} else if b.copies {
 				rows[t] = arena.Matrix(dtype.Float32, nodes[t].IDs.Len, table.Cols)

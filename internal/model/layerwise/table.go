@@ -62,7 +62,7 @@ func (t *table) allocate(where device.Memory) error {
 	}
 	t.rows.Ptr = buffer.Ptr
 	t.opened.Add(func() { t.Device.Free(buffer) })
-	if t.Device.Info().IsHost {
+	if t.Device.Info().SharesHostMemory {
 		// The kernel clears new pages on all threads at once. A tile fills about one huge page, for which they would all wait.
 		t.Queue.Zero(buffer)
 	}
@@ -95,7 +95,7 @@ func (t *table) createFile() (err error) {
 			inFiles += other.bytes()
 		}
 	}
-	t.inPlace = t.Device.Info().IsHost && inFiles <= hostmem.Probe().Resident-t.reserve
+	t.inPlace = t.Device.Info().SharesHostMemory && inFiles <= hostmem.Probe().Resident-t.reserve
 	t.firstFile.Do(func() { t.bar.Printf("Memory is short, so a layer's rows go to files in %s.", t.ScratchDir) })
 	return nil
 }

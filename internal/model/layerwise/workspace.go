@@ -26,13 +26,13 @@ type limits struct {
 func defaultLimits(o Options) limits {
 	rowBytes := 4 * o.Model.Hidden
 	for _, t := range o.Model.Schema.Types {
-		if !t.Sparse || !o.Device.Info().IsHost {
+		if !t.Sparse || !o.Device.Info().ReadsSparse {
 			rowBytes = max(rowBytes, 4*t.Width)
 		}
 	}
 	rows := min(1<<16, 256<<20/rowBytes)
-	if !o.Device.Info().IsHost {
-		rows *= 4
+	if !o.Device.Info().Synchronous {
+		rows *= 4 // each tile waits for the device
 	}
 	return limits{tileRows: max(rows, 64), hubEdges: min(1<<12, max(rows/16, 4)), reserve: 3*rows*rowBytes + 64<<20}
 }
@@ -116,12 +116,7 @@ func (w *workspace) stage(bytes int) []byte {
 
 // deliver brings what stage gave to the device.
 func (w *workspace) deliver(staged []byte) device.Buffer {
-	if w.Device.Info().IsHost {
-		return device.HostBuffer(staged)
-	}
-	local := w.arena.Alloc(len(staged))
-	w.Queue.Transfer(local, device.HostBuffer(staged))
-	return local
+	return w.arena.Mirror(device.HostBuffer(staged))
 }
 
 func (w *workspace) upload(list []int32) device.Ints {
