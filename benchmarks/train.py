@@ -78,7 +78,7 @@ def print_best(tables: list[dict[str, Figures]]) -> None:
 def commands(args: argparse.Namespace, precision: str) -> dict[str, list[str]]:
     common = ["--path", args.path, "--dataset_size", args.dataset_size, "--train_batch_size", args.train_batch_size]
     common += ["--steps", args.steps]
-    ours = ["--cpu_mode", "--json", "--cpu_precision", precision, "--repeats", "1"]
+    ours = ["--cpu_mode", "--json", "--precision", precision, "--repeats", "1"]
     found = {"rgat": [args.rgat, "bench", "train", *ours, *common]}
     common += ["--trim", *(["--bf16"] if precision == "bf16" else [])]
     if args.pyg:

@@ -5,7 +5,7 @@ import (
 	"context"
 	"io"
 
-	"github.com/rgat/rgat/internal/train/doctor"
+	"github.com/rgat/rgat/internal/doctor"
 )
 
 // CheckOptions choose the devices and the cases; the zero value checks every device in full.
@@ -32,7 +32,7 @@ func Check(ctx context.Context, launch Launch, o CheckOptions) error {
 	if o.Precisions == nil {
 		o.Precisions = doctor.Precisions
 	}
-	return doctor.RunCluster(ctx, launch.options(o.Progress), doctor.Options{
+	return doctor.RunCluster(ctx, launch.cluster(), o.Progress, doctor.Options{
 		CPUMode: o.CPUMode, Precisions: o.Precisions, CPUPrecisions: o.CPUPrecisions,
 		Quick: o.Quick, Seed: o.RandomSeed, Threads: o.Threads,
 	}, cmp.Or(o.Output, io.Discard))

@@ -2,14 +2,12 @@ package dist
 
 import (
 	"context"
-	"time"
 
 	"github.com/rgat/rgat/data"
-	"github.com/rgat/rgat/internal/base/version"
+	"github.com/rgat/rgat/internal/dist/peers"
 	"github.com/rgat/rgat/internal/dist/rendezvous"
 	"github.com/rgat/rgat/internal/prepare/partition"
-	"github.com/rgat/rgat/internal/train/job"
-	"github.com/rgat/rgat/internal/train/settings"
+	"github.com/rgat/rgat/internal/train/launch"
 )
 
 // Partition is [data.Partition] by all the processes of a job, each with the data set at hand. Process N
@@ -18,21 +16,22 @@ import (
 // If one fails or is lost, all return the cause, and none has replaced what its folder held.
 //
 // The method "scotch" needs PT-Scotch's dgpart, which runs on every machine under mpirun or srun --mpi=pmix, and otherwise on the first.
-func Partition(ctx context.Context, launch Launch, options data.PartitionOptions) error {
-	s, err := settings.New(launch.options(options.Progress))
+func Partition(ctx context.Context, place Launch, options data.PartitionOptions) error {
+	joining, err := launch.RendezvousOptions(place.cluster(), options.Progress)
 	if err != nil {
 		return err
 	}
-	s.Launch.Host = s.Launch.Process // every process works, also where several share a host
-	meeting, err := rendezvous.Join(ctx, rendezvous.Options{
-		Launch: s.Launch, Token: s.Token, Timeout: time.Duration(s.RPCTimeout * float64(time.Second)), Log: s.Progress,
-		Facts: []rendezvous.Fact{
-			job.Fact("rgat's version", version.String()), job.Fact("the command", "partition"),
-			job.Fact("--num_partitions", options.NumPartitions), job.Fact("--method", options.Method),
-			job.Fact("--random_seed", options.RandomSeed), job.Fact("--add_reverse", !options.AsStored),
-			job.Fact("--with_feature", !options.WithoutFeatures), job.Fact("--feature_dtype", options.FeatureDType),
-		},
-	})
+	joining.Host = joining.Process // every process works, also where several share a host
+	joining.PublicData = partition.IsBenchmark(options.SrcPath, options.DatasetSize)
+	for _, fact := range []peers.Fact{
+		peers.NewFact("the command", "partition"),
+		peers.NewFact("--num_partitions", options.NumPartitions), peers.NewFact("--method", options.Method),
+		peers.NewFact("--random_seed", options.RandomSeed), peers.NewFact("--add_reverse", !options.AsStored),
+		peers.NewFact("--with_feature", !options.WithoutFeatures), peers.NewFact("--feature_dtype", options.FeatureDType),
+	} {
+		joining.Facts = append(joining.Facts, fact)
+	}
+	meeting, err := rendezvous.Join(ctx, joining)
 	if err != nil {
 		return err
 	}

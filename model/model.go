@@ -1,5 +1,5 @@
 // Package model puts a trained model to work in a Go program: open a run once, then predict and embed from any number
-// of goroutines. The work is done in internal/train/saved, and docs/inference.md is the manual.
+// of goroutines. The work is done in internal/train/predict, and docs/inference.md is the manual.
 package model
 
 import (
@@ -7,16 +7,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
+	"strconv"
 
+	"github.com/rgat/rgat/internal/base/logging"
+	"github.com/rgat/rgat/internal/train/predict"
 	"github.com/rgat/rgat/internal/train/replica"
-	"github.com/rgat/rgat/internal/train/saved"
+	"github.com/rgat/rgat/internal/train/settings"
 )
 
 // The errors of a call may wrap these.
 var (
-	ErrUnknownID = saved.ErrUnknownID
-	ErrClosed    = saved.ErrClosed
+	ErrUnknownID = predict.ErrUnknownID
+	ErrClosed    = predict.ErrClosed
 )
 
 // Options change how a run is opened. The zero value samples neighbours as the run did, on a GPU if there is one
@@ -44,22 +48,34 @@ type Answer struct {
 
 // Model is a run's weights with their graph. Its methods may be called from any number of goroutines.
 // They share one device, on which they take turns.
-type Model struct{ server *saved.Server }
+type Model struct{ server *predict.Server }
 
 // Open loads a run, given as its --out_dir. The context bounds only the opening.
 func Open(ctx context.Context, run string, o Options) (*Model, error) {
 	if run == "" && o.Weights == "" {
 		return nil, errors.New("give a run's folder, or Options.Weights")
 	}
-	s, weights, err := o.settings(run)
-	if err != nil {
-		return nil, err
-	}
-	server, err := saved.Serve(ctx, s, weights)
+	server, err := predict.Serve(ctx, predict.Source{Run: run, Weights: o.Weights}, o.given(), logging.To(o.Progress))
 	if err != nil {
 		return nil, fmt.Errorf("opening the model: %w", err)
 	}
 	return &Model{server}, nil
+}
+
+// given has the options that replace the run's settings.
+func (o Options) given() settings.Values {
+	given := settings.Values{"path": o.Path, "dataset_size": o.DatasetSize}
+	maps.DeleteFunc(given, func(_, value string) bool { return value == "" })
+	if o.Threads != 0 {
+		given["threads"] = strconv.Itoa(o.Threads)
+	}
+	if o.CPU {
+		given["cpu_mode"] = "true"
+	}
+	if o.Exact {
+		given["fan_out"] = "-1"
+	}
+	return given
 }
 
 // Predict returns an answer for each id, in their order. Ids are those of the table that the nodes were imported from,
@@ -70,7 +86,7 @@ func (m *Model) Predict(ctx context.Context, ids []string) ([]Answer, error) {
 	err := m.server.Ask(ctx, ids, false, func(p replica.Prediction) {
 		at := p.First
 		for logits := range slices.Chunk(p.Logits, len(p.Logits)/len(p.Seeds)) {
-			best := saved.BestClasses(logits, 1)[0]
+			best := m.server.Task.Decode(logits, 1)[0]
 			answers[at] = Answer{ID: ids[at], Class: m.server.Names.Class(best.Class), Score: best.Score}
 			at++
 		}

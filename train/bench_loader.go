@@ -11,9 +11,11 @@ import (
 	"strings"
 
 	"github.com/rgat/rgat/internal/base/usage"
+	"github.com/rgat/rgat/internal/bench"
+	"github.com/rgat/rgat/internal/dist/peers"
 	"github.com/rgat/rgat/internal/prepare/cugraph"
-	"github.com/rgat/rgat/internal/train/bench"
 	"github.com/rgat/rgat/internal/train/job"
+	"github.com/rgat/rgat/internal/train/launch"
 	"github.com/rgat/rgat/internal/train/settings"
 )
 
@@ -37,8 +39,25 @@ type LoaderBenchmark struct {
 	Rows        []LoaderRow `json:"rows"`
 }
 
-// LoaderRow is one case: a field for each key of a row of `rgat bench loader --json`.
-type LoaderRow = bench.LoaderRow
+// LoaderRow is one case, under cuGraph's names where it has one. A batch is all the ranks' share of a
+// step, and times are the slowest rank's, in seconds.
+type LoaderRow struct {
+	ReplicationFactor int `json:"replication_factor"`
+	// Fanout is as it was given, last hop first.
+	Fanout    string `json:"fanout"`
+	BatchSize int    `json:"batch_size"`
+	// TimePerEpoch is projected from TimedBatches, if they are fewer than Batches.
+	TimePerEpoch float64 `json:"dataloading_time_per_epoch"`
+	TimePerBatch float64 `json:"dataloading_time_per_batch"`
+	// Edges is the size of the replicated graph.
+	Edges        int `json:"num_edges"`
+	Batches      int `json:"num_batches"`
+	TimedBatches int `json:"timed_batches"`
+	// SampledEdges and SampledNodes are totals over the timed batches.
+	SampledEdges int     `json:"sampled_edges"`
+	SampledNodes int     `json:"sampled_nodes"`
+	NanosPerEdge float64 `json:"ns_per_sampled_edge"`
+}
 
 // BenchLoader times an epoch of training's loader, without a model, for each case. Every node holds all
 // the edges. Of several nodes, only the first gets a result.
@@ -47,26 +66,42 @@ func BenchLoader(ctx context.Context, o BenchLoaderOptions) (*LoaderBenchmark, e
 	if err != nil {
 		return nil, usage.Errorf("%w", err)
 	}
-	s, err := settings.New(o.Options)
-	if err != nil {
-		return nil, err
-	}
-	return job.Do(ctx, s, func(ctx context.Context, j *job.Job) (*LoaderBenchmark, error) {
-		s.Say("Device: %s. World size: %d.", j.DeviceInfo().Name, j.WorldSize())
-		err := j.Agree(ctx, "to find its data", job.Fact("--replication_factors", o.ReplicationFactors),
-			job.Fact("--fanouts", o.Fanouts), job.Fact("--batch_sizes", o.BatchSizes), job.Fact("--with_feature", o.WithFeature))
+	return launch.Do(ctx, o.launching("loader"), func(ctx context.Context, j *job.Job) (*LoaderBenchmark, error) {
+		j.Log.Infof("Device: %s. World size: %d.", j.DeviceInfo().Name, j.WorldSize())
+		err := j.Agree(ctx, "to find its data", peers.NewFact("--replication_factors", o.ReplicationFactors),
+			peers.NewFact("--fanouts", o.Fanouts), peers.NewFact("--batch_sizes", o.BatchSizes), peers.NewFact("--with_feature", o.WithFeature))
 		if err != nil {
 			return nil, err
 		}
-		rows, err := bench.Loader(ctx, j, s, bench.LoaderPlan{Factors: o.ReplicationFactors, Cases: cases, WithFeatures: o.WithFeature})
+		rows, err := bench.Loader(ctx, j.With(forLargest(j.Settings(), cases)), bench.LoaderPlan{Factors: o.ReplicationFactors, Cases: cases, WithFeatures: o.WithFeature})
 		if err != nil || !j.IsFirst() {
 			return nil, err
 		}
-		return &LoaderBenchmark{Device: j.DeviceInfo().Name, WorldSize: j.WorldSize(), WithFeature: o.WithFeature, Rows: rows}, nil
+		result := &LoaderBenchmark{Device: j.DeviceInfo().Name, WorldSize: j.WorldSize(), WithFeature: o.WithFeature}
+		for _, row := range rows {
+			result.Rows = append(result.Rows, LoaderRow(row))
+		}
+		return result, nil
 	})
 }
 
-// cases also sets Options to the largest case, which is what memory is set aside for.
+// forLargest returns the settings of the largest case, which is what memory is set aside for.
+func forLargest(s settings.Settings, cases []bench.LoaderCase) settings.Settings {
+	largest := 0.0
+	for _, c := range cases {
+		rows := float64(c.BatchSize)
+		for _, count := range c.FanOut {
+			rows *= 1 + float64(uint32(count)) // -1 counts as billions
+		}
+		if rows > largest {
+			largest, s.FanOut, s.NumLayers, s.TrainBatchSize = rows, c.FanOut, len(c.FanOut), c.BatchSize
+		}
+	}
+	s.ValBatchSize, s.HiddenChannels, s.NumHeads = 1, 1, 1 // there is no model to set memory aside for
+	return s
+}
+
+// cases also turns DatasetPath into Path and DatasetSize.
 func (o *BenchLoaderOptions) cases() (cases []bench.LoaderCase, err error) {
 	if len(o.ReplicationFactors) == 0 || len(o.BatchSizes) == 0 {
 		return nil, errors.New("--replication_factors and --batch_sizes must not be empty")
@@ -78,22 +113,16 @@ func (o *BenchLoaderOptions) cases() (cases []bench.LoaderCase, err error) {
 	if err != nil {
 		return nil, err
 	}
-	largest := 0.0
 	for name := range strings.SplitSeq(o.Fanouts, ",") {
 		name = strings.TrimSpace(name)
-		fanOut, reach, err := parseDGLFanOut(name)
+		fanOut, err := parseDGLFanOut(name)
 		if err != nil {
 			return nil, err
-		}
-		if reach > largest {
-			largest, o.FanOut, o.NumLayers = reach, fanOut, len(fanOut)
 		}
 		for _, size := range o.BatchSizes {
 			cases = append(cases, bench.LoaderCase{Name: name, FanOut: fanOut, BatchSize: size})
 		}
 	}
-	o.TrainBatchSize, o.ValBatchSize = slices.Max(o.BatchSizes), 1
-	o.HiddenChannels, o.NumHeads = 1, 1 // there is no model to make room for
 	if o.DatasetPath != "" {
 		folder, err := filepath.Abs(o.DatasetPath)
 		if err != nil {
@@ -107,17 +136,15 @@ func (o *BenchLoaderOptions) cases() (cases []bench.LoaderCase, err error) {
 	return cases, nil
 }
 
-// parseDGLFanOut returns the hops in our order, and the most nodes that a seed can reach along one relation.
-func parseDGLFanOut(text string) (fanOut []int, reach float64, err error) {
-	reach = 1
+// parseDGLFanOut returns the hops in our order.
+func parseDGLFanOut(text string) (fanOut []int, err error) {
 	for _, hop := range slices.Backward(strings.Split(text, "_")) {
 		count, err := strconv.ParseInt(hop, 10, 32)
 		if err != nil || count < -1 || len(fanOut) == settings.MaxLayers {
-			return nil, 0, fmt.Errorf("--fanouts has %q; give up to %d counts of neighbours with _ between them, as in 25_25,10_10_10",
+			return nil, fmt.Errorf("--fanouts has %q; give up to %d counts of neighbours with _ between them, as in 25_25,10_10_10",
 				text, settings.MaxLayers)
 		}
 		fanOut = append(fanOut, int(count))
-		reach *= 1 + float64(uint32(count)) // -1 counts as billions
 	}
-	return fanOut, reach, nil
+	return fanOut, nil
 }

@@ -137,7 +137,7 @@ func TestACheckpointWithTheBestWeightsOfVersion1GivesThem(t *testing.T) {
 // one validates and one tests.
 func items(t *testing.T, feature func(class, column int) float32, tag func(class int) int) train.Options {
 	const count, tags, width = 600, 30, 16
-	random, o := rand.New(rand.NewPCG(1, 2)), train.DefaultOptions()
+	random, o := rand.New(rand.NewPCG(1, 2)), benchmarkRecipe()
 	o.Path, o.DatasetSize, o.OutDir, o.CPUMode, o.Threads = t.TempDir(), "mini", filepath.Join(t.TempDir(), "run"), true, 1
 	var features []float32
 	var labels, edges []int64
@@ -172,7 +172,8 @@ func toldByOwnFeatures(t *testing.T) train.Options {
 func TestAutoLearnsFromOwnFeaturesOrFromEdgesAloneAndItsConfigHasItsChoices(t *testing.T) {
 	toldByEdges := items(t, func(int, int) float32 { return 0 }, func(class int) int { return class })
 	for name, o := range map[string]train.Options{"own features": toldByOwnFeatures(t), "edges": toldByEdges} {
-		o.Auto, o.Given = true, []string{"dropout"}
+		o.Auto = true
+		testkit.Check(t, o.Set("dropout", "0.2"))
 		o.HiddenChannels = 18
 		result := mustRun(t, o)
 		if result.TestAccuracy == nil || *result.TestAccuracy < 0.97 || *result.TestMacroF1 < 0.97 || !result.StoppedEarly {
@@ -250,10 +251,10 @@ func TestAssessCountsPyGsAnswersByClassOnAnyNumberOfRanks(t *testing.T) {
 	for i, row := range logits {
 		want[[2]string{fmt.Sprint(labels[int(seeds[i])]), fmt.Sprint(slices.Index(row, slices.Max(row)))}]++
 	}
-	o := train.AssessOptions{EvaluateOptions: goldenInference(t), Split: "train"}
-	o.Seeds = ""
+	o := goldenInference(t)
+	o.Seeds, o.Split = "", "train"
 	for _, o.NumTrainingProcs = range []int{1, 5} {
-		scores := testkit.Must(train.Assess(t.Context(), o))
+		scores := testkit.Must(train.Evaluate(t.Context(), o))
 		for i, row := range scores.Confusion {
 			for j, count := range row {
 				if pair := [2]string{scores.Classes[i].Name, scores.Classes[j].Name}; count != want[pair] || scores.Seeds != miniTrainSeeds {
@@ -263,6 +264,6 @@ func TestAssessCountsPyGsAnswersByClassOnAnyNumberOfRanks(t *testing.T) {
 		}
 	}
 	o.Split = "test"
-	_, err := train.Assess(t.Context(), o)
+	_, err := train.Evaluate(t.Context(), o)
 	requireMentions(t, err, "test_idx.npy")
 }

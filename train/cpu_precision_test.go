@@ -13,7 +13,7 @@ func TestBFloat16OnACPUStaysNearFloat32AndSaysWhereItGainsNothing(t *testing.T) 
 	exact := unbrokenRun(t, goldenOptions(t, "rgat"))
 	var said strings.Builder
 	rounded := exact
-	rounded.CPUPrecision, rounded.Progress = "bf16", &said
+	rounded.Precision, rounded.Progress = "bf16", &said
 	rounded = unbrokenRun(t, rounded)
 	want, _ := readMetrics(t, exact)
 	got, _ := readMetrics(t, rounded)
@@ -29,7 +29,7 @@ func TestBFloat16OnACPUStaysNearFloat32AndSaysWhereItGainsNothing(t *testing.T) 
 
 func TestABFloat16RunResumesToTheSameBitsOnOtherThreads(t *testing.T) {
 	o := miniOptions(t)
-	o.CPUPrecision, o.TrainBatchSize, o.Resume, o.Threads = "bf16", 30, true, 1
+	o.Precision, o.TrainBatchSize, o.Resume, o.Threads = "bf16", 30, true, 1
 	want := unbrokenRun(t, o)
 	o.OutDir = t.TempDir()
 	if _, stopped := runUntil(t, o, "validation accuracy", 2); !stopped {
@@ -38,7 +38,7 @@ func TestABFloat16RunResumesToTheSameBitsOnOtherThreads(t *testing.T) {
 	o.Threads = 3
 	mustRun(t, o)
 	requireSameRun(t, o, want)
-	if !bytes.Contains(runFile(t, o, "config.yaml"), []byte("cpu_precision: bf16")) {
+	if !bytes.Contains(runFile(t, o, "config.yaml"), []byte("\nprecision: bf16")) {
 		t.Error("config.yaml leaves the precision out")
 	}
 }

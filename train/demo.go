@@ -29,7 +29,7 @@ func Demo(ctx context.Context, options Options) (*Result, error) {
 
 func generateDemo(ctx context.Context, o Options) error {
 	// A data set under another name is the user's own.
-	if _, err := settings.New(o); err != nil || o.DatasetSize != demoName {
+	if _, err := o.request("train").Check(); err != nil || o.DatasetSize != demoName {
 		return err
 	}
 	return data.Generate(ctx, data.GenerateOptions{

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rgat/rgat/internal/base/atomicfile"
 	"github.com/rgat/rgat/internal/testkit"
-	"github.com/rgat/rgat/internal/train/record"
+	"github.com/rgat/rgat/internal/train/rundir"
 )
 
 func oneStepOnGolden(t *testing.T) (Options, *watcher) {
@@ -39,7 +39,7 @@ func TestASmallGraphNamedFullIsOpenForEachOfItsMisses(t *testing.T) {
 	series.OutDir = t.TempDir()
 	submit(t, series)
 	testkit.Must(Run(t.Context(), o))
-	for _, result := range []string{textOf(t, o.OutDir, record.ResultFile), textOf(t, series.OutDir, "run_0", record.ResultFile)} {
+	for _, result := range []string{textOf(t, o.OutDir, rundir.ResultFile), textOf(t, series.OutDir, "run_0", rundir.ResultFile)} {
 		if strings.Contains(result, "--draw_seed") || strings.Contains(result, "page cache") || !strings.Contains(result, "paper nodes") {
 			t.Errorf("with a drawn seed, an emptied cache and features in memory:\n%s", result)
 		}
@@ -50,7 +50,7 @@ func TestASeedKeptFromAConfigIsNotDrawn(t *testing.T) {
 	o, _ := oneStepOnGolden(t)
 	o.Path, o.DatasetSize, o.NumClasses, o.DrawSeed, o.Resume = testkit.CopyGolden(t), "full", 7, true, true
 	testkit.Check(t, os.Rename(filepath.Join(o.Path, "mini"), filepath.Join(o.Path, "full")))
-	testkit.Check(t, atomicfile.WriteFile(filepath.Join(o.OutDir, record.ConfigFile), []byte("random_seed: 5\n")))
+	testkit.Check(t, atomicfile.WriteFile(filepath.Join(o.OutDir, rundir.ConfigFile), []byte("random_seed: 5\n")))
 	reasons := strings.Join(testkit.Must(Run(t.Context(), o)).OpenBecause, "\n")
 	if !strings.Contains(reasons, "--random_seed is 5") {
 		t.Errorf("the run is open only because:\n%s", reasons)
@@ -62,10 +62,10 @@ func TestADrawnSeedIsFreshRepeatableAndKeptOnResuming(t *testing.T) {
 	o.DrawSeed, o.Resume, o.CkptSteps = true, true, 1
 	seedOf := func() string {
 		testkit.Must(Run(t.Context(), o))
-		return logged(textOf(t, o.OutDir, record.LogFile), "seed")
+		return logged(textOf(t, o.OutDir, rundir.LogFile), "seed")
 	}
 	first := seedOf()
-	if config := textOf(t, o.OutDir, record.ConfigFile); !strings.Contains(config, "random_seed: "+first) ||
+	if config := textOf(t, o.OutDir, rundir.ConfigFile); !strings.Contains(config, "random_seed: "+first) ||
 		strings.Contains(config, "draw_seed") {
 		t.Errorf("the seed %s is not repeated by\n%s", first, config)
 	}
@@ -84,23 +84,12 @@ func TestTheSitesCommandEmptiesTheCache(t *testing.T) {
 		o.ClearCachesCommand = fmt.Sprintf("touch %s; echo a password is required; exit %d", shellquote.Join(trace), status)
 		testkit.Must(Run(t.Context(), o))
 		warned := strings.Contains(messages.seen.String(), "a password is required")
-		if got := logged(textOf(t, o.OutDir, record.LogFile), "cache_clear"); got != cleared || warned != (status != 0) ||
+		if got := logged(textOf(t, o.OutDir, rundir.LogFile), "cache_clear"); got != cleared || warned != (status != 0) ||
 			!atomicfile.Exists(trace) {
 			t.Errorf("after status %d, cache_clear is %s, and the run said %s", status, got, &messages.seen)
 		}
-		if strings.Contains(textOf(t, o.OutDir, record.ConfigFile), "touch") {
+		if strings.Contains(textOf(t, o.OutDir, rundir.ConfigFile), "touch") {
 			t.Error("the run's config holds the command")
-		}
-	}
-}
-
-func TestInMemory0WarnsWhereTheFeaturesWouldFit(t *testing.T) {
-	for tier, warns := range map[string]bool{"auto": true, "disk": false} {
-		o, messages := oneStepOnGolden(t)
-		o.InMemory, o.FeatureMemory = new(false), tier
-		testkit.Must(Run(t.Context(), o))
-		if strings.Contains(messages.seen.String(), "would fit in memory") != warns {
-			t.Errorf("with --feature_memory %s the run said %s", tier, &messages.seen)
 		}
 	}
 }

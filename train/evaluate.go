@@ -5,68 +5,42 @@ import (
 
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/train/job"
-	"github.com/rgat/rgat/internal/train/saved"
-	"github.com/rgat/rgat/internal/train/score"
+	"github.com/rgat/rgat/internal/train/launch"
+	"github.com/rgat/rgat/internal/train/predict"
 	"github.com/rgat/rgat/internal/train/settings"
+	"github.com/rgat/rgat/internal/train/task"
 )
 
-// EvaluateOptions are a run's data and model settings, with the weights to use.
+// EvaluateOptions name saved weights, and the nodes to use them on. Of Options, only what is given and
+// concerns the data, the model's shape or the devices counts.
 type EvaluateOptions struct {
 	Options `yaml:",inline"`
+	// Run is the OutDir of a run, whose settings and weights are used unless others are given.
+	Run     string `yaml:"-"`
 	Weights string `yaml:"weights" help:"model.safetensors, a checkpoint, a .ckpt of the reference's, or MLPerf Inference's RGAT.pt"`
-	Seeds   string `yaml:"seeds" help:"node ids as .npy, .pt or text; by default the validation seeds for evaluate, and every node for predict"`
+	Seeds   string `yaml:"seeds" for:"use" help:"node ids as .npy, .pt or text; by default the validation seeds for evaluate, and every node for predict"`
+	Split   string `yaml:"split" for:"evaluate" oneof:"|train|val|test" help:"train, val or test: the seeds to measure on; also prints macro-F1 and the recall of each class"`
 }
 
-// Evaluation is how well some weights classify some seeds.
-type Evaluation struct {
-	Accuracy float64 `json:"val_accuracy"`
-	Seeds    int     `json:"seeds"`
-}
-
-// AssessOptions also choose among the data set's own seeds.
-type AssessOptions struct {
-	EvaluateOptions `yaml:",inline"`
-	Split           string `yaml:"split" help:"train, val or test: the seeds to measure on; also prints macro-F1 and the recall of each class"`
-}
-
-// Scores have a field for each key of `rgat evaluate --json`: the accuracy, macro-F1, each class's recall and the confusion matrix.
-type Scores = score.Scores
-
-// ClassScores are those of one class.
-type ClassScores = score.Class
-
-// Evaluate is Assess for the accuracy alone.
-func Evaluate(ctx context.Context, o EvaluateOptions) (*Evaluation, error) {
-	scores, err := Assess(ctx, AssessOptions{EvaluateOptions: o})
-	if scores == nil {
-		return nil, err
-	}
-	return &Evaluation{scores.Accuracy, scores.Seeds}, err
-}
-
-// Assess measures saved weights. With a run's own settings it samples as that run did after the step
+// Evaluate measures saved weights. With a run's own settings it samples as that run did after the step
 // that gave them. Of several nodes, only the first gets a result.
-func Assess(ctx context.Context, o AssessOptions) (*Scores, error) {
-	if err := settings.OneOf("split", &o.Split, "", "train", "val", "test"); err != nil {
-		return nil, usage.Errorf("%w", err)
+func Evaluate(ctx context.Context, o EvaluateOptions) (*Scores, error) {
+	if err := checkOwn(&o); err != nil {
+		return nil, err
 	}
 	if o.Split != "" && o.Seeds != "" {
 		return nil, usage.Errorf("--split contradicts --seeds; leave one out")
 	}
-	s, err := o.settings()
-	if err != nil {
-		return nil, err
-	}
-	if s.IsExact() && s.Launch.Processes == 1 {
-		s.UseOneRank()
-	}
-	return job.Do(ctx, s, func(ctx context.Context, j *job.Job) (*Scores, error) {
-		m, err := saved.Open(ctx, j, s, o.Weights, o.Seeds == "")
+	launching := o.launching("evaluate")
+	launching.Request.Ranks = settings.OneRankIfExact
+	launching.Base = func(settings.Settings) (settings.Base, error) { return o.source().Base() }
+	scores, err := launch.Do(ctx, launching, func(ctx context.Context, j *job.Job) (*task.Scores, error) {
+		m, err := predict.Open(ctx, j, o.source().Path(), o.Seeds == "")
 		if err != nil {
 			return nil, err
 		}
 		defer m.Close()
-		seeds, err := o.seeds(ctx, m)
+		seeds, err := o.labelledSeeds(ctx, m)
 		if err != nil {
 			return nil, err
 		}
@@ -74,38 +48,35 @@ func Assess(ctx context.Context, o AssessOptions) (*Scores, error) {
 		if err != nil || !j.IsFirst() {
 			return nil, err
 		}
-		scores := tally.Scores(m.Data.ClassNames(s))
+		scores := tally.Scores()
 		if scores.OneClassPredicted {
-			s.Warn("%s", scores.Warning())
+			j.Log.Warn(scores.Warning())
 		}
 		return scores, nil
 	})
+	return export[Scores](scores, err)
 }
 
-func (o AssessOptions) seeds(ctx context.Context, m *saved.Model) ([]int32, error) {
+func (o EvaluateOptions) source() predict.Source {
+	return predict.Source{Run: o.Run, Weights: o.Weights}
+}
+
+func (o EvaluateOptions) labelledSeeds(ctx context.Context, m *predict.Model) ([]int32, error) {
 	if o.Seeds == "" {
-		return m.Data.Split(ctx, m.Settings, o.Split)
+		return m.Data.Split(ctx, o.Split)
 	}
 	seeds, err := m.ReadSeeds(ctx, o.Seeds)
 	if err != nil {
 		return nil, err
 	}
-	return seeds, m.Data.CheckLabels(ctx, seeds, m.Settings.Threads)
+	return seeds, m.Data.CheckLabels(ctx, seeds, m.Job.Settings().Threads)
 }
 
-func (o EvaluateOptions) settings() (*settings.Settings, error) {
-	if o.Weights == "" {
-		return nil, usage.Errorf("give a run's folder, or --weights: a model.safetensors, a checkpoint, or a .ckpt of the reference's")
+// requireOneProcess refuses a launcher for a command that runs on this machine alone.
+func requireOneProcess(command string) error {
+	place, err := launch.Locate(settings.Cluster{})
+	if err == nil && place.Processes > 1 {
+		return usage.Errorf("%s runs as one process; start it without a launcher", command)
 	}
-	return settings.ForSaved(o.Options, o.Weights)
-}
-
-// settingsAlone are for a command that runs on this machine alone.
-func (o EvaluateOptions) settingsAlone(command string) (*settings.Settings, error) {
-	o.Options = settings.OnOneMachine(o.Options)
-	s, err := o.settings()
-	if err == nil && s.Launch.Processes > 1 {
-		return nil, usage.Errorf("%s runs as one process; start it without a launcher", command)
-	}
-	return s, err
+	return err
 }

@@ -76,7 +76,7 @@ func TestLayerByLayerNamesAFeatureThatIsNotFinite(t *testing.T) {
 
 // inferenceOptions give no word of the model's shape.
 func inferenceOptions(t *testing.T) (o train.Options, checkpoint string, logits []float32) {
-	o = train.DefaultOptions()
+	o = benchmarkRecipe()
 	o.Path, o.DatasetSize, o.CPUMode, o.FanOut = testkit.CopyGolden(t), "mini", true, []int{-1, -1, -1}
 	logits, _ = readFloats(t, testkit.Path("testdata", "inference", "logits.npy"))
 	return o, testkit.Path("testdata", "inference", "RGAT.pt"), logits

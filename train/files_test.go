@@ -92,12 +92,11 @@ func TestEqualFeaturesOfAnyTypeAndOddWidthsGiveEqualWeights(t *testing.T) {
 			dtype.Encode(encoded, values, stored, 1)
 			saveInMini(t, o.Path, name, stored, encoded, shape[0], width)
 		}
-		for _, inMemory := range []bool{true, false} {
-			o.InMemory = &inMemory
+		for _, o.FeatureMemory = range []string{"host", "disk"} {
 			if got := finalWeights(t, o); want == nil {
 				want = got
 			} else if !bytes.Equal(got, want) {
-				t.Errorf("%v, in memory %v: the weights differ from those of fp32", stored, inMemory)
+				t.Errorf("%v, on %s: the weights differ from those of fp32", stored, o.FeatureMemory)
 			}
 		}
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rgat/rgat/data"
 	"github.com/rgat/rgat/internal/testkit"
-	"github.com/rgat/rgat/internal/train/checkpoint"
+	"github.com/rgat/rgat/internal/train/rundir"
 	"github.com/rgat/rgat/train"
 )
 
@@ -67,7 +67,7 @@ func checkGolden(t *testing.T, o train.Options, within tolerance) {
 // checkGoldenGradients reads the first gradients from Adam's mean, which after one step is a tenth of them.
 func checkGoldenGradients(t *testing.T, o train.Options, within tolerance) {
 	t.Helper()
-	gradients := testkit.Must(checkpoint.Read(filepath.Join(o.OutDir, "checkpoints", "step-00000001.safetensors"))).Mean
+	gradients := testkit.Must(rundir.ReadCheckpoint(filepath.Join(o.OutDir, "checkpoints", "step-00000001.safetensors"))).Mean
 	want := readTensors(t, testkit.Golden(o.Model, "gradients.safetensors"))
 	for name, gradient := range gradients {
 		for i := range gradient.Values {
@@ -99,7 +99,7 @@ func TestBothModelsReproducePyG(t *testing.T) {
 func TestEveryStoredFormReproducesPyG(t *testing.T) {
 	t.Run("the reference's CSC and fp16", func(t *testing.T) {
 		o := goldenOptions(t, "rgat")
-		o.Path, o.Layout, o.UseFP16 = filepath.Join(testkit.Fixture(t, "reference"), "compressed"), "CSC", true
+		o.Path, o.Layout, o.FeatureDType = filepath.Join(testkit.Fixture(t, "reference"), "compressed"), "CSC", "fp16"
 		checkGolden(t, o, fp16Tolerance)
 	})
 	for _, form := range []struct {
@@ -108,7 +108,7 @@ func TestEveryStoredFormReproducesPyG(t *testing.T) {
 	}{{"CSC", "fp32", fp32Tolerance}, {"CSR", "fp16", fp16Tolerance}, {"CSC", "fp8", fp8Tolerance}} {
 		t.Run("our "+form.layout+" and "+form.features+", mapped", func(t *testing.T) {
 			o := goldenOptions(t, "rgat")
-			o.Path, o.Layout, o.FeatureDType, o.InMemory = testkit.CopyGolden(t), form.layout, form.features, new(false)
+			o.Path, o.Layout, o.FeatureDType, o.FeatureMemory = testkit.CopyGolden(t), form.layout, form.features, "disk"
 			testkit.Check(t, data.CompressGraph(t.Context(), data.CompressGraphOptions{
 				Path: o.Path, DatasetSize: o.DatasetSize, Layout: form.layout, FeatureDType: form.features,
 			}))

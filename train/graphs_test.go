@@ -56,7 +56,7 @@ func TestFeaturesThatAreNotFiniteAreNamed(t *testing.T) {
 		saveInMini(t, o.Path, "fos/node_feat.npy", dtype.Float32, features, shape...)
 		// A table that is loaded is checked then, and one that is mapped when a result is not finite.
 		for _, inMemory := range []bool{true, false} {
-			o.OutDir, o.InMemory = t.TempDir(), &inMemory
+			o.OutDir, o.FeatureMemory = t.TempDir(), map[bool]string{true: "host", false: "disk"}[inMemory]
 			_, err := train.Run(t.Context(), o)
 			requireMentions(t, err, "fos", "row 5")
 			inference := train.EvaluateOptions{Options: o, Weights: o.InitWeights}

@@ -3,43 +3,51 @@ package train
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"math"
 	"os"
-	"path/filepath"
+	"strconv"
 	"time"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/rgat/rgat/internal/base/atomicfile"
 	"github.com/rgat/rgat/internal/base/folderlock"
+	"github.com/rgat/rgat/internal/base/logging"
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/mlperf/loadgen"
+	"github.com/rgat/rgat/internal/mlperf/offline"
 	"github.com/rgat/rgat/internal/train/job"
-	"github.com/rgat/rgat/internal/train/offline"
+	"github.com/rgat/rgat/internal/train/predict"
 	"github.com/rgat/rgat/internal/train/replica"
-	"github.com/rgat/rgat/internal/train/saved"
 	"github.com/rgat/rgat/internal/train/settings"
 )
 
 // InferOptions say which of MLPerf Inference's tests to run. OutDir takes the logs, and is "output" if empty.
 type InferOptions struct {
 	EvaluateOptions `yaml:",inline"`
-	Accuracy        bool    `yaml:"accuracy,omitempty" help:"answer every seed once and score the answers, in place of the timed test"`
-	UserConf        string  `yaml:"user_conf,omitempty" help:"LoadGen's settings (default user.conf, if there is one)"`
-	AuditConf       string  `yaml:"audit_conf,omitempty" help:"a compliance test's settings (default audit.config, if there is one)"`
-	QPS             float64 `yaml:"qps,omitempty" help:"the expected samples a second (default that of --user_conf, or measured)"`
-	Time            float64 `yaml:"time,omitempty" help:"the least seconds of a timed test (default 600, or that of --user_conf)"`
-	Count           int     `yaml:"count,omitempty" help:"the least samples of a timed test (default the seeds, or that of --user_conf)"`
-	Debug           bool    `yaml:"debug,omitempty" help:"also keep LoadGen's trace"`
+	Accuracy        bool    `yaml:"accuracy" help:"answer every seed once and score the answers, in place of the timed test"`
+	UserConf        string  `yaml:"user_conf" help:"LoadGen's settings (default user.conf, if there is one)"`
+	AuditConf       string  `yaml:"audit_conf" help:"a compliance test's settings (default audit.config, if there is one)"`
+	QPS             float64 `yaml:"qps" range:"0..1000000000" help:"the expected samples a second (default that of --user_conf, or measured)"`
+	Time            float64 `yaml:"time" range:"0..1000000" help:"the least seconds of a timed test (default 600, or that of --user_conf)"`
+	Count           int     `yaml:"count" range:"0.." help:"the least samples of a timed test (default the seeds, or that of --user_conf)"`
+	Debug           bool    `yaml:"debug" help:"also keep LoadGen's trace"`
 	ExpandOnce      bool    `yaml:"expand_once" help:"sample as training does, so that an answer depends on the other seeds of its batch"`
-	Submission      bool    `yaml:"submission,omitempty" help:"lay out a submission: the accuracy test, the timed test and TEST01"`
-	System          string  `yaml:"system,omitempty" help:"for --submission: YAML or JSON with the system's undetectable fields"`
+	Submission      bool    `yaml:"submission" help:"lay out a submission: the accuracy test, the timed test and TEST01"`
+	System          string  `yaml:"system" help:"for --submission: YAML or JSON with the system's undetectable fields"`
 }
 
-// Inference has a field for each key of `rgat infer --json`: the accuracy, or LoadGen's rate and verdict.
-type Inference = offline.Result
+// Inference is what one or more tests have found.
+type Inference struct {
+	// Accuracy is nil without an accuracy test.
+	Accuracy *float64 `json:"accuracy,omitempty"`
+	Seeds    int      `json:"seeds"`
+	// BatchSize is per rank.
+	BatchSize int `json:"batch_size"`
+	// SamplesPerSecond and Validity, which is VALID or INVALID, are LoadGen's for a performance test.
+	SamplesPerSecond float64 `json:"samples_per_s,omitempty"`
+	Validity         string  `json:"validity,omitempty"`
+	// Folder holds the logs, or the submission.
+	Folder string `json:"folder"`
+}
 
 // Infer runs MLPerf Inference's Offline scenario under LoadGen, on all of this machine's GPUs or else its CPU.
 // It needs a build with the tag loadgen. A test that LoadGen finds invalid is a result, not an error.
@@ -47,14 +55,16 @@ func Infer(ctx context.Context, o InferOptions) (*Inference, error) {
 	if !loadgen.Present {
 		return nil, loadgen.ErrAbsent
 	}
-	if err := o.check(); err != nil {
+	if err := cmp.Or(o.check(), requireOneProcess("infer")); err != nil {
 		return nil, err
 	}
-	s, err := o.settingsAlone("infer")
+	base, err := o.source().Base()
 	if err != nil {
 		return nil, err
 	}
-	config, err := o.configureLoadGen(s)
+	delete(base.Stored, "val_batch_size") // that of training is far too small
+	log := logging.To(o.Progress)
+	config, err := o.configureLoadGen(log)
 	if err != nil {
 		return nil, err
 	}
@@ -68,8 +78,8 @@ func Infer(ctx context.Context, o InferOptions) (*Inference, error) {
 	}
 	defer lock.Close()
 
-	return job.Do(ctx, s, func(ctx context.Context, j *job.Job) (result *Inference, err error) {
-		m, err := saved.Open(ctx, j, s, o.Weights, o.Seeds == "")
+	return job.Alone(ctx, o.request("infer"), base, log, func(ctx context.Context, j *job.Job) (result *Inference, err error) {
+		m, err := predict.Open(ctx, j, o.source().Path(), o.Seeds == "")
 		if err != nil {
 			return nil, err
 		}
@@ -79,16 +89,17 @@ func Infer(ctx context.Context, o InferOptions) (*Inference, error) {
 			return nil, err
 		}
 		system := &offline.System{Model: m, Seeds: seeds, LoadGen: config, Trace: o.Debug}
-		if err := system.ChooseBatchSize(o.ValBatchSize); err != nil {
+		if err := system.ChooseBatchSize(); err != nil {
 			return nil, err
 		}
-		method := saved.Independent
+		method := predict.Independent
 		if o.ExpandOnce {
-			method = saved.Sampled
+			method = predict.Sampled
 		}
 		err = m.WithPredictors(ctx, nil, method, func(predictors []*replica.Predictor) (err error) {
 			system.Predictors = predictors
-			result, err = o.runTests(ctx, system)
+			tested, err := o.runTests(ctx, system, base.Shape != nil)
+			result = (*Inference)(tested)
 			return err
 		})
 		return result, err
@@ -104,12 +115,9 @@ func (o *InferOptions) check() error {
 	if o.AuditConf == "" && atomicfile.Exists("audit.config") {
 		o.AuditConf = "audit.config"
 	}
-	const mostSeconds, mostRate = 1e6, 1e9
-	err := errors.Join(settings.Within("qps", o.QPS, 0, mostRate), settings.Within("time", o.Time, 0, mostSeconds),
-		settings.Within("count", o.Count, 0, math.MaxInt32))
-	switch {
+	switch err := checkOwn(o); {
 	case err != nil:
-		return usage.Errorf("%w", err)
+		return err
 	case o.Submission && o.AuditConf == "":
 		return usage.Errorf("--submission needs --audit_conf: compliance/TEST01/rgat/audit.config, in a checkout of mlcommons/inference")
 	case o.Accuracy && o.AuditConf != "":
@@ -120,7 +128,7 @@ func (o *InferOptions) check() error {
 	return nil
 }
 
-func (o InferOptions) configureLoadGen(s *settings.Settings) (*loadgen.Config, error) {
+func (o InferOptions) configureLoadGen(log *logging.Logger) (*loadgen.Config, error) {
 	// LoadGen passes over an audit file that it cannot read, and the test would then pass for one.
 	for _, file := range []struct{ flag, path string }{{"--user_conf", o.UserConf}, {"--audit_conf", o.AuditConf}} {
 		if file.path == "" {
@@ -129,7 +137,7 @@ func (o InferOptions) configureLoadGen(s *settings.Settings) (*loadgen.Config, e
 		if _, err := atomicfile.ReadSmall(file.path, 1<<20); err != nil {
 			return nil, fmt.Errorf("%s: %w", file.flag, err)
 		}
-		s.Say("LoadGen takes %s from %s.", file.flag, file.path)
+		log.Infof("LoadGen takes %s from %s.", file.flag, file.path)
 	}
 	config, err := loadgen.Configure(o.UserConf)
 	if err != nil {
@@ -141,28 +149,27 @@ func (o InferOptions) configureLoadGen(s *settings.Settings) (*loadgen.Config, e
 }
 
 // library returns the seeds that LoadGen's samples index.
-func (o InferOptions) library(ctx context.Context, m *saved.Model) ([]int32, error) {
+func (o InferOptions) library(ctx context.Context, m *predict.Model) ([]int32, error) {
 	if o.Seeds == "" {
 		return m.Data.Validation, nil
 	}
 	seeds, err := m.ReadSeeds(ctx, o.Seeds)
 	if err == nil && (o.Accuracy || o.Submission) {
-		err = m.Data.CheckLabels(ctx, seeds, m.Settings.Threads)
+		err = m.Data.CheckLabels(ctx, seeds, m.Job.Settings().Threads)
 	}
 	return seeds, err
 }
 
-func (o InferOptions) runTests(ctx context.Context, system *offline.System) (*Inference, error) {
+func (o InferOptions) runTests(ctx context.Context, system *offline.System, isPublished bool) (*offline.Result, error) {
 	result := system.NewResult(o.OutDir)
 	switch {
 	case o.Submission:
-		config, err := o.repeatable(system.Model.Settings)
+		config, err := o.repeatable(system.Model.Job.Settings())
 		if err != nil {
 			return nil, err
 		}
-		_, published := settings.InferenceShape(o.Weights)
 		return system.Submit(ctx, offline.Submission{
-			Folder: o.OutDir, AuditConf: o.AuditConf, SystemFile: o.System, Weights: o.Weights, Retrained: !published, Config: config,
+			Folder: o.OutDir, AuditConf: o.AuditConf, SystemFile: o.System, Weights: o.source().Path(), Retrained: !isPublished, Config: config,
 		})
 	case o.Accuracy:
 		accuracy, err := system.Accuracy(ctx, o.OutDir)
@@ -181,13 +188,14 @@ func (o InferOptions) runTests(ctx context.Context, system *offline.System) (*In
 }
 
 // repeatable returns a config with the data, the model and the devices. LoadGen's settings have a file of their own.
-func (o InferOptions) repeatable(s *settings.Settings) ([]byte, error) {
-	kept := InferOptions{EvaluateOptions: EvaluateOptions{Options: s.Options, Weights: o.Weights, Seeds: o.Seeds}}
-	kept.OutDir, kept.ExpandOnce = "", o.ExpandOnce
-	for _, path := range []*string{&kept.Path, &kept.Weights, &kept.Seeds} {
-		if absolute, err := filepath.Abs(*path); err == nil && *path != "" {
-			*path = absolute
+func (o InferOptions) repeatable(s settings.Settings) ([]byte, error) {
+	values := settings.ValuesOf(s.Storable())
+	for field := range settings.Fields(Options{}) {
+		if !field.IsFor("infer") {
+			delete(values, field.Name)
 		}
 	}
-	return yaml.Marshal(kept)
+	values["weights"], values["seeds"] = settings.Absolute(o.source().Path()), settings.Absolute(o.Seeds)
+	values["expand_once"] = strconv.FormatBool(o.ExpandOnce)
+	return values.YAML()
 }

@@ -46,8 +46,8 @@ func TestEvaluateCountsWhatPyGGetsRight(t *testing.T) {
 	}
 	o := goldenInference(t)
 	o.Seeds, o.NumClasses = testkit.Golden("mini", "processed", "train_idx.npy"), 0
-	want := train.Evaluation{Accuracy: right / miniTrainSeeds, Seeds: miniTrainSeeds}
-	if got := testkit.Must(train.Evaluate(t.Context(), o)); *got != want {
+	want := train.Scores{Accuracy: right / miniTrainSeeds, Seeds: miniTrainSeeds}
+	if got := testkit.Must(train.Evaluate(t.Context(), o)); got.Accuracy != want.Accuracy || got.Seeds != want.Seeds {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
@@ -55,10 +55,10 @@ func TestEvaluateCountsWhatPyGGetsRight(t *testing.T) {
 func TestEvaluateRepeatsARunsLastEvaluation(t *testing.T) {
 	o := miniOptions(t)
 	o.CheckpointOnEpochEnd, o.LearningRate = true, 0.02
-	want := train.Evaluation{Accuracy: *mustRun(t, o).ValAccuracy, Seeds: miniValidationSeeds}
+	want := train.Scores{Accuracy: *mustRun(t, o).ValAccuracy, Seeds: miniValidationSeeds}
 	for _, file := range []string{"model.safetensors", "checkpoints/step-00000010.safetensors"} {
 		got := testkit.Must(train.Evaluate(t.Context(), train.EvaluateOptions{Options: o, Weights: filepath.Join(o.OutDir, file)}))
-		if *got != want {
+		if got.Accuracy != want.Accuracy || got.Seeds != want.Seeds {
 			t.Errorf("%s: got %+v, want %+v", file, got, want)
 		}
 	}

@@ -23,7 +23,7 @@ const miniPapers, miniTrainSeeds, miniValidationSeeds, miniClasses = 120, 72, 24
 
 // miniOptions train on the golden graph with sampling and dropout: 5 steps an epoch, the last short.
 func miniOptions(t *testing.T) train.Options {
-	o := train.DefaultOptions()
+	o := benchmarkRecipe()
 	o.Path, o.DatasetSize, o.NumClasses, o.OutDir = testkit.Golden(), "mini", miniClasses, filepath.Join(t.TempDir(), "run")
 	o.HiddenChannels, o.FanOut, o.TrainBatchSize, o.ValBatchSize = 16, []int{3, 2, 2}, 16, 10
 	o.CPUMode, o.Threads = true, 1
@@ -201,4 +201,13 @@ func (m onMessage) Write(message []byte) (int, error) {
 		m.act()
 	}
 	return len(message), nil
+}
+
+// benchmarkRecipe returns the default options, with the benchmark's recipe on any graph.
+func benchmarkRecipe() train.Options {
+	o := train.DefaultOptions()
+	if err := o.Set("auto", "false"); err != nil {
+		panic(err)
+	}
+	return o
 }

@@ -33,14 +33,14 @@ func TestAccuracyOnRealGraphsIsPyGs(t *testing.T) {
 				t.Skip("set RGAT_LONG_TESTS=1 for the larger graph")
 			}
 			const seeds, epochs = 5, 20
-			o := train.DefaultOptions()
+			o := benchmarkRecipe()
 			o.Path, o.DatasetSize, o.CPUMode = testkit.RealGraph(t, graph.name), graph.name, true
 			o.HiddenChannels, o.NumLayers, o.FanOut, o.TrainBatchSize = 64, 2, []int{15, 10}, 64
 			o.LearningRate, o.Epochs, o.ValidationFracWithinEpoch = 0.002, epochs, 1
 			meanAccuracy := func(precision string) (mean float64) {
 				all := ""
 				for o.RandomSeed = 1; o.RandomSeed <= seeds; o.RandomSeed++ {
-					o.OutDir, o.CPUPrecision = t.TempDir(), precision
+					o.OutDir, o.Precision = t.TempDir(), precision
 					accuracy := *mustRun(t, o).ValAccuracy
 					mean, all = mean+accuracy/seeds, all+fmt.Sprintf(" %.3f", accuracy)
 				}
@@ -92,8 +92,8 @@ func TestWhatChangesTheWeights(t *testing.T) {
 		{"fan_out", false, func(o *train.Options) { o.FanOut = []int{3, 2, 1} }},
 		{"learning_rate", false, func(o *train.Options) { o.LearningRate *= 2 }},
 		{"layout", true, func(o *train.Options) { o.Layout = "csc" }},
-		{"in_memory", true, func(o *train.Options) { o.InMemory = new(false) }},
-		{"pin_feature", true, func(o *train.Options) { o.PinFeature = true }},
+		{"on disk", true, func(o *train.Options) { o.FeatureMemory = "disk" }},
+		{"pinned", true, func(o *train.Options) { o.FeatureMemory = "pinned" }},
 		{"evaluations", true, func(o *train.Options) { o.ValidationFracWithinEpoch, o.ValBatchSize = 1, 7 }},
 		{"checkpoints", true, func(o *train.Options) { o.CkptSteps = 3 }},
 		{"a buffer in memory", true, func(o *train.Options) { o.SampleBuffer = "memory" }},

@@ -20,7 +20,7 @@ func TestThePackageHasWhatTheSubmissionRulesList(t *testing.T) {
 	o := goldenSeries(t, 1)
 	o.Path, o.DatasetSize, o.NumClasses, o.FeatureDType = testkit.CopyGolden(t), "tiny", 7, "fp16"
 	testkit.Check(t, os.Rename(filepath.Join(o.Path, "mini"), filepath.Join(o.Path, "tiny")))
-	o.CPUPrecision = "bf16"
+	o.Precision = "bf16"
 	o.Source, o.System = t.TempDir(), filepath.Join(t.TempDir(), "system.yaml")
 	given := "system_type: edge\nsystem_type_detail: edge-server\nhost_network_card_count: 1 Integrated\n"
 	testkit.Check(t, atomicfile.WriteFile(o.System, []byte(given)))

@@ -4,21 +4,21 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"path/filepath"
 
+	"github.com/rgat/rgat/internal/base/logging"
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/train/job"
-	"github.com/rgat/rgat/internal/train/saved"
+	"github.com/rgat/rgat/internal/train/predict"
 	"github.com/rgat/rgat/internal/train/settings"
 )
 
 // PredictOptions say which nodes to classify, and what to write.
 type PredictOptions struct {
 	EvaluateOptions `yaml:",inline"`
-	Top             int    `yaml:"top" help:"how many classes to list for each node (default 1, or none with --logits or --embeddings)"`
+	Top             int    `yaml:"top" range:"0.." help:"how many classes to list for each node (default 1, or none with --logits or --embeddings)"`
 	Logits          string `yaml:"logits" help:"write the logits to this .npy file, one row for each seed, in order"`
 	Embeddings      string `yaml:"embeddings" help:"write what the linear head reads to this .npy file, one row for each seed, in order"`
-	Format          string `yaml:"format" help:"csv (the default), or jsonl, which gives ids and labels exactly as they are"`
+	Format          string `yaml:"format" oneof:"|csv|jsonl" help:"csv (the default), or jsonl, which gives ids and labels exactly as they are"`
 	// Output takes the table: node, rank, class, score. It may be nil.
 	Output io.Writer `yaml:"-"`
 }
@@ -26,24 +26,22 @@ type PredictOptions struct {
 // Predict classifies nodes with saved weights. It needs no labels. A score is the softmax of the logits.
 // It runs on one device, whatever the options say of nodes and partitions, so a cluster's settings serve as they are.
 func Predict(ctx context.Context, o PredictOptions) error {
-	if o.Top < 0 {
-		return usage.Errorf("--top is %d; it must be at least 1", o.Top)
-	}
-	if err := settings.OneOf("format", &o.Format, "", saved.CSV, saved.JSONL); err != nil {
-		return usage.Errorf("%w", err)
+	if err := cmp.Or(checkOwn(&o), requireOneProcess("predict")); err != nil {
+		return err
 	}
 	if o.Logits == "" && o.Embeddings == "" {
 		o.Top = max(o.Top, 1)
-	} else if sameName(o.Logits, o.Embeddings) {
+	} else if settings.Absolute(o.Logits) == settings.Absolute(o.Embeddings) {
 		return usage.Errorf("--logits and --embeddings name the same file, %s", o.Logits)
 	}
-	s, err := o.settingsAlone("predict")
+	base, err := o.source().Base()
 	if err != nil {
 		return err
 	}
-	s.UseOneRank()
-	_, err = job.Do(ctx, s, func(ctx context.Context, j *job.Job) (any, error) {
-		m, err := saved.Open(ctx, j, s, o.Weights, false)
+	request := o.request("predict")
+	request.Ranks = settings.OneRank
+	_, err = job.Alone(ctx, request, base, logging.To(o.Progress), func(ctx context.Context, j *job.Job) (any, error) {
+		m, err := predict.Open(ctx, j, o.source().Path(), false)
 		if err != nil {
 			return nil, err
 		}
@@ -52,22 +50,16 @@ func Predict(ctx context.Context, o PredictOptions) error {
 		if err != nil {
 			return nil, err
 		}
-		return nil, m.Predict(ctx, seeds, saved.Outputs{
+		return nil, m.Predict(ctx, seeds, predict.Outputs{
 			Table: cmp.Or(o.Output, io.Discard), Top: o.Top, Format: o.Format, Logits: o.Logits, Embeddings: o.Embeddings,
 		})
 	})
 	return err
 }
 
-func (o PredictOptions) seeds(ctx context.Context, m *saved.Model) ([]int32, error) {
+func (o PredictOptions) seeds(ctx context.Context, m *predict.Model) ([]int32, error) {
 	if o.Seeds == "" {
 		return m.EveryNode(), nil
 	}
 	return m.ReadSeeds(ctx, o.Seeds)
-}
-
-func sameName(a, b string) bool {
-	a, errA := filepath.Abs(a)
-	b, errB := filepath.Abs(b)
-	return errA == nil && errB == nil && a == b
 }

@@ -3,9 +3,10 @@ package train
 import (
 	"cmp"
 	"context"
-	"errors"
+	"io"
 	"path/filepath"
 
+	"github.com/rgat/rgat/internal/base/logging"
 	"github.com/rgat/rgat/internal/base/progress"
 	"github.com/rgat/rgat/internal/base/undo"
 	"github.com/rgat/rgat/internal/base/usage"
@@ -15,7 +16,7 @@ import (
 	"github.com/rgat/rgat/internal/format/batches"
 	"github.com/rgat/rgat/internal/loader"
 	"github.com/rgat/rgat/internal/loader/sample"
-	"github.com/rgat/rgat/internal/train/load"
+	"github.com/rgat/rgat/internal/train/run"
 	"github.com/rgat/rgat/internal/train/settings"
 )
 
@@ -23,9 +24,9 @@ import (
 // that decide a batch matter. Empty and zero values take the defaults in the help.
 type SampleOptions struct {
 	Options   `yaml:",inline"`
-	Split     string `yaml:"split" help:"train (the default), shuffled for each of --epochs, or val, once and in order"`
-	Format    string `yaml:"format" help:"parquet (the default), or npz for a file a batch that needs only NumPy"`
-	WorldSize int    `yaml:"world_size" help:"write the batches of a run with so many ranks, step by step (default --num_nodes times --num_training_procs, or 1)"`
+	Split     string `yaml:"split" oneof:"|train|val" help:"train (the default), shuffled for each of --epochs, or val, once and in order"`
+	Format    string `yaml:"format" oneof:"|parquet|npz" help:"parquet (the default), or npz for a file a batch that needs only NumPy"`
+	WorldSize int    `yaml:"world_size" range:"0..65536" help:"write the batches of a run with so many ranks, step by step (default --num_nodes times --num_training_procs, or 1)"`
 }
 
 // Sample writes batches without their features, and returns their number. Those of the training seeds are the
@@ -38,10 +39,11 @@ func Sample(ctx context.Context, o SampleOptions) (int, error) {
 	if err := batches.RequireUnused(s.OutDir); err != nil {
 		return 0, err
 	}
-	if err := load.FetchIfMissing(ctx, s); err != nil {
+	log := logging.To(o.Progress)
+	if err := run.FetchIfMissing(ctx, s, log); err != nil {
 		return 0, err
 	}
-	data, err := dataset.Open(ctx, s.DatasetOptions())
+	data, err := dataset.Open(ctx, s.DatasetOptions(log.Warning))
 	if err != nil {
 		return 0, err
 	}
@@ -70,42 +72,36 @@ func Sample(ctx context.Context, o SampleOptions) (int, error) {
 		return 0, err
 	}
 	defer w.Discard()
-	if err := writeBatches(ctx, s, w, data, schedule, steps*o.WorldSize); err != nil {
+	if err := writeBatches(ctx, s, log, w, data, schedule, steps*o.WorldSize); err != nil {
 		return 0, err
 	}
 	return steps * o.WorldSize, w.Commit()
 }
 
-func (o *SampleOptions) settings() (*settings.Settings, error) {
+func (o *SampleOptions) settings() (s settings.Settings, err error) {
 	const maxWorldSize = 1 << 16
 	if len(o.FanOut) > 0 {
 		o.NumLayers = len(o.FanOut) // there is no model to contradict
 	}
-	err := errors.Join(
-		settings.OneOf("split", &o.Split, "", "train", "val"),
-		settings.OneOf("format", &o.Format, "", batches.Parquet, batches.NPZ),
-		settings.Within("world_size", o.WorldSize, 0, maxWorldSize))
-	if o.OutDir == "" {
-		err = errors.Join(err, errors.New("--out_dir must name the folder for the batches"))
+	if err := checkOwn(o); err != nil {
+		return s, err
 	}
-	if err != nil {
-		return nil, usage.Errorf("%w", err)
-	}
-	s, err := settings.New(o.Options)
-	if err != nil {
-		return nil, err
+	if s, err = o.request("sample").Resolve(settings.Base{}, settings.Hardware{Machines: o.NumNodes}); err != nil {
+		return s, err
 	}
 	o.Split, o.Format = cmp.Or(o.Split, "train"), cmp.Or(o.Format, batches.Parquet)
 	o.WorldSize = cmp.Or(o.WorldSize, max(1, o.NumNodes)*max(1, o.NumTrainingProcs))
-	if o.WorldSize > maxWorldSize {
-		return nil, usage.Errorf("--num_nodes times --num_training_procs is %d ranks, and the most is %d", o.WorldSize, maxWorldSize)
+	switch {
+	case o.OutDir == "":
+		return s, usage.Errorf("--out_dir must name the folder for the batches")
+	case o.WorldSize > maxWorldSize:
+		return s, usage.Errorf("--num_nodes times --num_training_procs is %d ranks, and the most is %d", o.WorldSize, maxWorldSize)
 	}
-	s.DefaultBatchSizes(max(1, o.NumNodes))
-	return s, nil
+	return s.OnRanks(o.WorldSize)
 }
 
 // writeBatches samples on the host. A GPU would give the same batches, and writing takes longer than either.
-func writeBatches(ctx context.Context, s *settings.Settings, w *batches.Writer, data *dataset.Dataset, schedule loader.Schedule, count int) (err error) {
+func writeBatches(ctx context.Context, s settings.Settings, log io.Writer, w *batches.Writer, data *dataset.Dataset, schedule loader.Schedule, count int) (err error) {
 	var opened undo.Stack
 	defer opened.Run()
 	host := cpu.New(1)
@@ -127,7 +123,7 @@ func writeBatches(ctx context.Context, s *settings.Settings, w *batches.Writer, 
 		return err
 	}
 
-	bar := progress.New(s.Progress, "sample", int64(count), "batches")
+	bar := progress.New(log, "sample", int64(count), "batches")
 	defer bar.Done()
 	for batch, err := range stream.Batches(0, count) {
 		if err := cmp.Or(err, context.Cause(ctx)); err != nil {

@@ -9,11 +9,10 @@ import (
 	"github.com/rgat/rgat/internal/format/batches"
 	"github.com/rgat/rgat/internal/format/manifest"
 	"github.com/rgat/rgat/internal/testkit"
-	"github.com/rgat/rgat/internal/train/feed"
 	"github.com/rgat/rgat/internal/train/job"
+	"github.com/rgat/rgat/internal/train/launch"
 	"github.com/rgat/rgat/internal/train/load"
 	"github.com/rgat/rgat/internal/train/replica"
-	"github.com/rgat/rgat/internal/train/settings"
 )
 
 // The last of three ranks writes what its loader gives the model, and Sample's files must have the same checksums.
@@ -27,22 +26,18 @@ func TestSampleWritesTheBatchesOfARun(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		s, err := settings.New(o.Options)
-		if err != nil {
-			t.Fatal(err)
-		}
-		ofRun, err := job.Do(t.Context(), s, func(ctx context.Context, j *job.Job) (string, error) {
-			data, err := load.Open(ctx, j, s, s.DatasetOptions())
+		ofRun, err := launch.Do(t.Context(), o.launching("train"), func(ctx context.Context, j *job.Job) (string, error) {
+			data, err := load.Open(ctx, j, j.DatasetOptions())
 			if err != nil {
 				return "", err
 			}
 			defer data.Close()
-			state, err := replica.StateFrom(replica.Origin{}, s, data)
+			state, err := replica.StateFrom(replica.Origin{}, j.Settings(), data)
 			if err != nil {
 				return "", err
 			}
 			folder := t.TempDir()
-			return folder, replica.Each(feed.Options{Job: j, Settings: s, Data: data}, state.Weights, func(r *replica.Replica) error {
+			return folder, replica.Each(replica.Options{Job: j, Data: data}, state.Weights, func(r *replica.Replica) error {
 				if r.Rank.World.Rank() < ranks-1 {
 					return nil
 				}

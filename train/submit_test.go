@@ -16,9 +16,8 @@ import (
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/mlperf/rules"
 	"github.com/rgat/rgat/internal/testkit"
-	"github.com/rgat/rgat/internal/train/checkpoint"
-	"github.com/rgat/rgat/internal/train/record"
 	"github.com/rgat/rgat/internal/train/run"
+	"github.com/rgat/rgat/internal/train/rundir"
 )
 
 // goldenSeries has runs that reach their target at the first evaluation, after 8 steps.
@@ -91,7 +90,7 @@ func TestInterruptedSeriesKeepsFinishedRunsAndRepeatsTheCutOne(t *testing.T) {
 	if _, err := Submit(ctx, o); !errors.Is(err, context.Canceled) {
 		t.Fatalf("an interruption gives %v", err)
 	}
-	first, cut := resultLog(t, o, 0), textOf(t, o.OutDir, "run_1", record.LogFile)
+	first, cut := resultLog(t, o, 0), textOf(t, o.OutDir, "run_1", rundir.LogFile)
 	if !strings.Contains(cut, "aborted") {
 		t.Fatalf("run 1 was not cut:\n%s", cut)
 	}
@@ -106,7 +105,7 @@ func TestInterruptedSeriesKeepsFinishedRunsAndRepeatsTheCutOne(t *testing.T) {
 	if resultLog(t, o, 0) != first || logged(resultLog(t, o, 1), "seed") != logged(cut, "seed") {
 		t.Error("run 0 was repeated, or run 1 got another seed")
 	}
-	if steps := strings.Count(textOf(t, o.OutDir, "run_1", record.MetricsFile), `"loss"`); steps != 8 || atomicfile.Exists(filepath.Join(o.OutDir, "run_1", checkpoint.FolderName)) {
+	if steps := strings.Count(textOf(t, o.OutDir, "run_1", rundir.MetricsFile), `"loss"`); steps != 8 || atomicfile.Exists(string(rundir.CheckpointsOf(filepath.Join(o.OutDir, "run_1")))) {
 		t.Errorf("run 1 has %d steps, or what its first try left", steps)
 	}
 	seeds := map[string]bool{}

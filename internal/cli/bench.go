@@ -49,7 +49,7 @@ func newBenchTrain() *cobra.Command {
 		},
 	}
 	addJSONFlag(cmd, &asJSON)
-	addTrainFlags(cmd, &options)
+	addOptionFlags(cmd, "bench", &options, &options.Options)
 	return cmd
 }
 
@@ -71,7 +71,7 @@ func printBenchmark(w io.Writer, b *train.Benchmark) error {
 	printRate("sampling", "sample_seeds_per_s", b.SampleSeedsPerS)
 	fmt.Fprintf(table, "a seed needs\t%.0f rows (%s), %.0f edges, %.3g GFLOP\n",
 		b.RowsPerSeed, humanize.Bytes(uint64(b.FeatureBytesPerSeed)), b.EdgesPerSeed, b.GFLOPPerSeed)
-	fmt.Fprintf(table, "share of the product peak\t%.0f%% of %.0f GFLOP/s a device\n",
+	fmt.Fprintf(table, "share of the peak\t%.0f%% of %.0f GFLOP/s a device\n",
 		100*b.TrainSeedsPerS*b.GFLOPPerSeed/float64(b.WorldSize)/b.PeakGFLOPS, b.PeakGFLOPS)
 	fmt.Fprintf(table, "activations\t%s a rank\n", humanize.Bytes(uint64(b.ActivationBytes)))
 	return table.Flush()

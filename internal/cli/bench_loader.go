@@ -48,12 +48,9 @@ are those of cuGraph's loader benchmark. The launch flags of train run it on sev
 	addJSONFlag(cmd, &asJSON)
 	cmd.Flags().BoolVar(&asCSV, "csv", false, "print the rows as CSV")
 	cmd.Flags().BoolVar(&onHost, "do_not_use_uva", false, "cuGraph's name for --graph_memory host")
-	addTrainFlags(cmd, &options)
+	addOptionFlags(cmd, "loader", &options, &options.Options)
 	cmd.MarkFlagsMutuallyExclusive("json", "csv")
 	cmd.MarkFlagsMutuallyExclusive("do_not_use_uva", "graph_memory")
-	showOnly(cmd, "json", "csv", "do_not_use_uva", "config", "dataset_path", "replication_factors", "fanouts", "batch_sizes", "with_feature",
-		"path", "dataset_size", "target_type", "add_reverse", "layout", "max_steps", "random_seed", "cpu_mode", "threads",
-		"num_training_procs", "graph_memory", "feature_memory", "feature_dtype", "sample_buffer", "seeds_per_call")
 	cmd.Flag("max_steps").Usage = "time only so many batches of each epoch, and project the rest; 0 times all"
 	return cmd
 }

@@ -123,25 +123,21 @@ func TestEveryConfigTrainsAndFullsHaveTheReferencesRates(t *testing.T) {
 		t.Fatal("there are no configs")
 	}
 	for _, config := range configs {
-		text, err := os.ReadFile(config)
+		flags, err := parseTrain("--config", config)
 		if err != nil {
-			t.Fatal(err)
-		}
-		flags := newTrain().Flags()
-		if err := applyConfig(flags, text); err != nil {
 			t.Fatalf("%s: %v", config, err)
 		}
 		number := func(flag string) float64 {
-			value, _ := strconv.ParseFloat(flags.Lookup(flag).Value.String(), 64)
+			value, _ := strconv.ParseFloat(flags[flag], 64)
 			return value
 		}
 		batch := max(number("num_nodes"), 1) * number("num_training_procs") * number("train_batch_size")
-		if flags.Lookup("dataset_size").Value.String() == "full" && rates[batch] != number("learning_rate") {
+		if flags["dataset_size"] == "full" && rates[batch] != number("learning_rate") {
 			t.Errorf("%s has the rate %g at a global batch of %g", config, number("learning_rate"), batch)
 		}
 
 		// Only the data and the machine are replaced.
-		outputOf(t, "train", "--config", config, "--out_dir", t.TempDir(), "--path", testkit.Golden(), "--dataset_size", "mini",
+		outputOf(t, "train", "--config", config, "--auto=false", "--out_dir", t.TempDir(), "--path", testkit.Golden(), "--dataset_size", "mini",
 			"--num_classes", "7", "--hidden_channels", "8", "--num_nodes", "1", "--num_training_procs", "1", "--cpu_mode", "--precision", "fp32")
 	}
 }

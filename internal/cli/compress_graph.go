@@ -26,7 +26,7 @@ fp16 or fp8, beside the original files. train then maps them. A rerun keeps what
 	flags.StringVar(&o.DatasetSize, "dataset_size", "full", sizeHelp)
 	flags.StringVar(&o.Layout, "layout", "CSC", "CSC or CSR; COO converts only the features")
 	flags.Var(unless{&o.AsStored}, "add_reverse", reverseHelp)
-	addPrecisionFlags(cmd, &o.FeatureDType, "also write the features in fp16, or in fp8 with a scale for each table")
+	cmd.Flags().StringVar(&o.FeatureDType, "feature_dtype", "", "also write the features in fp16, or in fp8 with a scale for each table")
 	addLimitFlags(cmd, &o.MemoryLimit, &o.Threads)
 	return cmd
 }

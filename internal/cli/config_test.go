@@ -12,21 +12,31 @@ import (
 
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/testkit"
+	"github.com/rgat/rgat/internal/train/settings"
 	"github.com/rgat/rgat/train"
 )
 
 // optionsFrom parses train's command line, with a config that it writes into the folder.
-func optionsFrom(folder, config, flags string) (train.Options, error) {
-	options, path := train.DefaultOptions(), filepath.Join(folder, "config.yaml")
+func optionsFrom(folder, config, flags string) (settings.Values, error) {
+	path := filepath.Join(folder, "config.yaml")
 	if err := os.WriteFile(path, []byte(config), 0o666); err != nil {
-		return options, err
+		return nil, err
 	}
-	root, cmd := newRoot(), &cobra.Command{Use: "parse", Run: func(*cobra.Command, []string) {}}
-	addTrainFlags(cmd, &options)
-	root.AddCommand(cmd)
-	root.SetArgs(append([]string{"parse", "--config", path}, strings.Fields(flags)...))
-	err := root.Execute()
-	return options, err
+	return parseTrain(append([]string{"--config", path}, strings.Fields(flags)...)...)
+}
+
+// parseTrain returns the value of each of train's own flags, and runs nothing.
+func parseTrain(args ...string) (settings.Values, error) {
+	root, values := newRoot(), settings.Values{}
+	cmd, _, _ := root.Find([]string{"train"})
+	cmd.RunE = func(*cobra.Command, []string) error {
+		for field := range settings.Fields(train.Options{}) {
+			values[field.Name] = cmd.Flags().Lookup(field.Name).Value.String()
+		}
+		return nil
+	}
+	root.SetArgs(append([]string{"train"}, args...))
+	return values, root.Execute()
 }
 
 const cleanConfig = "path: my données\nfan_out: [10, 5]\nlearning_rate: 0.002\nepochs: 1000\nuse_fp16: true\nin_memory: 0\nvalidation_acc: 2\n"
@@ -52,9 +62,9 @@ func configsAsPeopleSaveThem() map[string]string {
 func TestAConfigReadsTheSameHoweverItWasSaved(t *testing.T) {
 	want := train.DefaultOptions()
 	want.Path, want.FanOut, want.LearningRate, want.Epochs = "my données", []int{10, 5}, 0.002, 1000
-	want.UseFP16, want.InMemory, want.ValidationAcc = true, new(false), new(2.0)
+	want.FeatureDType, want.FeatureMemory, want.ValidationAcc = "fp16", "disk", new(2.0)
 	for name, config := range configsAsPeopleSaveThem() {
-		if got, err := optionsFrom(t.TempDir(), config, ""); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := optionsFrom(t.TempDir(), config, ""); err != nil || !reflect.DeepEqual(got, settings.ValuesOf(want)) {
 			t.Errorf("%s: got %+v (%v)", name, got, err)
 		}
 	}
@@ -62,10 +72,10 @@ func TestAConfigReadsTheSameHoweverItWasSaved(t *testing.T) {
 
 func TestFlagsWinOverAConfig(t *testing.T) {
 	got, err := optionsFrom(t.TempDir(), cleanConfig, "--epochs 2 --fan-out 7 --feature_dtype fp8 --feature_memory host")
-	if err != nil || got.Epochs != 2 || len(got.FanOut) != 1 || got.LearningRate != 0.002 {
+	if err != nil || got["epochs"] != "2" || got["fan_out"] != "7" || got["learning_rate"] != "0.002" {
 		t.Errorf("got %+v (%v)", got, err)
 	}
-	if got.UseFP16 || got.InMemory != nil {
+	if got["feature_dtype"] != "fp8" || got["feature_memory"] != "host" {
 		t.Error("a flag must also override the keys that say the same thing in other words")
 	}
 }
@@ -104,15 +114,11 @@ func FuzzConfig(f *testing.F) {
 	for config := range wrongConfigs {
 		f.Add(config[:min(len(config), 100)])
 	}
+	folder := f.TempDir()
 	f.Fuzz(func(t *testing.T, config string) {
 		defer testkit.BoundAllocation(t, len(config))()
-		options, cmd := train.DefaultOptions(), new(cobra.Command)
-		addTrainFlags(cmd, &options)
-		if err := cmd.Flags().Set("epochs", "7"); err != nil {
-			t.Fatal(err)
-		}
-		if err := applyConfig(cmd.Flags(), []byte(config)); options.Epochs != 7 {
-			t.Errorf("the config overrode a flag with %d (%v)", options.Epochs, err)
+		if got, err := optionsFrom(folder, config, "--epochs 7"); err == nil && got["epochs"] != "7" {
+			t.Errorf("the config overrode a flag with %s", got["epochs"])
 		}
 	})
 }

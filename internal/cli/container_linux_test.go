@@ -134,7 +134,7 @@ func TestEveryCommandOnAFullDiskSaysSoAndThenCompletes(t *testing.T) {
 	if !inContainer(t) {
 		return
 	}
-	const tiny = " --dataset_size mini --hidden_channels 4 --num_layers 1 --epochs 1 --train_batch_size 24 --cpu_mode "
+	const tiny = " --auto=false --dataset_size mini --hidden_channels 4 --num_layers 1 --epochs 1 --train_batch_size 24 --cpu_mode "
 	earlier := t.TempDir()
 	requireStatus(t, 0, "train"+tiny+"--path "+testkit.Golden()+" --out_dir "+earlier)
 	for _, command := range []string{

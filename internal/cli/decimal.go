@@ -1,11 +1,13 @@
 package cli
 
 import (
-	"errors"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/rgat/rgat/internal/train/settings"
 )
 
 // decimal is an integer flag that reads 010 as ten, as the reference does. pflag would read it as
@@ -13,20 +15,17 @@ import (
 type decimal struct{ pflag.Value }
 
 func (d decimal) Set(text string) error {
-	number, err := strconv.ParseInt(text, 10, 64)
+	number, err := settings.ParseInt(text)
 	if err != nil {
-		return errors.New("give a whole number")
+		return err
 	}
 	return d.Value.Set(strconv.FormatInt(number, 10))
 }
 
 func makeIntegersDecimal(cmd *cobra.Command) {
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		if kind := f.Value.Type(); kind == "int" || kind == "int64" {
+		if _, parsesItself := f.Value.(funcValue); !parsesItself && strings.HasPrefix(f.Value.Type(), "int") {
 			f.Value = decimal{f.Value}
 		}
 	})
-	for _, child := range cmd.Commands() {
-		makeIntegersDecimal(child)
-	}
 }

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rgat/rgat/dist"
-	"github.com/rgat/rgat/internal/train/doctor"
+	"github.com/rgat/rgat/internal/doctor"
 )
 
 func newDoctor() *cobra.Command {

@@ -4,26 +4,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rgat/rgat/data"
-	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/prepare/download"
 )
 
 func newDownload() *cobra.Command {
 	var o data.DownloadOptions
-	var datasetType string
 	cmd := &cobra.Command{
 		Use:   "download",
 		Short: "Fetch one of IGBH's five sizes",
 		Long: `Fetch IGBH, check it, and unpack it. Full takes 2.2 TB. Run the same command again to go on after
-an interruption, or to mend files that are missing or cut short, also after another tool.
+an interruption, or to fix files that are missing or cut short, also after another tool.
 IGBH comes without seeds: split-seeds makes them.`,
 		Example: `  rgat download --dataset_size tiny
   rgat download --dataset_size full --path /igbh --mirror https://mirror.example.org/igbh`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if datasetType != "heterogeneous" {
-				return usage.Errorf("--dataset_type must be heterogeneous, the benchmark's graph, not %q", datasetType)
-			}
 			o.Progress = cmd.ErrOrStderr()
 			return printFolder(cmd, o.Path, o.DatasetSize, data.Download(cmd.Context(), o))
 		},
@@ -31,10 +26,8 @@ IGBH comes without seeds: split-seeds makes them.`,
 	flags := cmd.Flags()
 	flags.StringVar(&o.Path, "path", defaultDataPath(), pathHelp)
 	flags.StringVar(&o.DatasetSize, "dataset_size", "tiny", "tiny, small, medium, large or full")
-	flags.StringVar(&datasetType, "dataset_type", "heterogeneous", "the only type there is here")
 	flags.StringVar(&o.Mirror, "mirror", "", "address of a server that has the publishers' paths below it (default $RGAT_MIRROR)")
 	flags.StringVar(&o.MD5, "md5", "", "checksum of an archive that was packed anew (default $RGAT_ARCHIVE_MD5, else the published one)")
-	flags.IntVar(&o.Retries, "retries", download.DefaultRetries, "attempts in a row that may bring no new byte")
-	flags.Bool("confirm_download", false, "has no effect: this command never asks")
+	flags.IntVar(&o.Retries, "retries", download.DefaultRetries, "give up after this many retries without progress")
 	return cmd
 }

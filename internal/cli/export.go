@@ -18,8 +18,6 @@ func newExport() *cobra.Command {
 			return train.Export(options)
 		},
 	}
-	addTrainFlags(cmd, &options)
-	acceptRun(cmd, &options.EvaluateOptions)
-	showOnly(cmd, "weights", "output")
+	addWeightsFlags(cmd, &options, &options.EvaluateOptions)
 	return cmd
 }

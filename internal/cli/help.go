@@ -4,27 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
-)
 
-// flagSections break up the long list of train's flags. Each begins at its first flag.
-var flagSections = []struct{ first, heading string }{
-	{"path", "Data"},
-	{"in_memory", "Memory"},
-	{"model", "Model"},
-	{"train_batch_size", "Training"},
-	{"cpu_mode", "Devices"},
-	{"num_nodes", "Several nodes"},
-	{"sample_buffer", "Sample buffers"},
-	{"out_dir", "Files and checkpoints"},
-	{"submission_org", "The MLPerf log"},
-	{"edge_dir", "Accepted for the reference's commands"},
-}
+	"github.com/rgat/rgat/internal/train/settings"
+)
 
 func init() { cobra.AddTemplateFunc("describeFlags", describeFlags) }
 
@@ -39,42 +26,44 @@ func addHelp(root *cobra.Command) {
 }
 
 // describeFlags lists a command's own flags, and then by section those that it shares with train.
-func describeFlags(cmd *cobra.Command) string {
+func describeFlags(cmd *cobra.Command) (text string) {
 	width, _, _ := term.GetSize(int(os.Stdout.Fd())) // 0 without a terminal, which wraps nothing
-	if cmd.Flags().SortFlags {
-		return cmd.LocalFlags().FlagUsagesWrapped(width)
-	}
-	sections := map[string]*pflag.FlagSet{}
-	shared, heading := newTrain().Flags(), ""
-	headings := map[string]string{}
-	shared.VisitAll(func(flag *pflag.Flag) {
-		for _, section := range flagSections {
-			if section.first == flag.Name {
-				heading = section.heading
-			}
-		}
-		headings[flag.Name] = heading
-	})
+	sections, headings := map[string]*pflag.FlagSet{"": {}}, []string{""}
 	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
-		if heading := headings[flag.Name]; !flag.Hidden {
-			if sections[heading] == nil {
-				sections[heading] = new(pflag.FlagSet)
-			}
-			sections[heading].AddFlag(flag)
+		heading := strings.Join(flag.Annotations[sectionNote], "")
+		if sections[heading] == nil {
+			sections[heading] = new(pflag.FlagSet)
 		}
+		if heading != referenceSection { // that one comes last
+			headings = append(headings, heading)
+		}
+		shown := *flag
+		if shown.DefValue == "" || shown.DefValue == "0" || shown.DefValue == "false" {
+			shown.Value = funcValue{kind: flag.Value.Type(), get: func() string { return "" }} // pflag then prints no default
+		}
+		sections[heading].AddFlag(&shown)
 	})
-	text := sections[""].FlagUsagesWrapped(width)
-	for _, section := range flagSections {
-		if flags := sections[section.heading]; flags != nil {
-			text += "\n" + section.heading + ":\n" + flags.FlagUsagesWrapped(width)
+	for _, heading := range append(headings, referenceSection) {
+		if flags := sections[heading]; flags != nil && heading != "" {
+			text += "\n" + heading + ":\n" + flags.FlagUsagesWrapped(width)
+			delete(sections, heading)
 		}
 	}
-	return text
+	return sections[""].FlagUsagesWrapped(width) + text
 }
 
-// showOnly keeps out of the help those of train's flags that a command accepts and has no use for.
-func showOnly(cmd *cobra.Command, names ...string) {
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) { flag.Hidden = !slices.Contains(names, flag.Name) })
+// addSuggestions has the shell offer the values of flags that take one of a few.
+func addSuggestions(cmd *cobra.Command) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		words := settings.Words(flag.Name)
+		if flag.Name == "dataset" || flag.Name == "dataset_size" {
+			words = []string{"tiny", "small", "medium", "large", "full"}
+		}
+		if len(words) > 0 {
+			// It fails only for a flag that is missing, or has suggestions already.
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+		}
+	})
 }
 
 // onlyFlags is cobra.NoArgs, which would call a stray value an unknown command.

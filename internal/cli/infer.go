@@ -1,113 +1,57 @@
 package cli
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
+	"io"
 
 	"github.com/spf13/cobra"
 
-	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/train"
 )
 
-const runHelp = `RUN is the --out_dir of a run, and stands for its config.yaml and model.safetensors, on this machine alone.
-Or give --weights, with the data and model flags of their run. The other flags of train are accepted too.`
-
-var (
-	inferenceFlags = []string{
-		"config", "weights", "seeds", "path", "dataset_size", "num_classes", "target_type", "add_reverse", "graph_rules", "layout", "in_memory",
-		"feature_dtype", "feature_memory", "graph_memory", "model", "hidden_channels", "num_layers", "num_heads", "self_connection",
-		"fan_out", "val_batch_size", "random_seed",
-		"cpu_mode", "threads", "precision", "cpu_precision",
-	}
-	launchFlags = []string{
-		"num_training_procs", "num_nodes", "node_rank", "master_addr", "training_pg_master_port", "rpc_timeout", "job_token", "use_partitions",
-	}
-)
-
-func newEvaluate() *cobra.Command {
-	options := train.AssessOptions{EvaluateOptions: train.EvaluateOptions{Options: trainDefaults()}}
+func newInfer() *cobra.Command {
+	options := train.InferOptions{EvaluateOptions: train.EvaluateOptions{Options: trainDefaults()}}
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "evaluate [RUN]",
-		Short: "Measure the accuracy of saved weights",
-		Long:  "Measure the accuracy of saved weights.\n\n" + runHelp,
-		Example: "  rgat evaluate runs/first\n" +
-			"  rgat evaluate runs/first --split test\n" +
-			"  rgat evaluate --dataset_size full --weights model_seq_2000.ckpt",
+		Use:   "infer [RUN]",
+		Short: "Run MLPerf Inference's Offline scenario under LoadGen",
+		Long: "Run MLPerf Inference's Offline scenario on the validation seeds, with all of this machine's GPUs or else its CPU.\n" +
+			"It needs a build with LoadGen: scripts/build --loadgen PREFIX. " +
+			"The flags of the reference's main.py are accepted.\n\n" + runHelp,
+		Example: "  rgat infer --weights RGAT.pt --path /data --accuracy --out_dir accuracy\n" +
+			"  rgat infer runs/first --time 60 --out_dir performance",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Progress = cmd.ErrOrStderr()
-			result, err := train.Assess(cmd.Context(), options)
-			if err != nil || result == nil {
+			result, err := train.Infer(cmd.Context(), options)
+			switch {
+			case err != nil:
 				return err
+			case asJSON:
+				err = json.NewEncoder(cmd.OutOrStdout()).Encode(result)
+			default:
+				printInference(cmd.OutOrStdout(), result)
 			}
-			if asJSON {
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(struct {
-					ValAccuracy float64 `json:"val_accuracy"`
-					*train.Scores
-				}{result.Accuracy, result})
+			if err == nil && result.Validity == "INVALID" {
+				return errShortfall
 			}
-			return printScores(cmd.OutOrStdout(), cmd.ErrOrStderr(), result, options.Split != "")
+			return err
 		},
 	}
 	addJSONFlag(cmd, &asJSON)
-	addTrainFlags(cmd, &options)
-	acceptRun(cmd, &options.EvaluateOptions)
-	showOnly(cmd, slices.Concat(inferenceFlags, launchFlags, []string{"split", "json"})...)
+	addWeightsFlags(cmd, &options, &options.EvaluateOptions)
+	cmd.Flag("out_dir").Usage = "the folder for LoadGen's logs (default output)"
+	cmd.Flag("val_batch_size").Usage = "samples per rank in a batch (default 1024, or up to 8192 if there is ample memory)"
+	cmd.Flag("seeds").Usage = "node ids as .npy, .pt or text, which LoadGen's samples index (default the validation seeds)"
 	return cmd
 }
 
-func newPredict() *cobra.Command {
-	options := train.PredictOptions{EvaluateOptions: train.EvaluateOptions{Options: trainDefaults()}}
-	cmd := &cobra.Command{
-		Use:   "predict [RUN]",
-		Short: "Classify nodes with saved weights",
-		Long:  "Classify nodes with saved weights, and print their best classes as CSV: node, rank, class, score.\n\n" + runHelp,
-		Example: "  rgat predict runs/first --top 3 > classes.csv\n" +
-			"  rgat predict runs/first --seeds ids.txt --logits logits.npy\n" +
-			"  rgat predict runs/first --fan_out=-1,-1,-1 --embeddings embeddings.npy",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			options.Progress, options.Output = cmd.ErrOrStderr(), cmd.OutOrStdout()
-			return train.Predict(cmd.Context(), options)
-		},
+func printInference(w io.Writer, r *train.Inference) {
+	if r.Accuracy != nil {
+		fmt.Fprintf(w, "accuracy %.6f on %d seeds\n", *r.Accuracy, r.Seeds)
 	}
-	addTrainFlags(cmd, &options)
-	acceptRun(cmd, &options.EvaluateOptions)
-	showOnly(cmd, slices.Concat(inferenceFlags, []string{"top", "format", "logits", "embeddings"})...)
-	return cmd
-}
-
-// acceptRun lets a run's folder stand for --config and --weights, but for some flags. It comes after the config's flag.
-func acceptRun(cmd *cobra.Command, options *train.EvaluateOptions, except ...string) {
-	cmd.Args = cobra.MaximumNArgs(1)
-	cmd.ValidArgsFunction = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
-	readConfig := cmd.PreRunE
-	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return readConfig(cmd, args)
-		}
-		config, weights := filepath.Join(args[0], "config.yaml"), filepath.Join(args[0], "model.safetensors")
-		if cmd.Flags().Changed("config") {
-			return usage.Errorf("%s stands for --config %s; leave one out", args[0], config)
-		}
-		if _, err := os.Stat(config); err != nil {
-			return fmt.Errorf("%s holds no run: %w; give the --out_dir of one, or --weights", args[0], err)
-		}
-		for _, name := range slices.Concat(launchFlags, except) {
-			cmd.Flag(name).Changed = true // so the config does not set it
-		}
-		options.Weights = cmp.Or(options.Weights, weights)
-		if err := cmd.Flags().Set("config", config); err != nil {
-			return err
-		}
-		return readConfig(cmd, args)
+	if r.Validity != "" {
+		fmt.Fprintf(w, "%s: %.1f samples/s\n", r.Validity, r.SamplesPerSecond)
 	}
-}
-
-func addJSONFlag(cmd *cobra.Command, asJSON *bool) {
-	cmd.Flags().BoolVar(asJSON, "json", false, "print the result as one JSON object")
+	fmt.Fprintln(w, "The logs are in", r.Folder)
 }

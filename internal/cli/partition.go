@@ -9,7 +9,6 @@ import (
 	"github.com/rgat/rgat/data"
 	"github.com/rgat/rgat/dist"
 	"github.com/rgat/rgat/internal/base/usage"
-	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/prepare/partition"
 )
 
@@ -18,7 +17,6 @@ const partPrecisionHelp = "fp32, fp16, or fp8 with a scale for each table (defau
 func newPartition() *cobra.Command {
 	var o data.PartitionOptions
 	var launch dist.Launch
-	var layout, strategy string
 	cmd := &cobra.Command{
 		Use:   "partition",
 		Short: "Split a graph into one part for each machine",
@@ -34,12 +32,6 @@ Under mpirun or srun, or with train's launch flags, each process writes its own 
   rgat partition --dataset_size mine --assignment parmetis-output`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if _, err := dataset.ParseLayout(layout); err != nil {
-				return err
-			}
-			if strategy != "by_src" && strategy != "by_dst" {
-				return usage.Errorf("--edge_assign_strategy must be by_src or by_dst, not %q", strategy)
-			}
 			if o.NumPartitions == 0 && cmd.Flags().Changed("num_partitions") {
 				return usage.Errorf("--num_partitions must be at least 1")
 			}
@@ -59,10 +51,7 @@ Under mpirun or srun, or with train's launch flags, each process writes its own 
 	flags.StringVar(&o.TargetType, "target_type", "", targetHelp)
 	flags.IntVar(&o.NumClasses, "num_classes", 0, classesHelp)
 	flags.Var(unless{&o.AsStored}, "add_reverse", reverseHelp)
-	flags.StringVar(&layout, "layout", "CSC", "accepted for the reference's commands; parts are always CSC")
-	flags.StringVar(&strategy, "edge_assign_strategy", "by_dst",
-		"accepted for the reference's commands; an edge is always kept with its destination")
-	addPrecisionFlags(cmd, &o.FeatureDType, partPrecisionHelp)
+	cmd.Flags().StringVar(&o.FeatureDType, "feature_dtype", "", partPrecisionHelp)
 	addLimitFlags(cmd, &o.MemoryLimit, &o.Threads)
 	addLaunchFlags(cmd, &launch)
 	return cmd
@@ -89,7 +78,7 @@ manifest.json and owners/, so each machine can build its own part at the same ti
 	}
 	addPartitionFlags(cmd, &o.SrcPath, &o.DstPath, &o.DatasetSize)
 	cmd.Flags().IntVar(&o.PartitionIdx, "partition_idx", 0, "the part to build, from 0")
-	addPrecisionFlags(cmd, &o.FeatureDType, partPrecisionHelp)
+	cmd.Flags().StringVar(&o.FeatureDType, "feature_dtype", "", partPrecisionHelp)
 	addLimitFlags(cmd, &o.MemoryLimit, &o.Threads)
 	return cmd
 }
@@ -99,7 +88,7 @@ func addPartitionFlags(cmd *cobra.Command, source, destination, size *string) {
 	flags := cmd.Flags()
 	flags.StringVar(source, "src_path", defaultDataPath(), pathHelp)
 	flags.StringVar(destination, "dst_path", defaultDataPath(), "the folder that holds the partitions; RGAT_DATA sets the default")
-	flags.Var(parsed{"string", "", func(path string) error {
+	flags.Var(funcValue{"string", func() string { return "" }, func(path string) error {
 		if !flags.Changed("src_path") {
 			*source = path
 		}
@@ -109,8 +98,4 @@ func addPartitionFlags(cmd *cobra.Command, source, destination, size *string) {
 		return nil
 	}}, "path", "short for --src_path and --dst_path")
 	flags.StringVar(size, "dataset_size", "full", sizeHelp)
-	const streamed = "accepted for the reference's commands; --memory_limit decides what is held"
-	flags.Uint("chunk_size", 10000, streamed)
-	streams := true
-	flags.Var(unless{&streams}, "in_memory", streamed)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/rgat/rgat/internal/base/usage"
+	"github.com/rgat/rgat/internal/train/settings"
 	"github.com/rgat/rgat/train"
 )
 
@@ -55,7 +55,8 @@ func (u unless) String() string {
 }
 
 func (u unless) Set(text string) error {
-	on, err := parseSwitch(text)
+	var on bool
+	err := settings.Field{Value: reflect.ValueOf(&on).Elem()}.Set(text)
 	*u.off = !on
 	return err
 }
@@ -65,19 +66,4 @@ func addLimitFlags(cmd *cobra.Command, memory *int64, threads *int) {
 	*memory = 512_000_000
 	cmd.Flags().Var(byteSize{memory}, "memory_limit", "the most memory to hold, whatever the size of the graph")
 	cmd.Flags().IntVar(threads, "threads", 0, threadsHelp)
-}
-
-// addPrecisionFlags adds --feature_dtype and its short form.
-func addPrecisionFlags(cmd *cobra.Command, precision *string, help string) {
-	cmd.Flags().StringVar(precision, "feature_dtype", "", help)
-	half := cmd.Flags().Bool("use_fp16", false, "short for --feature_dtype fp16")
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		switch {
-		case *half && *precision != "" && *precision != "fp16":
-			return usage.Errorf("--use_fp16 contradicts --feature_dtype %s; leave one out", *precision)
-		case *half:
-			*precision = "fp16"
-		}
-		return nil
-	}
 }

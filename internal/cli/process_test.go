@@ -164,7 +164,7 @@ func TestASignalWhileLoadingLeavesNothing(t *testing.T) {
 
 func TestAFileThatCannotGrowStopsTheRunWhichThenGoesOn(t *testing.T) {
 	inScratchFolder(t)
-	const command = "train --dataset_size mini --hidden_channels 4 --num_layers 1 --train_batch_size 1 --epochs 5 --cpu_mode --resume "
+	const command = "train --auto=false --dataset_size mini --hidden_channels 4 --num_layers 1 --train_batch_size 1 --epochs 5 --cpu_mode --resume "
 	for file, flags := range map[string]string{
 		"mlperf_gnn.log":            "",
 		"metrics.jsonl":             "--validation_frac_within_epoch 1",

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rgat/rgat/internal/train/report"
+	"github.com/rgat/rgat/internal/report"
 )
 
 func newReport() *cobra.Command {

@@ -16,10 +16,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rgat/rgat/internal/base/logging"
 	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/base/parallel"
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/base/version"
+	"github.com/rgat/rgat/internal/train/settings"
 )
 
 // commands lists the constructors of the subcommands, as the help shows them.
@@ -36,6 +38,9 @@ var commands = []struct {
 
 func init() { cobra.EnableCommandSorting = false }
 
+// errShortfall ends a command that has written and printed all its results, but has missed what was asked of it.
+var errShortfall = errors.New("the result falls short")
+
 // Main runs one command and returns its exit status.
 func Main(args []string, stdout, stderr io.Writer) int {
 	ctx, stop := cancelOnSignal()
@@ -46,7 +51,8 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	results := &checkedOutput{Writer: stdout}
 	root.SetOut(results)
 	root.SetErr(stderr)
-	reportRewrittenFiles(stderr)
+	root.log = logging.To(stderr)
+	root.reportRewrittenFiles()
 	defer mapfault.Guard()()
 	cmd, err := root.ExecuteContextC(ctx)
 	err = errors.Join(cmp.Or(err, results.err), root.profiles.finish())
@@ -55,32 +61,34 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	interrupted := errors.As(context.Cause(ctx), &received)
 	onlyInterrupted := interrupted && (errors.Is(err, context.Canceled) || errors.Is(err, received))
 	readerLeft := errors.Is(results.err, syscall.EPIPE) && errors.Is(err, syscall.EPIPE)
-	if err != nil && !onlyInterrupted && !readerLeft {
-		fmt.Fprintf(stderr, "%s: %v\n", cmd.CommandPath(), err)
+	if err != nil && !onlyInterrupted && !readerLeft && !errors.Is(err, errShortfall) {
+		root.log.Errorf("%s: %v", cmd.CommandPath(), err)
 	}
 	switch {
 	case interrupted:
-		fmt.Fprintf(stderr, "%s: %v\n", cmd.CommandPath(), received)
+		root.log.Errorf("%s: %v", cmd.CommandPath(), received)
 		return 128 + int(received)
 	case err == nil:
 		return 0
+	case errors.Is(err, errShortfall):
+		return 3
 	case readerLeft:
 		return 128 + int(syscall.SIGPIPE)
 	case !root.started || usage.Is(err):
-		fmt.Fprintf(stderr, "See '%s --help'.\n", cmd.CommandPath())
+		root.log.Infof("See '%s --help'.", cmd.CommandPath())
 		return 2
 	default:
 		return 1
 	}
 }
 
-func reportRewrittenFiles(stderr io.Writer) {
+func (r *rootCommand) reportRewrittenFiles() {
 	var once sync.Once
 	mapfault.Handle(mapfault.Handlers{
-		Warn: func(message string) { fmt.Fprintln(stderr, "warning:", message) },
+		Warn: func(message string) { r.log.Warn(message) },
 		Fatal: func(err error) {
 			once.Do(func() {
-				fmt.Fprintln(stderr, "rgat:", err)
+				r.log.Errorf("rgat: %v", err)
 				os.Exit(1)
 			})
 		},
@@ -102,7 +110,9 @@ func (o *checkedOutput) Write(p []byte) (int, error) {
 // rootCommand is the whole command line, for one call.
 type rootCommand struct {
 	*cobra.Command
-	profiles profiler
+	profiles  profiler
+	log       *logging.Logger
+	logFormat string
 	// started tells a command's errors from cobra's own, which all come before it starts.
 	started bool
 }
@@ -111,7 +121,7 @@ func newRoot() *rootCommand {
 	root := &rootCommand{Command: &cobra.Command{
 		Use:           "rgat",
 		Short:         "Train the MLPerf graph benchmark's model on IGBH, or on a graph of your own",
-		Example:       "  rgat demo\n  rgat train --dataset_size tiny --num_classes 19",
+		Example:       "  rgat demo\n  rgat train --dataset tiny --num_classes 19",
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -120,6 +130,7 @@ func newRoot() *rootCommand {
 		return pflag.NormalizedName(strings.ReplaceAll(name, "-", "_"))
 	})
 	root.profiles.addFlags(root.PersistentFlags())
+	root.PersistentFlags().StringVar(&root.logFormat, "log_format", "text", "text, or json for one object a line on standard error")
 	root.PersistentPreRunE = root.start
 	for _, group := range commands {
 		root.AddGroup(&cobra.Group{ID: group.heading, Title: group.heading + ":"})
@@ -130,19 +141,36 @@ func newRoot() *rootCommand {
 		}
 	}
 	addHelp(root.Command)
-	addSuggestions(root.Command)
-	makeIntegersDecimal(root.Command)
+	finishFlags(root.Command)
 	return root
 }
 
+// finishFlags adds what every command's flags have in common.
+func finishFlags(cmd *cobra.Command) {
+	addReferenceFlags(cmd)
+	addSuggestions(cmd)
+	makeIntegersDecimal(cmd)
+	for _, child := range cmd.Commands() {
+		finishFlags(child)
+	}
+}
+
 func (r *rootCommand) start(cmd *cobra.Command, _ []string) error {
-	if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+	err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), settings.OneOf("log_format", &r.logFormat, "text", "json"))
+	if err != nil {
 		return err
+	}
+	if r.logFormat == "json" {
+		r.log = logging.JSON(cmd.ErrOrStderr())
+		r.SetErr(r.log)
 	}
 	if threads, err := cmd.Flags().GetInt("threads"); err == nil && threads > parallel.MaxThreads {
 		return fmt.Errorf("--threads is %d; it must be from 0 to %d", threads, parallel.MaxThreads)
 	}
 	r.started = true
+	if err := resolveFlags(cmd); err != nil {
+		return err
+	}
 	return r.profiles.start()
 }
 

@@ -15,7 +15,7 @@ func newSample() *cobra.Command {
 		Use:   "sample",
 		Short: "Write sampled batches as Parquet, for use from Python",
 		Long: `Write the batches that train would sample: their nodes and edges by type and hop, and the seeds' labels.
-The other flags of train are accepted and have no effect, so a run's config.yaml gives that run's batches.`,
+With a run's config.yaml as --config, they are that run's batches.`,
 		Example: "  rgat sample --dataset_size tiny --num_classes 19 --fan_out 15,10 --out_dir samples\n" +
 			"  rgat sample --config runs/first/config.yaml --split val --format npz --out_dir validation",
 		Args: onlyFlags,
@@ -28,9 +28,7 @@ The other flags of train are accepted and have no effect, so a run's config.yaml
 			return err
 		},
 	}
-	addTrainFlags(cmd, &options)
-	showOnly(cmd, "config", "path", "dataset_size", "num_classes", "target_type", "add_reverse", "layout", "fan_out", "train_batch_size",
-		"val_batch_size", "epochs", "max_steps", "random_seed", "threads", "out_dir", "split", "format", "world_size")
+	addOptionFlags(cmd, "sample", &options, &options.Options)
 	cmd.Flag("out_dir").Usage = "the folder for the batches"
 	cmd.Flag("epochs").Usage = "the passes over the training seeds to write"
 	cmd.Flag("max_steps").Usage = "write no more steps than this; 0 sets no limit"

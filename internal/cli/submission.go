@@ -2,8 +2,10 @@ package cli
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/rgat/rgat/internal/mlperf/submission"
 	"github.com/rgat/rgat/train"
@@ -24,20 +26,23 @@ and starts a cut one again from step 0. On several nodes, start it on each as yo
 			if options.Demo {
 				demo := train.DemoOptions()
 				demo.Path = options.Path
-				changeDefaults(cmd.Flags(), &options.Options, demo)
+				cmd.Flags().Visit(func(flag *pflag.Flag) {
+					_ = demo.Set(flag.Name, flag.Value.String()) // it refuses only the flags that are not train's
+				})
+				options.Options = demo
 			}
 			options.Progress = cmd.ErrOrStderr()
 			result, err := train.Submit(cmd.Context(), options)
 			if result != nil {
 				fmt.Fprintf(cmd.OutOrStdout(), "%s\nThe package is in %s\n", result.Summary, result.Package)
 			}
+			if err == nil && result != nil && math.IsInf(result.Minutes, 1) {
+				return errShortfall
+			}
 			return err
 		},
 	}
-	addTrainFlags(cmd, &options)
+	addOptionFlags(cmd, "submission", &options, &options.Options)
 	cmd.Flag("out_dir").Usage = "the folder for the runs and the package (default runs/<time>)"
-	cmd.Flag("random_seed").Usage = "has no effect, as each run takes a fresh seed"
-	cmd.Flag("draw_seed").Usage = "has no effect, as a series always draws its seeds"
-	cmd.Flag("resume").Usage = "has no effect, as a series always goes on"
 	return cmd
 }

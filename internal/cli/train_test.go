@@ -13,7 +13,7 @@ import (
 )
 
 // miniFlags train on the golden graph with sampling and dropout, in 5 steps an epoch.
-const miniFlags = " --dataset_size mini --hidden_channels 16 --fan_out 3,2,2 --train_batch_size 16 --cpu_mode "
+const miniFlags = " --auto=false --dataset_size mini --hidden_channels 16 --fan_out 3,2,2 --train_batch_size 16 --cpu_mode "
 
 // inScratchFolder moves the test to an empty folder, with the golden graph as the default data.
 func inScratchFolder(t *testing.T) {

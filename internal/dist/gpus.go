@@ -13,7 +13,7 @@ import (
 	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/device/cuda"
 	"github.com/rgat/rgat/internal/dist/nccl"
-	"github.com/rgat/rgat/internal/dist/rendezvous"
+	"github.com/rgat/rgat/internal/dist/peers"
 )
 
 // connectNCCL makes one communicator of this machine's GPUs and those of the other machines.
@@ -86,9 +86,9 @@ func (w *World) shareID(ctx context.Context) (id []byte, err error) {
 	if err := nccl.Prepare(w.job.OnLocalhost()); err != nil {
 		return nil, err
 	}
-	var facts []rendezvous.Fact
+	var facts []peers.Fact
 	for _, name := range nccl.SharedVariables {
-		facts = append(facts, rendezvous.Fact{Name: name, Value: os.Getenv(name)})
+		facts = append(facts, peers.Fact{Name: name, Value: os.Getenv(name)})
 	}
 	if err := w.job.Agree(ctx, purposeToConnect, facts); err != nil {
 		return nil, err

@@ -9,13 +9,13 @@ import (
 
 	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/dist/gloo"
-	"github.com/rgat/rgat/internal/dist/rendezvous"
+	"github.com/rgat/rgat/internal/dist/peers"
 )
 
 // World holds the communicators of one machine's ranks, and aborts them when the job fails.
 // Every machine must ask it for the same things in the same order.
 type World struct {
-	job       *rendezvous.Job
+	job       peers.Group
 	endpoints []endpoint
 	disarm    []func() bool
 	aborting  sync.WaitGroup
@@ -30,7 +30,7 @@ type endpoint interface {
 }
 
 // NewWorld returns a world without communicators.
-func NewWorld(job *rendezvous.Job) *World { return &World{job: job} }
+func NewWorld(job peers.Group) *World { return &World{job: job} }
 
 // Connect returns a communicator of all ranks for each of this machine's devices. Ranks are numbered machine by machine.
 func (w *World) Connect(ctx context.Context, devices []device.Device) ([]Communicator, error) {
@@ -121,7 +121,7 @@ func (w *World) Close() {
 // watched replaces a library's account of a failure with the job's, which names the machine at fault.
 type watched struct {
 	Communicator
-	job *rendezvous.Job
+	job peers.Group
 }
 
 func (w watched) AllReduce(q device.Queue, floats device.Buffer) error {
@@ -138,7 +138,7 @@ func (w watched) AllToAll(q device.Queue, receive, send []device.Buffer) error {
 	return explain(w.job, "exchanging with the other nodes", w.Communicator.AllToAll(q, receive, send))
 }
 
-func explain(job *rendezvous.Job, doing string, err error) error {
+func explain(job peers.Group, doing string, err error) error {
 	if err == nil {
 		return nil
 	}

@@ -50,7 +50,7 @@ func runRanks(t *testing.T, nodes, local int, timeout time.Duration, work func(t
 			}
 			defer devices[i].Close()
 		}
-		world := NewWorld(job)
+		world := NewWorld(job.Group())
 		defer world.Close()
 		ranks, err := world.Connect(t.Context(), devices)
 		if err != nil {

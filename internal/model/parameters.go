@@ -108,18 +108,6 @@ func (l *Layout) addType(c Config, layer, t int) (into typeLayout) {
 // moduleKey is what PyG makes of a name, as PyTorch takes a dot for the end of a module's.
 func moduleKey(name string) string { return "<" + strings.ReplaceAll(name, ".", "#") + ">" }
 
-// withModuleKeys returns a copy in which the dots that the first release left in such names are replaced too.
-func withModuleKeys(named map[string]weights.Tensor) map[string]weights.Tensor {
-	renamed := make(map[string]weights.Tensor, len(named))
-	for name, tensor := range named {
-		if from, to := strings.Index(name, "<"), strings.LastIndex(name, ">"); 0 <= from && from < to {
-			name = name[:from] + moduleKey(name[from+1:to]) + name[to+1:]
-		}
-		renamed[name] = tensor
-	}
-	return renamed
-}
-
 // linearBound is that of the initial values of PyTorch's Linear.
 func linearBound(in int) float64 { return 1 / math.Sqrt(float64(in)) }
 
@@ -192,7 +180,7 @@ func (l *Layout) Named(flat []float32) map[string]weights.Tensor {
 func (l *Layout) Flat(named map[string]weights.Tensor) ([]float32, error) {
 	const remedy = "--model, --hidden_channels, --num_layers, --num_heads, --self_connection, --num_classes " +
 		"and the graph's relations must be those it was trained with"
-	flat, extra := make([]float32, l.Len), withModuleKeys(named)
+	flat, extra := make([]float32, l.Len), maps.Clone(named)
 	for _, t := range l.Tensors {
 		found, ok := extra[t.Name]
 		if !ok {

@@ -36,7 +36,7 @@ start() {
   pids=()
   for n in 0 1 2; do
     ip netns exec "node$n" env --chdir "node$n" -u RGAT_DATA GLOO_SOCKET_IFNAME="$([ $n != 2 ] || echo eth0)" ./rgat train --cpu_mode \
-      --dataset_size mini --num_classes 7 --hidden_channels 16 --fan_out=-1,-1,-1 --dropout 0 --init_weights "$golden/rgat/initial.safetensors" \
+      --auto=false --dataset_size mini --num_classes 7 --hidden_channels 16 --fan_out=-1,-1,-1 --dropout 0 --init_weights "$golden/rgat/initial.safetensors" \
       --num_nodes 3 --node_rank $n --master_addr 192.0.2.10 "$@" >"node$n/log" 2>&1 &
     pids+=($!)
   done

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	mini = "--dataset_size mini --num_classes 7 --hidden_channels 16 --precision fp32 --threads 1 --validation_frac_within_epoch 1"
+	mini = "--auto=false --dataset_size mini --num_classes 7 --hidden_channels 16 --precision fp32 --threads 1 --validation_frac_within_epoch 1"
 	// sampled has dropout, a short last batch, and evaluations between its steps.
 	sampled = mini + " --fan_out 3,2,2 --train_batch_size 7 --val_batch_size 8 --epochs 99 --max_steps 10"
 )

@@ -4,17 +4,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-)
 
-// Fact is something that must be the same on every node: a setting, the version, a count in the data.
-type Fact struct {
-	Name, Value string
-}
+	"github.com/rgat/rgat/internal/dist/peers"
+)
 
 const mostNamed = 6
 
 // compare names the facts in which the first node that differs from node 0 does so.
-func compare(facts [][]Fact, name func(int) string) error {
+func compare(facts [][]peers.Fact, name func(int) string) error {
 	for other := 1; other < len(facts); other++ {
 		var differences []string
 		for _, fact := range slices.Concat(facts[0], facts[other]) {
@@ -31,7 +28,7 @@ func compare(facts [][]Fact, name func(int) string) error {
 	return nil
 }
 
-func describe(facts []Fact, name string) string {
+func describe(facts []peers.Fact, name string) string {
 	for _, fact := range facts {
 		if fact.Name == name {
 			return fmt.Sprintf("%q", fact.Value)

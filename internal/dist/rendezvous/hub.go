@@ -10,6 +10,8 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/rgat/rgat/internal/dist/peers"
 )
 
 // latecomers is how long a refused job still answers, so that nodes started just after it hear why.
@@ -101,7 +103,7 @@ func (h *hub) admit(greeting hello, reachedAt netip.Addr) (*member, error) {
 func nodeName(node int, hostname string) string { return fmt.Sprintf("node %d (%s)", node, hostname) }
 
 func (h *hub) start() {
-	greetings, facts := make([]hello, len(h.members)), make([][]Fact, len(h.members))
+	greetings, facts := make([]hello, len(h.members)), make([][]peers.Fact, len(h.members))
 	for i, m := range h.members {
 		greetings[i], facts[i] = m.hello, m.Facts
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/rgat/rgat/internal/dist/peers"
 )
 
 // Job is one process's membership of a job. Every node must call Gather, Agree and Broadcast in the
@@ -24,6 +26,11 @@ type Job struct {
 }
 
 var errFinished = errors.New("the job has finished")
+
+// Group returns the job as its devices and ranks see it.
+func (j *Job) Group() peers.Group {
+	return peers.Group{Line: j, Node: j.Node, Nodes: j.Nodes, Address: j.Address}
+}
 
 // Life ends when the job does. Its cause names the node that failed.
 func (j *Job) Life() context.Context { return j.life }
@@ -48,7 +55,7 @@ func (j *Job) Gather(ctx context.Context, purpose string, value []byte) ([][]byt
 }
 
 // Agree fails on every node unless all give the same facts.
-func (j *Job) Agree(ctx context.Context, purpose string, facts []Fact) error {
+func (j *Job) Agree(ctx context.Context, purpose string, facts []peers.Fact) error {
 	encoded, err := codec{}.Marshal(facts)
 	if err != nil {
 		return err
@@ -57,7 +64,7 @@ func (j *Job) Agree(ctx context.Context, purpose string, facts []Fact) error {
 	if err != nil {
 		return err
 	}
-	all := make([][]Fact, len(values))
+	all := make([][]peers.Fact, len(values))
 	for node, value := range values {
 		if err := (codec{}).Unmarshal(value, &all[node]); err != nil {
 			return err

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rgat/rgat/internal/base/interrupt"
 	"github.com/rgat/rgat/internal/base/usage"
+	"github.com/rgat/rgat/internal/dist/peers"
 	"github.com/rgat/rgat/internal/dist/rendezvous"
 	rt "github.com/rgat/rgat/internal/dist/rendezvous/rendezvoustest"
 )
@@ -75,13 +76,13 @@ func TestNodesThatDifferAreRefusedEverywhere(t *testing.T) {
 	t.Run("a setting", func(t *testing.T) {
 		nodes := rt.Nodes(t, 3)
 		for i, rate := range []string{"0.1", "0.1", "0.2"} {
-			nodes[i].Facts = []rendezvous.Fact{{Name: "the version", Value: "1"}, {Name: "--learning_rate", Value: rate}}
+			nodes[i].Facts = []peers.Fact{{Name: "the version", Value: "1"}, {Name: "--learning_rate", Value: rate}}
 		}
 		allSay(t, rt.Run(t, nodes, idle), `--learning_rate is "0.1" on node 0`, `"0.2" on node 2`)
 	})
 	t.Run("the data", func(t *testing.T) {
 		allSay(t, rt.Run(t, rt.Nodes(t, 2), func(job *rendezvous.Job) error {
-			return job.Agree(t.Context(), "to load", []rendezvous.Fact{{Name: "papers", Value: "9"}}[:job.Node])
+			return job.Agree(t.Context(), "to load", []peers.Fact{{Name: "papers", Value: "9"}}[:job.Node])
 		}), `papers is absent on node 0, but "9" on node 1`)
 	})
 	t.Run("the count of nodes", func(t *testing.T) {
@@ -340,7 +341,7 @@ func TestRunsFollowEachOtherOnOnePort(t *testing.T) {
 func TestStrangersAreTurnedAwayAndTheRunGoesOn(t *testing.T) {
 	nodes := rt.Nodes(t, 2)
 	nodes[0].Token, nodes[1].Token = "ours", "ours"
-	nodes[0].Facts = []rendezvous.Fact{{Name: "--path", Value: "private"}}
+	nodes[0].Facts = []peers.Fact{{Name: "--path", Value: "private"}}
 	nodes[1].Facts = nodes[0].Facts
 	knock := func(change func(*rendezvous.Options)) {
 		stranger := nodes[1]

@@ -18,6 +18,7 @@ import (
 
 	"github.com/rgat/rgat/internal/base/interrupt"
 	"github.com/rgat/rgat/internal/base/logging"
+	"github.com/rgat/rgat/internal/dist/peers"
 )
 
 const retryInterval = 100 * time.Millisecond
@@ -34,7 +35,7 @@ type Options struct {
 	// GPUs are the UUIDs of those that this process may use.
 	GPUs []string
 	// Facts must be the same in every process.
-	Facts []Fact
+	Facts []peers.Fact
 	// Log is told for whom this process waits.
 	Log io.Writer
 }

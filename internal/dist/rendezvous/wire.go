@@ -11,6 +11,7 @@ import (
 
 	"github.com/rgat/rgat/internal/base/interrupt"
 	"github.com/rgat/rgat/internal/base/usage"
+	"github.com/rgat/rgat/internal/dist/peers"
 )
 
 // The whole protocol is one stream for each process. It opens with a hello, and then carries requests
@@ -32,7 +33,7 @@ type hello struct {
 	// Instance tells a second claim to a place from the same process arriving by another route.
 	Instance string
 	GPUs     []string
-	Facts    []Fact
+	Facts    []peers.Fact
 }
 
 type request struct {

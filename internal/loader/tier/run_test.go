@@ -15,7 +15,7 @@ import (
 	"github.com/rgat/rgat/internal/format/weights"
 	"github.com/rgat/rgat/internal/loader/tier"
 	"github.com/rgat/rgat/internal/testkit"
-	"github.com/rgat/rgat/internal/train/checkpoint"
+	"github.com/rgat/rgat/internal/train/rundir"
 	"github.com/rgat/rgat/train"
 )
 
@@ -100,7 +100,7 @@ func compareGradients(t *testing.T, o train.Options, tolerance float64) {
 	t.Helper()
 	paths, err := filepath.Glob(filepath.Join(o.OutDir, "checkpoints", "*"))
 	testkit.Check(t, err)
-	first, err := checkpoint.Read(paths[0])
+	first, err := rundir.ReadCheckpoint(paths[0])
 	testkit.Check(t, err)
 	want := tensorsOf(t, testkit.Golden(o.Model, "gradients.safetensors"))
 	if off := distance(1/(1-device.Beta1), first.Mean, want) / distance(0, nil, want); first.Step != 1 || !(off <= tolerance) {

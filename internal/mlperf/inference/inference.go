@@ -25,28 +25,16 @@ const (
 	round = "v6.1"
 )
 
-// Run is what the rules look at before a test.
+// Run is what the rules look at before a test, beside the settings.
 type Run struct {
-	// Settings has each flag's value by name, as the run really uses it.
-	Settings map[string]any
-	Samples  int
-	LoadGen  loadgen.Settings
-	// Retrained says that the weights are not in the published checkpoint's form. The submitter vouches for their values.
+	Samples int
+	LoadGen loadgen.Settings
+	// Retrained says that the weights are not in the published checkpoint's form. The submitter answers for their values.
 	Retrained bool
-}
-
-var fixedSettings = []struct{ flag, value string }{
-	{"dataset_size", "full"}, {"graph_rules", "inference"}, {"add_reverse", "true"}, {"num_classes", "2983"},
-	{"hidden_channels", "512"}, {"num_heads", "4"}, {"fan_out", "[15 10 5]"},
 }
 
 // OpenBecause lists what puts a run outside the closed division.
 func (r Run) OpenBecause() (reasons []string) {
-	for _, fixed := range fixedSettings {
-		if value := fmt.Sprint(r.Settings[fixed.flag]); value != fixed.value {
-			reasons = append(reasons, fmt.Sprintf("--%s is %s, not %s", fixed.flag, value, fixed.value))
-		}
-	}
 	if r.Retrained {
 		reasons = append(reasons, "the weights are not the benchmark's RGAT.pt")
 	}

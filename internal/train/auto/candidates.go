@@ -20,14 +20,14 @@ type size struct {
 // The most training seeds of a small and of a medium graph.
 const small, medium = 10_000, 1_000_000
 
-// isWorthTrials holds where loading twice is cheap, and the seeds are few enough for a model to learn them by heart.
+// isWorthTrials holds where loading twice is cheap, and the seeds are few enough for a model to overfit them.
 func (z size) isWorthTrials() bool { return z.trainSeeds <= 100_000 && z.featureValues <= 1<<30 }
 
 // candidates lists the settings that may suit a graph, the simplest first.
-func candidates(z size) []settings.Choices {
+func candidates(z size) []settings.Spec {
 	base, stepsPerEpoch := schedule(z)
 	// shape has decay for an epoch of up to 16 steps; in a longer one, each step takes its share.
-	shape := func(model string, selfConnection bool, decay float64, fanOut ...int) settings.Choices {
+	shape := func(model string, selfConnection bool, decay float64, fanOut ...int) settings.Spec {
 		c := base
 		c.Model, c.SelfConnection, c.NumLayers, c.FanOut = model, selfConnection, len(fanOut), fanOut
 		c.WeightDecay = math.Round(1000*decay*min(1, 16/float64(stepsPerEpoch))) / 1000
@@ -35,18 +35,18 @@ func candidates(z size) []settings.Choices {
 	}
 	switch {
 	case z.trainSeeds > medium:
-		return []settings.Choices{shape("rgat", true, 0, 15, 10, 5)}
+		return []settings.Spec{shape("rgat", true, 0, 15, 10, 5)}
 	case !z.isWorthTrials() || !z.hasNeighbours:
-		return []settings.Choices{shape("rgat", true, 1, 15, 10)}
+		return []settings.Spec{shape("rgat", true, 1, 15, 10)}
 	}
-	// Adam gives a rare word or key steps as long as a common one's, so decay lets a table's model learn them by heart.
+	// Adam gives a rare word or key steps as long as a common one's, so decay lets a table's model overfit them.
 	// A penalty on the sum of the seeds' losses, as logistic regression has, does not.
-	table := func(penalty float64, fanOut ...int) settings.Choices {
+	table := func(penalty float64, fanOut ...int) settings.Spec {
 		c := shape("rsage", true, 0, fanOut...)
 		c.L2Penalty = twoDigits(penalty / float64(z.trainSeeds))
 		return c
 	}
-	return []settings.Choices{
+	return []settings.Spec{
 		table(16, 25),    // logistic regression on a row and its keys
 		table(1, 25),     // the same for features that are small, or tell the class clearly
 		table(16, 25, 0), // with a hidden layer
@@ -65,8 +65,8 @@ func twoDigits(x float64) float64 {
 }
 
 // schedule has the choices that all candidates share.
-func schedule(z size) (c settings.Choices, stepsPerEpoch int) {
-	c = settings.Choices{NumHeads: 4, KeepBest: true}
+func schedule(z size) (c settings.Spec, stepsPerEpoch int) {
+	c.NumHeads, c.KeepBest = 4, true
 	var batch int
 	switch {
 	case z.trainSeeds <= small:

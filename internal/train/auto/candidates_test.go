@@ -1,6 +1,8 @@
 package auto
 
 import (
+	"strconv"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -10,14 +12,16 @@ import (
 
 func TestEveryCandidateIsValidKeepsWhatIsGivenAndEvaluatesInTime(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		o := settings.Defaults()
-		o.Auto, o.FanOut = true, rapid.SliceOfN(rapid.IntRange(-1, 9), 0, 5).Draw(t, "fan-out")
-		if len(o.FanOut) == 0 {
-			o.FanOut, o.NumLayers = nil, rapid.IntRange(1, 6).Draw(t, "layers")
+		heads, hops := rapid.IntRange(1, 12).Draw(t, "heads"), rapid.IntRange(1, 5).Draw(t, "hops")
+		given := settings.Values{"num_heads": strconv.Itoa(heads), "num_layers": strconv.Itoa(hops)}
+		if rapid.Bool().Draw(t, "by fan-out") {
+			delete(given, "num_layers")
+			given["fan_out"] = strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"0", "1", "9"}), hops, hops).Draw(t, "fan-out"), ",")
 		}
-		o.NumHeads, o.Given = rapid.IntRange(1, 12).Draw(t, "heads"), []string{"num_heads"}
-		o.LearningRate = rapid.SampledFrom([]float64{o.LearningRate, 0.5}).Draw(t, "rate")
-		s, err := settings.New(o)
+		if rapid.Bool().Draw(t, "high learning rate") {
+			given["learning_rate"] = "0.5"
+		}
+		s, err := settings.Request{Given: given}.Resolve(settings.Base{Auto: true}, settings.Hardware{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -25,8 +29,8 @@ func TestEveryCandidateIsValidKeepsWhatIsGivenAndEvaluatesInTime(t *testing.T) {
 		ranks := rapid.IntRange(1, 512).Draw(t, "ranks")
 		z := size{trainSeeds: seeds, validationSeeds: 1 + seeds/100, classes: 7, ranks: ranks, hasNeighbours: true}
 		for _, c := range candidates(z) {
-			got, err := s.With(c)
-			if err != nil || got.NumHeads != o.NumHeads || o.FanOut != nil && got.NumLayers != len(o.FanOut) {
+			got, err := s.WithChoices(c)
+			if err != nil || got.NumHeads != heads || got.NumLayers != hops {
 				t.Fatalf("%+v gives %+v (%v)", c, got, err)
 			}
 			steps := divideUp(seeds, z.ranks*got.TrainBatchSize)

@@ -2,12 +2,10 @@ package auto
 
 import (
 	"context"
-	"io"
 	"math"
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/rgat/rgat/internal/train/feed"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/load"
 	"github.com/rgat/rgat/internal/train/replica"
@@ -25,42 +23,48 @@ const (
 // How far the best model's penalty is varied.
 const penaltyFactor, mostPenaltySteps = 3, 3
 
-// contest is the trials so far. They write nothing, and never see a test node.
-type contest struct {
+// search is the trials so far. They write nothing, and never see a test node.
+type search struct {
 	job  *job.Job
 	data *load.Data
+	// specs are those of the first candidates, whose differences the log shows.
+	specs []settings.Spec
 
 	best    *settings.Settings
 	highest float64
 }
 
 // bestByTrial trains each candidate briefly, and then the best one with other penalties. Of equals it takes the first.
-func bestByTrial(ctx context.Context, j *job.Job, candidates []*settings.Settings) (*settings.Settings, error) {
-	data, err := load.Open(ctx, j, quiet(candidates[len(candidates)-1]), quiet(candidates[0]).DatasetOptions()) // the last is the largest
+func bestByTrial(ctx context.Context, j *job.Job, candidates []settings.Settings) (none settings.Settings, err error) {
+	largest := j.With(candidates[len(candidates)-1]).Quiet()
+	data, err := load.Open(ctx, largest, largest.DatasetOptions())
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	defer data.Close()
 	data.Validation = evenlySpread(data.Validation, trialValidationSeeds)
-	candidates[0].Say("--auto: trying %d models", len(candidates))
-	c := &contest{job: j, data: data, highest: -1}
-	if err := c.enter(ctx, candidates[0]); err != nil {
-		return nil, err
+	j.Log.Infof("--auto: trying %d models", len(candidates))
+	c := &search{job: j, data: data, highest: -1}
+	for _, candidate := range candidates {
+		c.specs = append(c.specs, candidate.Spec)
 	}
-	simplest := *c
-	for _, candidate := range candidates[1:] {
-		if err := c.enter(ctx, candidate); err != nil {
-			return nil, err
+	var simplest search
+	for i := range candidates {
+		if err := c.enter(ctx, &candidates[i]); err != nil {
+			return none, err
+		}
+		if i == 0 {
+			simplest = *c
 		}
 	}
 	if err := c.tunePenalty(ctx); err != nil {
-		return nil, err
+		return none, err
 	}
 	if c.best != simplest.best && mayBeLuck(c.highest, simplest.highest, len(data.Validation)) {
-		c.best.Say("  the best one's lead may be luck on %d validation seeds, so the first model stays", len(data.Validation))
-		return simplest.best, nil
+		j.Log.Infof("  the best one's lead may be luck on %d validation seeds, so the first model stays", len(data.Validation))
+		return *simplest.best, nil
 	}
-	return c.best, nil
+	return *c.best, nil
 }
 
 // mayBeLuck holds within one standard error. The best of many models is often that far ahead by chance.
@@ -69,7 +73,7 @@ func mayBeLuck(higher, lower float64, seeds int) bool {
 }
 
 // tunePenalty lowers the best model's penalty while that helps, or else raises it.
-func (c *contest) tunePenalty(ctx context.Context) error {
+func (c *search) tunePenalty(ctx context.Context) error {
 	start := c.best
 	if start.L2Penalty == 0 || start.IsGiven("l2_penalty") {
 		return nil
@@ -92,15 +96,15 @@ func (c *contest) tunePenalty(ctx context.Context) error {
 	return nil
 }
 
-func (c *contest) enter(ctx context.Context, candidate *settings.Settings) error {
+func (c *search) enter(ctx context.Context, candidate *settings.Settings) error {
 	if c.highest == 1 {
 		return nil
 	}
-	accuracy, err := c.try(ctx, quiet(candidate))
+	accuracy, err := c.try(ctx, *candidate)
 	if err != nil {
 		return err
 	}
-	candidate.Say("  %.4f with %s", accuracy, candidate.AsFlags("model", "fan_out", "self_connection", "weight_decay", "l2_penalty"))
+	c.job.Log.Infof("  %.4f with %s", accuracy, candidate.ChoicesAsFlags(c.specs...))
 	if accuracy > c.highest {
 		c.best, c.highest = candidate, accuracy
 	}
@@ -108,14 +112,14 @@ func (c *contest) enter(ctx context.Context, candidate *settings.Settings) error
 }
 
 // try returns a validation accuracy that is the same on every rank.
-func (c *contest) try(ctx context.Context, s *settings.Settings) (accuracy float64, err error) {
+func (c *search) try(ctx context.Context, s settings.Settings) (accuracy float64, err error) {
 	s.Epochs = min(s.Epochs, max(1, trialSeeds/len(c.data.Train)))
 	s.Patience, s.KeepBest, s.CkptSteps, s.CheckpointOnEpochEnd = trialPatience, false, -1, false
 	state, err := replica.StateFrom(replica.Origin{}, s, c.data)
 	if err != nil {
 		return 0, err
 	}
-	err = replica.Each(feed.Options{Job: c.job, Settings: s, Data: c.data}, state.Weights, func(r *replica.Replica) error {
+	err = replica.Each(replica.Options{Job: c.job.With(s).Quiet(), Data: c.data}, state.Weights, func(r *replica.Replica) error {
 		var seen accuracies
 		t, err := trainer.New(r, state, nil, &seen)
 		if err != nil {
@@ -140,7 +144,7 @@ func (a *accuracies) On(event trainer.Event) error {
 	return nil
 }
 
-// bestStretch is the best mean of a few evaluations in a row. The best single one would favour the model that wavers most.
+// bestStretch is the best mean of a few evaluations in a row. The best single one would favour the noisiest model.
 // A trial that is too short for that is still rising, and its best one counts.
 func (a accuracies) bestStretch() (best float64) {
 	length := 1
@@ -151,13 +155,6 @@ func (a accuracies) bestStretch() (best float64) {
 		best = max(best, stat.Mean(a[end-length:end], nil))
 	}
 	return best
-}
-
-// quiet returns a copy that says nothing, as the run itself will.
-func quiet(s *settings.Settings) *settings.Settings {
-	silent := *s
-	silent.Progress = io.Discard
-	return &silent
 }
 
 func evenlySpread(seeds []int32, most int) []int32 {

@@ -1,50 +1,66 @@
-// Package job is this process's part of a job: it meets the other machines, opens and connects its
-// devices, and makes one failure everyone's. It knows no data and no model.
+// Package job is this process's part of a job: it opens and connects its devices under resolved
+// settings, and makes one failure everyone's. It knows no data and no model.
 package job
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/rgat/rgat/internal/base/logging"
 	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/base/parallel"
 	"github.com/rgat/rgat/internal/base/undo"
+	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/device"
-	"github.com/rgat/rgat/internal/dist/gloo"
-	"github.com/rgat/rgat/internal/dist/rendezvous"
 	"github.com/rgat/rgat/internal/train/settings"
 )
 
 // ErrStopped says that the ranks have agreed to stop, as one of them was asked to.
 var ErrStopped = errors.New("stopped by a signal on another node")
 
-// Job is one machine's ranks, and its line to the others.
+// Job is one machine's ranks and its connection to the others, with the settings that they work under.
 type Job struct {
-	Meeting *rendezvous.Job
+	Log      *logging.Logger
+	settings settings.Settings
+	*process
+}
+
+// process is what all views of a job share.
+type process struct {
+	Meeting Meeting
 	Ranks   []Rank
 
-	threads      int
 	opened       undo.Stack
 	firstFailure atomic.Pointer[error]
 }
 
-// Do joins the job, opens this machine's devices and runs work, whose context also ends with the job.
-// It fills in the settings that depend on the devices: the precision and the batch sizes.
-// A process that a launcher started for a GPU that another drives only waits for that one's outcome.
-func Do[T any](ctx context.Context, s *settings.Settings, work func(context.Context, *Job) (T, error)) (nothing T, err error) {
-	gpus := findGPUs(s)
-	meeting, err := join(ctx, s, gpus)
+// Settings returns a copy, so they cannot be changed for others.
+func (j *Job) Settings() settings.Settings { return j.settings }
+
+// With returns the same devices under other settings, as for a trial or for one run of a series.
+func (j *Job) With(s settings.Settings) *Job { return &Job{j.Log, s, j.process} }
+
+// Quiet returns a view of the job that logs nothing.
+func (j *Job) Quiet() *Job { return &Job{logging.To(nil), j.settings, j.process} }
+
+// DatasetOptions say which data set the job opens, and how.
+func (j *Job) DatasetOptions() dataset.Options { return j.settings.DatasetOptions(j.Log.Warning) }
+
+// Work is what a command does on an open job. Its context also ends with the job.
+type Work[T any] func(context.Context, *Job) (T, error)
+
+// Do resolves a request for the machines that have met, opens this one's devices and runs work. It then leaves the meeting.
+func Do[T any](ctx context.Context, meeting Meeting, request settings.Request, base settings.Base, log *logging.Logger, work Work[T]) (nothing T, err error) {
+	s, gpus, err := resolve(meeting, request, base)
 	if err != nil {
-		return nothing, err
+		return nothing, meeting.Leave(err)
 	}
-	if meeting.Spare {
-		return nothing, meeting.Leave(nil)
-	}
-	j := &Job{Meeting: meeting, threads: s.Threads}
+	j := &Job{log, s, &process{Meeting: meeting}}
 	working, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	type outcome struct {
@@ -54,7 +70,7 @@ func Do[T any](ctx context.Context, s *settings.Settings, work func(context.Cont
 	done := make(chan outcome, 1)
 	go func() {
 		defer mapfault.Guard()()
-		o := outcome{err: j.openRanks(working, s, gpus)}
+		o := outcome{err: j.openRanks(working, gpus)}
 		if o.err == nil {
 			o.result, o.err = work(working, j)
 		}
@@ -80,21 +96,15 @@ func Do[T any](ctx context.Context, s *settings.Settings, work func(context.Cont
 	return o.result, meeting.Leave(o.err)
 }
 
-func join(ctx context.Context, s *settings.Settings, gpus visibleGPUs) (*rendezvous.Job, error) {
-	// The job fails on it later, on every machine; but a user should not first wait for the others to learn it.
-	if s.NumNodes > 1 && len(gpus.uuids) == 0 {
-		if err := gloo.Load(); err != nil {
-			s.Warn("%v", err)
-		}
+// resolve looks for GPUs only if neither the request nor the run that it takes up rules them out.
+func resolve(meeting Meeting, request settings.Request, base settings.Base) (s settings.Settings, gpus VisibleGPUs, err error) {
+	if _, err := request.Check(); err != nil {
+		return s, gpus, err
 	}
-	facts, err := sharedFacts(s)
-	if err != nil {
-		return nil, err
-	}
-	return rendezvous.Join(ctx, rendezvous.Options{
-		Launch: s.Launch, Token: s.Token, Timeout: time.Duration(s.RPCTimeout * float64(time.Second)),
-		GPUs: gpus.uuids, Log: s.Progress, Facts: facts,
-	})
+	cpuMode, _ := strconv.ParseBool(settings.Overlay(base.Stored, request.Given)["cpu_mode"])
+	gpus = FindGPUs(cpuMode)
+	s, err = request.Resolve(base, settings.Hardware{HasGPU: len(gpus.UUIDs) > 0, Machines: meeting.Nodes, Processes: meeting.Processes})
+	return s, gpus, err
 }
 
 // finish closes the devices: at once after a failure, and otherwise when no other machine needs their connections.
@@ -155,11 +165,14 @@ func (j *Job) IsFirst() bool { return j.Machine() == 0 }
 // WorldSize counts the ranks of all machines.
 func (j *Job) WorldSize() int { return j.Ranks[0].World.Size() }
 
+// GlobalBatch counts the seeds of a step over all ranks.
+func (j *Job) GlobalBatch() int { return j.WorldSize() * j.settings.TrainBatchSize }
+
 // DeviceInfo describes the devices that train.
 func (j *Job) DeviceInfo() device.Info { return j.Ranks[0].Device.Info() }
 
 // ThreadsPerRank shares --threads among the machine's ranks.
-func (j *Job) ThreadsPerRank() int { return max(1, parallel.Threads(j.threads)/len(j.Ranks)) }
+func (j *Job) ThreadsPerRank() int { return max(1, parallel.Threads(j.settings.Threads)/len(j.Ranks)) }
 
 // LoadingDevices has the one of each rank.
 func (j *Job) LoadingDevices() (devices []device.Device) {
@@ -170,6 +183,6 @@ func (j *Job) LoadingDevices() (devices []device.Device) {
 }
 
 // Announce says what a run will train on.
-func (j *Job) Announce(s *settings.Settings) {
-	s.Say("Device: %s. World size: %d. Global batch: %d.", j.DeviceInfo().Name, j.WorldSize(), j.WorldSize()*s.TrainBatchSize)
+func (j *Job) Announce() {
+	j.Log.Infof("Device: %s. World size: %d. Global batch: %d.", j.DeviceInfo().Name, j.WorldSize(), j.GlobalBatch())
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/rgat/rgat/internal/device/cpu"
 	"github.com/rgat/rgat/internal/device/cuda"
 	"github.com/rgat/rgat/internal/dist"
+	"github.com/rgat/rgat/internal/dist/peers"
 	"github.com/rgat/rgat/internal/loader/tier"
 	"github.com/rgat/rgat/internal/train/settings"
 )
@@ -27,45 +28,43 @@ type Rank struct {
 	Neighbours *dist.Poll
 }
 
-// visibleGPUs are those that the run may use, or the reason that there is none.
-type visibleGPUs struct {
-	uuids   []string
+// VisibleGPUs are those that the run may use, or the reason that there is none.
+type VisibleGPUs struct {
+	UUIDs   []string
 	whyNone error
 }
 
-func findGPUs(s *settings.Settings) (gpus visibleGPUs) {
-	if !s.CPUMode {
-		gpus.uuids, gpus.whyNone = cuda.UUIDs()
+// FindGPUs leaves the driver alone with --cpu_mode.
+func FindGPUs(cpuMode bool) (gpus VisibleGPUs) {
+	if !cpuMode {
+		gpus.UUIDs, gpus.whyNone = cuda.UUIDs()
 	}
 	return gpus
 }
 
-// openRanks opens the devices and connects them. It reads no data, as that is on the benchmark's clock.
-func (j *Job) openRanks(ctx context.Context, s *settings.Settings, gpus visibleGPUs) error {
-	if j.Meeting.SharesHost {
-		s.Warn("each task on this host sees only its own GPU, so each counts as a node, and they cannot share features; " +
-			"start one task with all the GPUs, as with --ntasks-per-node=1")
-	}
-	s.DefaultBatchSizes(j.Machines())
+// openRanks opens the devices and connects them. It reads no data, as that belongs to the benchmark's timed region.
+func (j *Job) openRanks(ctx context.Context, gpus VisibleGPUs) (err error) {
 	kind := "the CPU"
-	if len(gpus.uuids) == 0 {
-		if err := j.openCPURanks(s, gpus.whyNone); err != nil {
-			return err
-		}
+	if len(gpus.UUIDs) == 0 {
+		err = j.openCPURanks(gpus.whyNone)
 	} else {
-		kind = "GPUs"
-		if err := j.openGPURanks(s, len(gpus.uuids)); err != nil {
-			return err
-		}
+		kind, err = "GPUs", j.openGPURanks(len(gpus.UUIDs))
 	}
-	if err := j.Agree(ctx, "to open its devices", Fact("the device", kind), Fact("--num_training_procs", len(j.Ranks))); err != nil {
+	if err != nil {
+		return err
+	}
+	facts := append([]peers.Fact{peers.NewFact("the device", kind), peers.NewFact("--num_training_procs", len(j.Ranks))}, FactsOf(j.settings.Shared())...)
+	if err := j.Agree(ctx, "to open its devices", facts...); err != nil {
+		return err
+	}
+	if j.settings, err = j.settings.OnRanks(j.Machines() * len(j.Ranks)); err != nil {
 		return err
 	}
 	return j.connectRanks(ctx)
 }
 
 func (j *Job) connectRanks(ctx context.Context) error {
-	world := dist.NewWorld(j.Meeting)
+	world := dist.NewWorld(j.Meeting.Group)
 	j.opened.Add(world.Close)
 	var training []device.Device
 	for _, r := range j.Ranks {
@@ -88,29 +87,25 @@ func (j *Job) connectRanks(ctx context.Context) error {
 	return nil
 }
 
-func (j *Job) openCPURanks(s *settings.Settings, whyNoGPU error) error {
+func (j *Job) openCPURanks(whyNoGPU error) error {
+	s := j.settings
 	switch {
 	case s.CPUMode:
 	case machine.HasNVIDIAGPU():
-		s.Warn("this machine has a GPU, but the CPU is used: %v", whyNoGPU)
+		j.Log.Warnf("this machine has a GPU, but the CPU is used: %v", whyNoGPU)
 	default:
-		s.Say("Using the CPU: %v", whyNoGPU)
+		j.Log.Infof("Using the CPU: %v", whyNoGPU)
 	}
-	precision := cmp.Or(s.CPUPrecision, "fp32")
-	if s.Precision != "" && s.Precision != "fp32" && s.Precision != precision {
-		s.Warn("--precision %s needs a GPU; computing in %s", s.Precision, precision)
+	if s.Precision == "bf16" && !cpu.HasBFloat16() {
+		j.Log.Warnf("--precision bf16 gains nothing on this processor, which lacks AVX-512's bf16 instructions and only imitates them")
 	}
-	if precision == "bf16" && !cpu.HasBFloat16() {
-		s.Warn("--cpu_precision bf16 gains nothing on this processor, which lacks AVX-512's bf16 instructions and only imitates them")
-	}
-	s.Precision = "fp32"
 	count := rankCount(s, j.Meeting.Processes)
-	if err := checkRoomForRanks(count, hostmem.Available()); err != nil {
+	if err := checkMemoryForRanks(count, hostmem.Available()); err != nil {
 		return err
 	}
 	j.Ranks = make([]Rank, count)
 	for i := range j.Ranks {
-		d, err := cpu.Open(precision, j.ThreadsPerRank())
+		d, err := cpu.Open(s.Precision, j.ThreadsPerRank())
 		if err != nil {
 			return err
 		}
@@ -120,18 +115,18 @@ func (j *Job) openCPURanks(s *settings.Settings, whyNoGPU error) error {
 	return nil
 }
 
-// checkRoomForRanks counts what a CPU rank takes from Go's heap and for its threads, where a shortage would be a crash.
-func checkRoomForRanks(count, room int) error {
+// checkMemoryForRanks counts what a CPU rank takes from Go's heap and for its threads, where a shortage would be a crash.
+func checkMemoryForRanks(count, free int) error {
 	const rankBytes = 16 << 20
-	if count > 1 && count*rankBytes > room {
+	if count > 1 && count*rankBytes > free {
 		return fmt.Errorf("%d ranks need %s of memory even without a model, and there is %s; lower --num_training_procs",
-			count, tier.Size(count*rankBytes), tier.Size(room))
+			count, tier.Size(count*rankBytes), tier.Size(free))
 	}
 	return nil
 }
 
-func (j *Job) openGPURanks(s *settings.Settings, visible int) error {
-	s.Precision = cmp.Or(s.Precision, "bf16")
+func (j *Job) openGPURanks(visible int) error {
+	s := j.settings
 	perRank, because := 1, ""
 	if s.SplitTrainingSampling && !s.OneRank {
 		perRank, because = 2, " with --split_training_sampling"
@@ -147,7 +142,7 @@ func (j *Job) openGPURanks(s *settings.Settings, visible int) error {
 	}
 	// A rank's trainer and its loader each keep a thread busy.
 	if threads := parallel.Threads(0); threads < 2*count {
-		s.Warn("this process may use only %d CPU threads, and its GPUs will wait for them unless it has %d; with Slurm, "+
+		j.Log.Warnf("this process may use only %d CPU threads, and its GPUs will wait for them unless it has %d; with Slurm, "+
 			"start one task on each node and give it --cpus-per-task", threads, 2*count)
 	}
 	gpus := make([]device.Device, count*perRank)
@@ -172,7 +167,7 @@ func (j *Job) openGPURanks(s *settings.Settings, visible int) error {
 	return nil
 }
 
-func rankCount(s *settings.Settings, otherwise int) int {
+func rankCount(s settings.Settings, otherwise int) int {
 	if s.OneRank {
 		return 1
 	}

@@ -7,13 +7,12 @@ import (
 	"slices"
 
 	"github.com/rgat/rgat/internal/base/hostmem"
-	"github.com/rgat/rgat/internal/dist/rendezvous"
-	"github.com/rgat/rgat/internal/train/job"
-	"github.com/rgat/rgat/internal/train/settings"
+	"github.com/rgat/rgat/internal/dist/peers"
 )
 
 // check refuses data that cannot be trained on, or that differs from another machine's.
-func (d *Data) check(ctx context.Context, s *settings.Settings, form string) error {
+func (d *Data) check(ctx context.Context, form string) error {
+	s := d.job.Settings()
 	if !d.TargetHasNeighbours() && !s.SelfConnection {
 		return fmt.Errorf("no relation leads to %s, so the model could learn nothing about it; check --target_type and --add_reverse",
 			d.TargetType().Name)
@@ -21,7 +20,7 @@ func (d *Data) check(ctx context.Context, s *settings.Settings, form string) err
 	if d.job.Machines() == 1 {
 		return nil
 	}
-	s.Say("Node %d of %d, with %s: %s.", d.job.Machine(), d.job.Machines(), form, d.describeShare())
+	d.job.Log.Infof("Node %d of %d, with %s: %s.", d.job.Machine(), d.job.Machines(), form, d.describeShare())
 	return d.job.Agree(ctx, "to open the data", slices.Concat(d.identity, d.facts())...)
 }
 
@@ -37,16 +36,16 @@ func (d *Data) describeShare() string {
 }
 
 // facts describe what every machine must see alike.
-func (d *Data) facts() []rendezvous.Fact {
-	facts := []rendezvous.Fact{job.Fact("the number of classes", d.Classes), job.Fact("the list of relations", d.Schema.Relations)}
+func (d *Data) facts() []peers.Fact {
+	facts := []peers.Fact{peers.NewFact("the number of classes", d.Classes), peers.NewFact("the list of relations", d.Schema.Relations)}
 	for _, t := range d.Schema.Types {
-		facts = append(facts, job.Fact("the node type "+t.Name, fmt.Sprintf("%d rows of %d", t.Count, t.Width)))
+		facts = append(facts, peers.NewFact("the node type "+t.Name, fmt.Sprintf("%d rows of %d", t.Count, t.Width)))
 	}
 	for i, seeds := range [][]int32{d.Train, d.Validation} {
 		name := []string{"the training set", "the validation set"}[i]
 		ids := spotSum(len(seeds), func(i int) int32 { return seeds[i] })
 		labels := spotSum(len(seeds), func(i int) int32 { return d.Labels.Of(seeds[i]) })
-		facts = append(facts, job.Fact(name, fmt.Sprintf("%d seeds, sum %s, labels' sum %s", len(seeds), ids, labels)))
+		facts = append(facts, peers.NewFact(name, fmt.Sprintf("%d seeds, sum %s, labels' sum %s", len(seeds), ids, labels)))
 	}
 	return facts
 }

@@ -9,11 +9,10 @@ import (
 	"github.com/rgat/rgat/internal/base/undo"
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/dist"
-	"github.com/rgat/rgat/internal/dist/rendezvous"
+	"github.com/rgat/rgat/internal/dist/peers"
 	"github.com/rgat/rgat/internal/loader/adjacency"
 	"github.com/rgat/rgat/internal/loader/feature"
 	"github.com/rgat/rgat/internal/model"
-	"github.com/rgat/rgat/internal/prepare/download"
 	"github.com/rgat/rgat/internal/prepare/partition"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/settings"
@@ -38,30 +37,22 @@ type Data struct {
 	job    *job.Job
 	tables []feature.Table
 	// identity tells these edges from others, without reading them all.
-	identity []rendezvous.Fact
+	identity []peers.Fact
 	opened   undo.Stack
 }
 
-// FetchIfMissing downloads a small size of IGBH. That is preparation, so it comes before the benchmark's clock starts.
-func FetchIfMissing(ctx context.Context, s *settings.Settings) error {
-	if partition.Exists(s.Path, s.DatasetSize) {
-		return nil
-	}
-	return download.WithSeedsIfMissing(ctx, s.DatasetOptions(), s.Progress)
-}
-
 // Open returns this machine's share of the data, checked and placed. Every machine of the job calls it.
-func Open(ctx context.Context, j *job.Job, s *settings.Settings, options dataset.Options) (*Data, error) {
-	return OpenAdapted(ctx, j, s, options, func(*Data) error { return nil })
+func Open(ctx context.Context, j *job.Job, options dataset.Options) (*Data, error) {
+	return OpenAdapted(ctx, j, options, func(*Data) error { return nil })
 }
 
 // OpenAdapted is Open with a step that may change the data, or refuse it, before it is placed.
-func OpenAdapted(ctx context.Context, j *job.Job, s *settings.Settings, options dataset.Options, adapt func(*Data) error) (*Data, error) {
+func OpenAdapted(ctx context.Context, j *job.Job, options dataset.Options, adapt func(*Data) error) (*Data, error) {
 	open, form := Whole, "the whole data set"
-	if TakesPartitions(j, s) {
+	if TakesPartitions(j) {
 		open, form = part, "partitions"
 	}
-	if err := j.Agree(ctx, "to find its data", job.Fact("the data's form (see --use_partitions)", form)); err != nil {
+	if err := j.Agree(ctx, "to find its data", peers.NewFact("the data's form (see --use_partitions)", form)); err != nil {
 		return nil, err
 	}
 	d, err := open(ctx, j, options)
@@ -70,10 +61,10 @@ func OpenAdapted(ctx context.Context, j *job.Job, s *settings.Settings, options 
 	}
 	err = adapt(d)
 	if err == nil {
-		err = d.check(ctx, s, form)
+		err = d.check(ctx, form)
 	}
 	if err == nil {
-		err = d.place(ctx, s)
+		err = d.place(ctx)
 	}
 	if err != nil {
 		d.Close()
@@ -83,7 +74,8 @@ func OpenAdapted(ctx context.Context, j *job.Job, s *settings.Settings, options 
 }
 
 // TakesPartitions prefers them on several machines, and on one takes them only for want of the whole.
-func TakesPartitions(j *job.Job, s *settings.Settings) bool {
+func TakesPartitions(j *job.Job) bool {
+	s := j.Settings()
 	if s.UsePartitions != nil {
 		return *s.UsePartitions
 	}
@@ -100,9 +92,9 @@ func (d *Data) TargetType() graph.NodeType { return d.Schema.Types[d.Target] }
 func (d *Data) IsSpread() bool { return d.Partitioned != "" && d.job.Machines() > 1 }
 
 // ModelConfig is the shape of the model that the settings ask for on this data.
-func (d *Data) ModelConfig(s *settings.Settings) model.Config {
+func (d *Data) ModelConfig(s settings.Settings) model.Config {
 	config := model.Config{
-		Schema: d.Schema, Target: d.Target, Classes: d.Classes, Kind: model.Kinds[s.Model],
+		Schema: d.Schema, Target: d.Target, Classes: d.Task().Outputs(), Kind: model.Kinds[s.Model],
 		Hidden: s.HiddenChannels, Layers: s.NumLayers, Dropout: float32(s.Dropout), SelfConnection: s.SelfConnection,
 	}
 	if config.Kind.Attends {

@@ -11,8 +11,8 @@ import (
 	"github.com/rgat/rgat/internal/train/settings"
 )
 
-// CheckRoomFor refuses a model that cannot fit, before Go's heap would crash on it.
-func (d *Data) CheckRoomFor(layout *model.Layout) error {
+// CheckMemoryFor refuses a model that cannot fit, before Go's heap would crash on it.
+func (d *Data) CheckMemoryFor(layout *model.Layout) error {
 	copies := 4 // the first weights, and the three buffers of a checkpoint
 	if d.job.DeviceInfo().IsHost {
 		copies += 4 * len(d.job.Ranks) // weights, gradients and two moments
@@ -26,7 +26,7 @@ func (d *Data) CheckRoomFor(layout *model.Layout) error {
 }
 
 // ExplainOutOfMemory adds the whole need and the remedy to an allocation that failed.
-func (d *Data) ExplainOutOfMemory(s *settings.Settings, err error) error {
+func (d *Data) ExplainOutOfMemory(s settings.Settings, err error) error {
 	var failed hostmem.Shortage
 	if !errors.As(err, &failed) {
 		return err
@@ -45,9 +45,9 @@ func (d *Data) ExplainOutOfMemory(s *settings.Settings, err error) error {
 }
 
 // StepBytes estimates the memory that a rank needs on its loading device, beside the tables and a sample buffer.
-func (d *Data) StepBytes(s *settings.Settings) int { return d.workload(s).stepBytes() }
+func (d *Data) StepBytes(s settings.Settings) int { return d.workload(s).stepBytes() }
 
-func (d *Data) workload(s *settings.Settings) workload {
+func (d *Data) workload(s settings.Settings) workload {
 	first := d.job.Ranks[0]
 	w := workload{
 		settings: s, model: d.ModelConfig(s), seeds: len(d.Train), device: d.job.DeviceInfo(),
@@ -64,7 +64,7 @@ func (d *Data) workload(s *settings.Settings) workload {
 		if d.Features != nil {
 			w.rowBytes = append(w.rowBytes, d.Features.Format(t).RowBytes())
 		} else if d.tables != nil {
-			w.rowBytes = append(w.rowBytes, d.tables[t].FormatFor(s.FeatureType).RowBytes())
+			w.rowBytes = append(w.rowBytes, d.tables[t].FormatFor(s.FeatureType()).RowBytes())
 		}
 	}
 	return w

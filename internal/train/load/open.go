@@ -8,7 +8,7 @@ import (
 	"github.com/rgat/rgat/internal/base/undo"
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/dist"
-	"github.com/rgat/rgat/internal/dist/rendezvous"
+	"github.com/rgat/rgat/internal/dist/peers"
 	"github.com/rgat/rgat/internal/format/array"
 	"github.com/rgat/rgat/internal/loader/feature"
 	"github.com/rgat/rgat/internal/loader/replicate"
@@ -40,7 +40,7 @@ func Whole(ctx context.Context, j *job.Job, options dataset.Options) (*Data, err
 	}
 	for r := range d.Edges {
 		edges := &d.Edges[r]
-		d.identity = append(d.identity, job.Fact("the relation "+d.Schema.RelationName(r, "__"), fmt.Sprintf("%d edges, sum %s",
+		d.identity = append(d.identity, peers.NewFact("the relation "+d.Schema.RelationName(r, "__"), fmt.Sprintf("%d edges, sum %s",
 			edges.EdgeCount(), spotSum(edges.EdgeCount(), func(i int) int32 { return edges.Source(int64(i)) }))))
 	}
 	return d.ownedBy(owners)
@@ -78,7 +78,7 @@ func part(ctx context.Context, j *job.Job, options dataset.Options) (*Data, erro
 	}
 	d := &Data{
 		Schema: part.Schema, Supervision: part.Supervision, Edges: part.Edges, Partitioned: part.Method,
-		job: j, identity: []rendezvous.Fact{job.Fact("the partitioning", part.Identity)}, opened: undo.Stack{part.Close},
+		job: j, identity: []peers.Fact{peers.NewFact("the partitioning", part.Identity)}, opened: undo.Stack{part.Close},
 	}
 	var owners []dist.Ownership
 	for t, book := range part.Books {

@@ -9,7 +9,6 @@ import (
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/prepare/partition"
 	"github.com/rgat/rgat/internal/train/job"
-	"github.com/rgat/rgat/internal/train/settings"
 )
 
 // TargetHasNeighbours says that a relation leads to the classified type.
@@ -18,10 +17,10 @@ func (d *Data) TargetHasNeighbours() bool {
 }
 
 // Outline opens the schema, the labels and the seeds alone, on this machine and without a warning.
-func Outline(ctx context.Context, j *job.Job, s *settings.Settings) (*Data, error) {
-	options := s.DatasetOptions()
+func Outline(ctx context.Context, j *job.Job) (*Data, error) {
+	options := j.DatasetOptions()
 	options.SkipEdges, options.Warn = true, nil
-	if TakesPartitions(j, s) {
+	if TakesPartitions(j) {
 		part, err := partition.Open(ctx, options, j.Machine())
 		if err != nil {
 			return nil, err

@@ -6,18 +6,17 @@ import (
 	"slices"
 
 	"github.com/rgat/rgat/internal/dataset/convert"
-	"github.com/rgat/rgat/internal/dist/rendezvous"
+	"github.com/rgat/rgat/internal/dist/peers"
 	"github.com/rgat/rgat/internal/loader/adjacency"
 	"github.com/rgat/rgat/internal/loader/feature"
 	"github.com/rgat/rgat/internal/loader/tier"
 	"github.com/rgat/rgat/internal/train/job"
-	"github.com/rgat/rgat/internal/train/settings"
 )
 
 // place puts the features and the graph where the ranks will read them, once it knows that both fit.
-func (d *Data) place(ctx context.Context, s *settings.Settings) error {
-	features, edges := d.featureOptions(ctx, s), d.graphOptions(s)
-	plan, err := d.plan(s, features.AddTo, edges.AddTo)
+func (d *Data) place(ctx context.Context) error {
+	features, edges := d.featureOptions(ctx), d.graphOptions()
+	plan, err := d.plan(features.AddTo, edges.AddTo)
 	if err != nil {
 		return err
 	}
@@ -27,21 +26,21 @@ func (d *Data) place(ctx context.Context, s *settings.Settings) error {
 	if err := d.loadGraph(ctx, edges, plan); err != nil {
 		return err
 	}
-	if err := d.agreeOnSampler(ctx, s); err != nil {
+	if err := d.agreeOnSampler(ctx); err != nil {
 		return err
 	}
-	var facts []rendezvous.Fact
+	var facts []peers.Fact
 	for t, nodeType := range d.Schema.Types {
 		name, format := "the precision of "+nodeType.Name+"'s features (see --feature_dtype)", d.Features.Format(t)
-		facts = append(facts, job.Fact(name, fmt.Sprintf("%v, scale %v", format.Type, format.Scale)))
+		facts = append(facts, peers.NewFact(name, fmt.Sprintf("%v, scale %v", format.Type, format.Scale)))
 	}
 	return d.job.Agree(ctx, "to load the data", facts...)
 }
 
 // PlaceFeatures places the features alone.
-func (d *Data) PlaceFeatures(ctx context.Context, s *settings.Settings) error {
-	features := d.featureOptions(ctx, s)
-	plan, err := d.plan(s, features.AddTo)
+func (d *Data) PlaceFeatures(ctx context.Context) error {
+	features := d.featureOptions(ctx)
+	plan, err := d.plan(features.AddTo)
 	if err != nil {
 		return err
 	}
@@ -49,16 +48,17 @@ func (d *Data) PlaceFeatures(ctx context.Context, s *settings.Settings) error {
 }
 
 // PlaceGraph places the edges alone.
-func (d *Data) PlaceGraph(ctx context.Context, s *settings.Settings) error {
-	edges := d.graphOptions(s)
-	plan, err := d.plan(s, edges.AddTo)
+func (d *Data) PlaceGraph(ctx context.Context) error {
+	edges := d.graphOptions()
+	plan, err := d.plan(edges.AddTo)
 	if err != nil {
 		return err
 	}
 	return d.loadGraph(ctx, edges, plan)
 }
 
-func (d *Data) plan(s *settings.Settings, wanted ...func(*tier.Request)) (_ *tier.Plan, err error) {
+func (d *Data) plan(wanted ...func(*tier.Request)) (_ *tier.Plan, err error) {
+	s := d.job.Settings()
 	devices, work := d.job.LoadingDevices(), d.workload(s)
 	request := tier.NewRequest(devices)
 	free, err := tier.Probe(devices)
@@ -73,24 +73,22 @@ func (d *Data) plan(s *settings.Settings, wanted ...func(*tier.Request)) (_ *tie
 	return request.Plan()
 }
 
-func (d *Data) featureOptions(ctx context.Context, s *settings.Settings) feature.Options {
-	options := feature.Options{
-		Tables: d.tables, Devices: d.job.LoadingDevices(), Memory: s.FeatureTier, Type: s.FeatureType,
-		Threads: s.Threads, Messages: s.Progress,
+func (d *Data) featureOptions(ctx context.Context) feature.Options {
+	s := d.job.Settings()
+	return feature.Options{
+		Tables: d.tables, Devices: d.job.LoadingDevices(), Memory: s.FeatureTier(), Type: s.FeatureType(),
+		Threads: s.Threads, Messages: d.job.Log,
 		Share: func(own []convert.Magnitudes) ([][]convert.Magnitudes, error) {
 			return job.FromEveryMachine(ctx, d.job, "to find the range of its features", own)
 		},
 	}
-	if s.InMemory != nil && *s.InMemory && options.Memory == tier.Auto && d.job.DeviceInfo().IsHost {
-		options.Memory = tier.Host
-	}
-	return options
 }
 
-func (d *Data) graphOptions(s *settings.Settings) adjacency.Options {
+func (d *Data) graphOptions() adjacency.Options {
+	s := d.job.Settings()
 	return adjacency.Options{
 		Schema: d.Schema, Edges: d.Edges, Part: d.IsSpread(), Devices: d.job.LoadingDevices(),
-		Memory: s.GraphTier, Threads: s.Threads, Messages: s.Progress,
+		Memory: s.GraphTier(), Threads: s.Threads, Messages: d.job.Log,
 	}
 }
 
@@ -113,7 +111,7 @@ func (d *Data) loadGraph(ctx context.Context, options adjacency.Options, plan *t
 }
 
 // agreeOnSampler has the CPUs sample a spread graph if one machine's must, since a hop is an exchange between like samplers.
-func (d *Data) agreeOnSampler(ctx context.Context, s *settings.Settings) error {
+func (d *Data) agreeOnSampler(ctx context.Context) error {
 	if !d.IsSpread() {
 		return nil
 	}
@@ -121,7 +119,7 @@ func (d *Data) agreeOnSampler(ctx context.Context, s *settings.Settings) error {
 	ofMachines, err := job.FromEveryMachine(ctx, d.job, "to place its part of the graph", onGPU)
 	if other := slices.Index(ofMachines, false); err == nil && onGPU && other >= 0 {
 		d.Graph.Close()
-		s.Warn("the CPU samples the graph after all, as that of node %d does; see its --graph_memory", other)
+		d.job.Log.Warnf("the CPU samples the graph after all, as that of node %d does; see its --graph_memory", other)
 	}
 	return err
 }

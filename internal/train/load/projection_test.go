@@ -89,7 +89,7 @@ func planned(t *testing.T, config string) cluster {
 	schema, edges := full()
 	c := cluster{machines: max(given.Machines, 1)}
 	c.work = workload{
-		settings: s, edges: edges, rowBytes: slices.Repeat([]int{rowBytes}, len(schema.Types)),
+		settings: *s, edges: edges, rowBytes: slices.Repeat([]int{rowBytes}, len(schema.Types)),
 		model:  model.Config{Schema: schema, Target: paper, Classes: 2983, Kind: model.RGAT, Hidden: 512, Layers: 3, Heads: 4},
 		device: device.Info{Compute: dtype.BFloat16}, batchesOfRows: batchesOfRows(c.machines),
 	}

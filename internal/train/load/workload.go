@@ -13,7 +13,7 @@ import (
 
 // workload is the counts from which a rank's memory and reads are estimated.
 type workload struct {
-	settings *settings.Settings
+	settings settings.Settings
 	// model has no classes where batches are only loaded.
 	model model.Config
 	// edges are the whole graph's, by relation.
@@ -79,7 +79,7 @@ func (w workload) stepBytes() int {
 const HeldShare = 0.4
 
 // BatchesPerCall is how many batches a sample buffer is to hold.
-func BatchesPerCall(s *settings.Settings, batchSize int) int {
+func BatchesPerCall(s settings.Settings, batchSize int) int {
 	const byDefault = 32
 	return cmp.Or((s.SeedsPerCall+batchSize-1)/batchSize, byDefault)
 }
@@ -92,8 +92,8 @@ func (w workload) bufferBytes() int {
 	}
 	batches := min(float64(BatchesPerCall(s, s.TrainBatchSize)), float64(w.seeds)/float64(s.TrainBatchSize))
 	bytes := int(batches * floats.Sum(w.batch(s.TrainBatchSize).edges) * bytesPerEdge)
-	if s.ChannelBytes.Train > 0 {
-		bytes = min(bytes, int(s.ChannelBytes.Train))
+	if most, _ := s.ChannelBytes(); most > 0 {
+		bytes = min(bytes, int(most))
 	}
 	if w.device.IsHost {
 		return bytes

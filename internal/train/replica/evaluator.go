@@ -8,7 +8,7 @@ import (
 	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/loader"
 	"github.com/rgat/rgat/internal/model"
-	"github.com/rgat/rgat/internal/train/score"
+	"github.com/rgat/rgat/internal/train/task"
 )
 
 // Evaluator measures a replica on one set of seeds.
@@ -29,10 +29,10 @@ func (e *Evaluator) Accuracy(ctx context.Context, step int) (float64, error) {
 }
 
 // Tally counts the answers that Accuracy is made of, by class and over all ranks. It waits for each batch's logits.
-func (e *Evaluator) Tally(ctx context.Context, step int) (*score.Tally, error) {
-	r, classes := e.replica, e.replica.Data.Classes
+func (e *Evaluator) Tally(ctx context.Context, step int) (*task.Tally, error) {
+	r, classes := e.replica, e.replica.Task.Outputs()
 	local, pinned := r.arena(device.Local), r.arena(device.Pinned)
-	tally, left := score.NewTally(classes), e.stream.PerEpoch()
+	tally, left := r.Task.NewTally(), e.stream.PerEpoch()
 	counts := spreadCounts{staged: pinned.Alloc(8 * len(tally.Counts)), summed: local.Alloc(8 * len(tally.Counts))}
 	onHost := pinned.Alloc(4 * min(r.Settings.ValBatchSize, len(e.stream.Seeds)) * classes)
 	_, err := e.pass(ctx, step, func(batch *loader.Batch, logits device.Matrix) error {
@@ -41,7 +41,7 @@ func (e *Evaluator) Tally(ctx context.Context, step int) (*score.Tally, error) {
 			return err
 		}
 		for i, seed := range batch.Seeds {
-			tally.Add(r.Data.Labels.Of(seed), hostmem.As[float32](onHost.Bytes())[i*classes:][:classes])
+			tally.Add(seed, hostmem.As[float32](onHost.Bytes())[i*classes:][:classes])
 		}
 		left--
 		if left == 0 { // the counts travel with the last batch's totals, as gradients do with a step's

@@ -20,7 +20,7 @@ func NewExactPredictor(ctx context.Context, r *Replica, weights []float32, seeds
 	p := NewPredictor(r)
 	p.exact, err = layerwise.Embed(ctx, layerwise.Options{
 		Model: r.Model, Weights: weights, Device: r.Rank.Device, Queue: r.Queue, Edges: r.Data.Graph.Edges, Gather: features.Gather,
-		ScratchDir: cmp.Or(r.Settings.SampleBufferDir, os.TempDir()), Progress: r.Settings.Progress,
+		ScratchDir: cmp.Or(r.Settings.SampleBufferDir, os.TempDir()), Progress: r.Log,
 	}, seeds)
 	if err != nil {
 		return nil, err

@@ -30,7 +30,7 @@ func (r *Replica) nonFiniteCause(batch *loader.Batch) error {
 		return err
 	}
 	// If another rank has found a row it stays away, and this sum fails with its message.
-	r.reducer.add(r.tally.vote(false))
+	r.reducer.add(r.totals.vote(false))
 	return cmp.Or(r.reducer.wait(), r.Queue.Sync(), r.overflow())
 }
 

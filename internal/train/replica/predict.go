@@ -125,7 +125,7 @@ func (p *Predictor) deliver(s *slot, visit func(Prediction) error) error {
 		return err
 	}
 	if at := dtype.FirstNonFinite(hostmem.As[byte](s.Logits), dtype.Float32); at >= 0 {
-		return nonFinite{s.Seeds[at/p.replica.Data.Classes], s.batch}
+		return nonFinite{s.Seeds[at/p.replica.Task.Outputs()], s.batch}
 	}
 	return visit(s.Prediction)
 }

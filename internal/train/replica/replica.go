@@ -5,56 +5,59 @@ package replica
 import (
 	"context"
 
+	"github.com/rgat/rgat/internal/base/logging"
 	"github.com/rgat/rgat/internal/base/undo"
 	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/loader"
 	"github.com/rgat/rgat/internal/model"
-	"github.com/rgat/rgat/internal/train/feed"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/load"
 	"github.com/rgat/rgat/internal/train/settings"
+	"github.com/rgat/rgat/internal/train/task"
 )
 
 // Replica is used by one goroutine. Its passes only add work to its queue.
 type Replica struct {
 	Rank     job.Rank
-	Settings *settings.Settings
+	Settings settings.Settings
+	Log      *logging.Logger
 	Data     *load.Data
+	Task     task.Task
 	Queue    device.Queue
 	Model    *model.Model
-	Feed     *feed.Feed
+	Feed     *Feed
 
 	reducer *reducer
-	tally   *tally
+	totals  *totalsReader
 	arenas  []*device.Arena
 }
 
 // Each runs work on a replica for each of the machine's ranks, with the given weights.
-func Each(o feed.Options, weights []float32, work func(*Replica) error) error {
+func Each(o Options, weights []float32, work func(*Replica) error) error {
 	return o.Job.EachRank(func(rank job.Rank, opened *undo.Stack) error {
 		r, err := Open(o, rank, weights, opened)
 		if err == nil {
 			err = work(r)
 		}
-		return o.Data.ExplainOutOfMemory(o.Settings, err)
+		return o.Data.ExplainOutOfMemory(o.Job.Settings(), err)
 	})
 }
 
 // Open returns a replica that lasts until opened is run.
-func Open(o feed.Options, rank job.Rank, weights []float32, opened *undo.Stack) (r *Replica, err error) {
-	r = &Replica{Rank: rank, Settings: o.Settings, Data: o.Data}
-	if r.Queue, err = NewQueue(rank, o.Settings, opened); err != nil {
+func Open(o Options, rank job.Rank, weights []float32, opened *undo.Stack) (r *Replica, err error) {
+	r = &Replica{Rank: rank, Settings: o.Job.Settings(), Log: o.Job.Log, Data: o.Data, Task: o.Data.Task()}
+	if r.Queue, err = NewQueue(rank, o.Job.Settings(), opened); err != nil {
 		return nil, err
 	}
-	if r.Model, err = model.New(rank.Device, r.Queue, o.Data.ModelConfig(o.Settings)); err != nil {
+	if r.Model, err = model.New(rank.Device, r.Queue, o.Data.ModelConfig(o.Job.Settings())); err != nil {
 		return nil, err
 	}
 	opened.Add(r.Model.Close)
 	opened.Add(r.closeArenas)
-	if r.tally, err = newTally(r); err != nil {
+	if r.totals, err = newTotalsReader(r); err != nil {
 		return nil, err
 	}
-	if r.Feed, err = feed.Open(o, rank, r.Queue, opened); err != nil {
+	if r.Feed, err = OpenFeed(o, rank, r.Queue, opened); err != nil {
 		return nil, err
 	}
 	if r.reducer, err = newReducer(rank.Device, r.Feed.Sums(), r.Queue, opened); err != nil {
@@ -64,7 +67,7 @@ func Open(o feed.Options, rank job.Rank, weights []float32, opened *undo.Stack) 
 }
 
 // NewQueue returns one for a rank's model, which lasts until opened is run.
-func NewQueue(rank job.Rank, s *settings.Settings, opened *undo.Stack) (device.Queue, error) {
+func NewQueue(rank job.Rank, s settings.Settings, opened *undo.Stack) (device.Queue, error) {
 	queue, err := rank.Device.NewQueue()
 	if err != nil {
 		return nil, err
@@ -96,7 +99,7 @@ func (r *Replica) closeArenas() {
 // Forward finds this rank's share of a batch's loss, and returns the logits, which last until the next call.
 func (r *Replica) Forward(batch *loader.Batch, pass model.Pass) device.Matrix {
 	logits := r.Model.Forward(&batch.Batch, pass)
-	r.Model.Loss(logits, 1/float32(batch.Global), r.tally.lossTotals())
+	r.Task.Loss(r.Model, logits, 1/float32(batch.Global), r.totals.lossTotals())
 	return logits
 }
 
@@ -108,19 +111,19 @@ func (r *Replica) Backward() {
 // Sum adds the batch's totals over the ranks, with this rank's wish to stop, and holds the
 // queue's later work until that and any gradients are summed. ReadDue or ReadAll must follow.
 func (r *Replica) Sum(ctx context.Context, batch *loader.Batch) error {
-	r.reducer.add(r.tally.vote(ctx.Err() != nil))
+	r.reducer.add(r.totals.vote(ctx.Err() != nil))
 	if err := r.reducer.wait(); err != nil {
 		return err
 	}
-	r.tally.post(batch)
+	r.totals.post(batch)
 	return nil
 }
 
 // ReadDue visits the totals that can be had without stalling the device.
-func (r *Replica) ReadDue(visit func(Totals) error) error { return r.tally.read(r.tally.lag, visit) }
+func (r *Replica) ReadDue(visit func(Totals) error) error { return r.totals.read(r.totals.lag, visit) }
 
 // ReadAll waits for the totals of every batch so far.
-func (r *Replica) ReadAll(visit func(Totals) error) error { return r.tally.read(0, visit) }
+func (r *Replica) ReadAll(visit func(Totals) error) error { return r.totals.read(0, visit) }
 
 // StopIfAsked returns job.ErrStopped once any rank has been asked to stop.
 func StopIfAsked(t Totals) error {

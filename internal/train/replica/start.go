@@ -3,21 +3,21 @@ package replica
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/rgat/rgat/internal/format/weights"
 	"github.com/rgat/rgat/internal/model"
-	"github.com/rgat/rgat/internal/train/checkpoint"
+	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/load"
+	"github.com/rgat/rgat/internal/train/rundir"
 	"github.com/rgat/rgat/internal/train/settings"
 )
 
 // State is the state that a run begins in, in the model's flat layout. Its fields are exported for
 // the trip from the first machine to the others.
 type State struct {
-	checkpoint.Progress
+	rundir.Progress
 	// Mean and Variance are nil for a fresh optimiser.
 	Weights, Mean, Variance []float32
 	// Best has the weights of BestStep, if they were kept.
@@ -26,15 +26,16 @@ type State struct {
 
 // Origin is the file that a run starts from, if it has one.
 type Origin struct {
-	*checkpoint.Checkpoint
+	*rundir.Checkpoint
 	Path string
 }
 
 // ReadOrigin prefers the run's own newest checkpoint, so that one command both starts and resumes.
-func ReadOrigin(s *settings.Settings) (o Origin, err error) {
+func ReadOrigin(j *job.Job) (o Origin, err error) {
+	s := j.Settings()
 	if s.Resume {
-		o.Checkpoint, o.Path, err = checkpoint.Folder(filepath.Join(s.OutDir, checkpoint.FolderName)).Newest(func(err error) {
-			s.Warn("%v\nFalling back to the checkpoint before it.", err)
+		o.Checkpoint, o.Path, err = rundir.CheckpointsOf(s.OutDir).Newest(func(err error) {
+			j.Log.Warnf("%v\nFalling back to the checkpoint before it.", err)
 		})
 		if err != nil {
 			return o, fmt.Errorf("--resume found no sound checkpoint: %w", err)
@@ -50,7 +51,7 @@ func ReadOrigin(s *settings.Settings) (o Origin, err error) {
 	case s.InitWeights != "":
 		o, err = ReadWeights("--init_weights", s.InitWeights)
 		if err == nil {
-			o.Checkpoint = &checkpoint.Checkpoint{Weights: o.Weights}
+			o.Checkpoint = &rundir.Checkpoint{Weights: o.Weights}
 		}
 	}
 	return o, err
@@ -58,7 +59,7 @@ func ReadOrigin(s *settings.Settings) (o Origin, err error) {
 
 // ReadWeights opens the file that a flag names.
 func ReadWeights(flag, path string) (Origin, error) {
-	c, err := checkpoint.Read(path)
+	c, err := rundir.ReadCheckpoint(path)
 	if err != nil {
 		return Origin{}, fmt.Errorf("%s: %w", flag, err)
 	}
@@ -67,7 +68,7 @@ func ReadWeights(flag, path string) (Origin, error) {
 
 // initialWeights zeroes the convolutions of a model that samples no neighbour. They then stay zero, so it gives the
 // same answers when it is later run on every neighbour.
-func initialWeights(layout *model.Layout, s *settings.Settings) []float32 {
+func initialWeights(layout *model.Layout, s settings.Settings) []float32 {
 	flat := layout.Initial(s.RandomSeed)
 	if s.SelfConnection && !slices.ContainsFunc(s.FanOut, func(count int) bool { return count != 0 }) {
 		for _, tensor := range layout.Tensors {
@@ -80,9 +81,9 @@ func initialWeights(layout *model.Layout, s *settings.Settings) []float32 {
 }
 
 // StateFrom fits an origin to the model, or draws new weights.
-func StateFrom(o Origin, s *settings.Settings, data *load.Data) (state *State, err error) {
+func StateFrom(o Origin, s settings.Settings, data *load.Data) (state *State, err error) {
 	layout := model.NewLayout(data.ModelConfig(s))
-	if err := data.CheckRoomFor(layout); err != nil {
+	if err := data.CheckMemoryFor(layout); err != nil {
 		return nil, err
 	}
 	if o.Checkpoint == nil {

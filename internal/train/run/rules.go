@@ -2,7 +2,6 @@ package run
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,55 +16,20 @@ import (
 	"github.com/rgat/rgat/internal/train/settings"
 )
 
-// holding is what the rules must know of one machine's share of the data.
-type holding struct {
-	// Edges has a count for each relation.
-	Edges  []int
-	OnDisk []string
-}
-
-// gatherHoldings adds up all machines' shares. Every machine calls it.
-func gatherHoldings(ctx context.Context, j *job.Job, data *load.Data) (holding, error) {
-	var own holding
-	own.OnDisk, _ = data.FeaturesOnDisk()
-	for _, edges := range data.Edges {
-		own.Edges = append(own.Edges, edges.EdgeCount())
+// openBecause lists what puts a loaded run outside the closed division. The settings have what the data has decided.
+func (b *benchmark) openBecause(s settings.Settings, data *load.Data) []string {
+	if s.DatasetSize != "full" {
+		return []string{fmt.Sprintf("--dataset_size is %s, not full", s.DatasetSize)}
 	}
-	shares, err := job.FromEveryMachine(ctx, j, "to count its data", own)
-	if err != nil {
-		return holding{}, err
-	}
-	all := shares[0]
-	for _, share := range shares[1:] {
-		all.OnDisk = append(all.OnDisk, share.OnDisk...)
-		if data.IsSpread() {
-			for r, edges := range share.Edges {
-				all.Edges[r] += edges
-			}
-		}
-	}
-	all.OnDisk = slices.Compact(slices.Sorted(slices.Values(all.OnDisk)))
-	return all, nil
-}
-
-// openBecause lists what puts a loaded run outside the closed division.
-func openBecause(s *settings.Settings, data *load.Data, held holding, cachesCleared bool) ([]string, error) {
-	values, err := s.ByName()
-	if err != nil {
-		return nil, err
-	}
-	values["num_classes"], values["target_type"] = data.Classes, data.TargetType().Name
 	facts := rules.Run{
-		Settings: values, TrainSeeds: data.Train, ValidationSeeds: data.Validation, OnDisk: held.OnDisk,
-		GivenWeights: s.InitWeights != "" || s.CkptPath != "", SeedWasDrawn: s.SeedWasDrawn, CachesCleared: cachesCleared,
-	}
-	if s.DatasetSize == "full" {
-		facts.Counts = append(nodeCounts(data.Schema), edgeCounts(data.Schema, held.Edges, storedEdges(s))...)
+		TrainSeeds: data.Train, ValidationSeeds: data.Validation, OnDisk: b.data.OnDisk,
+		Counts:     append(nodeCounts(data.Schema), edgeCounts(data.Schema, b.data.Edges, storedEdges(s))...),
+		RandomSeed: s.RandomSeed, SeedWasDrawn: s.SeedWasDrawn, CachesCleared: b.log.submitter.CachesCleared,
 	}
 	if data.Partitioned != "" && !data.Partitioned.Closed() {
 		facts.Partitioner = string(data.Partitioned)
 	}
-	return facts.OpenBecause(), nil
+	return append(settings.DepartsFrom(settings.Closed(), s.Spec), facts.OpenBecause()...)
 }
 
 func nodeCounts(schema graph.Schema) (counts []rules.Count) {
@@ -104,10 +68,8 @@ func edgeCounts(schema graph.Schema, loaded []int, stored map[string]int) (count
 }
 
 // storedEdges counts the rows of each edge_index.npy. A machine that has only a partition has none.
-func storedEdges(s *settings.Settings) map[string]int {
-	options := s.DatasetOptions()
-	options.Warn = nil // loading has said it all
-	inventory, err := dataset.Inspect(options)
+func storedEdges(s settings.Settings) map[string]int {
+	inventory, err := dataset.Inspect(s.DatasetOptions(nil)) // loading has given every warning
 	if err != nil {
 		return nil
 	}
@@ -122,21 +84,22 @@ func storedEdges(s *settings.Settings) map[string]int {
 }
 
 // warnOfTooFewEpochs speaks before hours are spent on a run that will end short of its target.
-func warnOfTooFewEpochs(j *job.Job, s *settings.Settings) {
+func warnOfTooFewEpochs(j *job.Job) {
+	s := j.Settings()
 	if s.DatasetSize != "full" {
 		return
 	}
-	batch := j.WorldSize() * s.TrainBatchSize
+	batch := j.GlobalBatch()
 	if reference, known := submission.ReferenceAt(batch); !known {
-		s.Warn("the reference has no convergence point for a global batch as large as %d; it needs 2.5 epochs at 262144", batch)
+		j.Log.Warnf("the reference has no convergence point for a global batch as large as %d; it needs 2.5 epochs at 262144", batch)
 	} else if float64(s.Epochs) < reference.Epochs {
-		s.Warn("--epochs is %d, but at a global batch of %d the reference needs %.2f epochs to reach %v",
+		j.Log.Warnf("--epochs is %d, but at a global batch of %d the reference needs %.2f epochs to reach %v",
 			s.Epochs, batch, reference.Epochs, settings.BenchmarkAccuracy)
 	}
 }
 
 // Platform names the system in the log and in a package.
-func Platform(j *job.Job, s *settings.Settings) string {
+func Platform(j *job.Job) string {
 	kind, _, _ := strings.Cut(j.DeviceInfo().Name, " ")
-	return cmp.Or(strings.TrimSpace(s.SubmissionPlatform), fmt.Sprintf("%dx%s", j.WorldSize(), kind))
+	return cmp.Or(strings.TrimSpace(j.Settings().SubmissionPlatform), fmt.Sprintf("%dx%s", j.WorldSize(), kind))
 }

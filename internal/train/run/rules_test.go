@@ -19,16 +19,16 @@ import (
 
 // trial is a loaded run, as the rules see it.
 type trial struct {
-	*settings.Settings
+	settings.Settings
 	data    load.Data
-	held    holding
+	held    dataCounts
 	cleared bool
 }
 
 // closedTrial has IGBH-Full's published counts, and its features in memory.
 func closedTrial(t *testing.T, seeds []int32) *trial {
-	r := &trial{Settings: testkit.Must(settings.New(settings.Defaults())), cleared: true}
-	r.Path, r.SeedWasDrawn = t.TempDir(), true
+	r := &trial{Settings: testkit.Must(settings.Request{}.Resolve(settings.Base{}, settings.Hardware{})), cleared: true}
+	r.Path, r.SeedWasDrawn, r.NumClasses, r.TargetType = t.TempDir(), true, dataset.ManyClasses, "paper"
 	counts := []int{269_346_174, 277_220_883, 26_918, 712_960, 49_052, 4_547}
 	for i, name := range []string{"paper", "author", "institute", "fos", "journal", "conference"} {
 		r.data.Schema.Types = append(r.data.Schema.Types, graph.NodeType{Name: name, Count: counts[i], Width: 1024})
@@ -57,16 +57,17 @@ func TestFullIsClosedAndEachMissOpensTheDivision(t *testing.T) {
 		"made by metis":                        func(r *trial) { r.data.Partitioned = partition.METIS },
 		"made by scotch":                       func(r *trial) { r.data.Partitioned = partition.Scotch },
 		"assignment":                           func(r *trial) { r.data.Partitioned = partition.Assignment },
-		"--num_classes":                        func(r *trial) { r.data.Classes = dataset.FewClasses },
-		"--target_type":                        func(r *trial) { r.data.Target = 1 },
+		"--num_classes":                        func(r *trial) { r.NumClasses = dataset.FewClasses },
+		"--target_type":                        func(r *trial) { r.TargetType = "author" },
 		"--fan_out":                            func(r *trial) { r.FanOut = []int{15, 10} },
 		"--dropout":                            func(r *trial) { r.Dropout = 0 },
 		"--self_connection":                    func(r *trial) { r.SelfConnection = true },
 		"--weight_decay":                       func(r *trial) { r.WeightDecay = 0.01 },
 		"--l2_penalty":                         func(r *trial) { r.L2Penalty = 0.01 },
+		"--graph_rules":                        func(r *trial) { r.GraphRules = settings.InferenceGraph },
 		"--patience":                           func(r *trial) { r.Patience = 3 },
 		"--auto":                               func(r *trial) { r.Auto = true },
-		"given weights":                        func(r *trial) { r.InitWeights = "weights" },
+		"--init_weights":                       func(r *trial) { r.InitWeights = "weights" },
 		"--random_seed is 42":                  func(r *trial) { r.SeedWasDrawn = false },
 		"--clear_caches":                       func(r *trial) { r.cleared = false },
 		"features of paper are read from disk": func(r *trial) { r.held.OnDisk = []string{"paper"} },
@@ -82,7 +83,9 @@ func TestFullIsClosedAndEachMissOpensTheDivision(t *testing.T) {
 	} {
 		r := closedTrial(t, seeds)
 		change(r)
-		because := testkit.Must(openBecause(r.Settings, &r.data, r.held, r.cleared))
+		b := benchmark{data: r.held, log: &submissionLog{}}
+		b.log.submitter.CachesCleared = r.cleared
+		because := b.openBecause(r.Settings, &r.data)
 		if reasons := strings.Join(because, "; "); (reasons == "") != (cause == "") || !strings.Contains(reasons, cause) {
 			t.Errorf("want %q, but the division is open because %q", cause, reasons)
 		}

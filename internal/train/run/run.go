@@ -2,77 +2,71 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"math/rand/v2"
 
 	"github.com/rgat/rgat/internal/base/undo"
-	"github.com/rgat/rgat/internal/mlperf/rules"
 	"github.com/rgat/rgat/internal/train/auto"
-	"github.com/rgat/rgat/internal/train/datasheet"
-	"github.com/rgat/rgat/internal/train/feed"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/load"
-	"github.com/rgat/rgat/internal/train/record"
 	"github.com/rgat/rgat/internal/train/replica"
+	"github.com/rgat/rgat/internal/train/rundir"
 	"github.com/rgat/rgat/internal/train/settings"
 	"github.com/rgat/rgat/internal/train/trainer"
 )
 
-// Series is what a series asks of each of its runs. Only the first machine needs it; a single run has the zero value.
+// Series is what a series asks of each of its runs. Only the first machine needs its fields.
 type Series struct {
 	// Availability is the log's submission_status.
 	Availability string
 	// Accept, if set, may refuse the data.
-	Accept func(*datasheet.Sheet) error
+	Accept func(*rundir.DataInfo) error
 }
 
-// Train returns a result on the first machine alone, also with job.ErrStopped.
-func Train(ctx context.Context, j *job.Job, s *settings.Settings, series Series) (*record.Result, error) {
-	if err := drawSeed(ctx, j, s); err != nil {
-		return nil, err
-	}
-	if err := choose(ctx, j, s); err != nil {
-		return nil, err
-	}
-	j.Announce(s)
-	warnOfTooFewEpochs(j, s)
-	cleared, err := clearCaches(ctx, j, s)
-	if err != nil {
-		return nil, err
-	}
-	r := &run{job: j, settings: s, series: series, cachesCleared: cleared}
-	defer r.opened.Run()
+type run struct {
+	job  *job.Job
+	data *load.Data
+	// benchmark is nil unless the run writes an MLPerf log.
+	benchmark *benchmark
+	// earlier describes the data of the run whose weights this one starts from, or is nil.
+	earlier *rundir.DataInfo
+	state   *replica.State
+	// testSeeds are those of a run with --auto, if it has any.
+	testSeeds []int32
+	opened    undo.Stack
 
-	// What can fail without the data fails before the wait for it.
-	from, err := job.FromFirstMachine(ctx, j, func() (lineage, error) {
-		err := r.prepare(record.Submitter{
-			Benchmark: rules.BenchmarkName(s.Ruleset), Org: s.SubmissionOrg, Platform: Platform(j, s),
-			Availability: cmp.Or(series.Availability, "onprem"), CachesCleared: cleared,
-		})
-		if err != nil {
-			return lineage{}, err
-		}
-		return r.findLineage()
-	})
+	// Only the first machine has these.
+	series   *Series
+	origin   replica.Origin
+	recorder *recorder
+	outputs  []trainer.Listener
+	result   *rundir.Result
+}
+
+// Train returns a result on the first machine alone, also with job.ErrStopped. The series is nil for a single run.
+func Train(ctx context.Context, j *job.Job, series *Series) (*rundir.Result, error) {
+	j, err := complete(ctx, j)
 	if err != nil {
 		return nil, err
 	}
-	if err := warmUp(ctx, j, s); err != nil {
+	j.Announce()
+	r := &run{job: j, series: series}
+	defer r.opened.Run()
+	if !j.Settings().Auto || series != nil {
+		if r.benchmark, err = newBenchmark(ctx, j, series); err != nil {
+			return nil, err
+		}
+	}
+	// What can fail without the data fails before the wait for it.
+	from, err := job.FromFirstMachine(ctx, j, r.prepare)
+	if err != nil {
 		return nil, err
 	}
-	if j.IsFirst() {
-		r.recorder.StartClock()
-	}
-	// No machine may touch the data before the clock runs.
-	if err := j.Agree(ctx, "to start the clock"); err != nil {
+	if err := r.startClock(ctx); err != nil {
 		return nil, err
 	}
 	if err := r.load(ctx, from); err != nil {
-		return nil, err
-	}
-	r.data.WarnOfNeedlessDisk(s)
-	if r.held, err = gatherHoldings(ctx, j, r.data); err != nil {
 		return nil, err
 	}
 	hasFinished, err := job.FromFirstMachine(ctx, j, r.begin)
@@ -80,56 +74,51 @@ func Train(ctx context.Context, j *job.Job, s *settings.Settings, series Series)
 		return r.result, err
 	}
 	r.suggestBFloat16()
-	err = replica.Each(feed.Options{Job: j, Settings: s, Data: r.data}, r.state.Weights, func(own *replica.Replica) error {
+	err = replica.Each(replica.Options{Job: j, Data: r.data}, r.state.Weights, func(own *replica.Replica) error {
 		return r.trainRank(ctx, own)
 	})
 	if err == nil && !j.IsFirst() {
-		s.Say("The run has ended; node 0 has its results.")
+		j.Log.Info("The run has ended; node 0 has its results.")
 	}
 	return r.result, err
 }
 
-// choose first makes sure of the folder, since --auto's trials take a while.
-func choose(ctx context.Context, j *job.Job, s *settings.Settings) error {
-	if s.Auto && s.OutDir != "" && j.IsFirst() {
-		folder, err := record.Claim(s.OutDir, s.Resume)
+// complete returns the job under the run's final Spec, with a drawn seed and the choices of --auto.
+func complete(ctx context.Context, j *job.Job) (*job.Job, error) {
+	s := j.Settings()
+	if s.DrawSeed {
+		if s.SeedWasDrawn = !s.IsGiven("random_seed"); s.SeedWasDrawn { // a resumed run keeps its own
+			// The runtime seeds this generator from the system's randomness.
+			seed, err := job.FromFirstMachine(ctx, j, func() (int64, error) { return rand.Int64N(1 << 31), nil })
+			if err != nil {
+				return nil, err
+			}
+			s.RandomSeed = seed
+		}
+		j.Log.Infof("Drawn seed: %d", s.RandomSeed) // scripts/run_and_time.sh reads this line
+	}
+	if s.Auto && s.OutDir != "" && j.IsFirst() { // the trials take a while, so a folder that is taken is refused first
+		folder, err := rundir.Claim(s.OutDir, s.Resume)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		folder.Close()
 	}
-	return auto.Choose(ctx, j, s)
+	return auto.Choose(ctx, j.With(s))
 }
 
-type run struct {
-	job      *job.Job
-	settings *settings.Settings
-	data     *load.Data
-	// held and cachesCleared are what the rules must know of all machines.
-	held          holding
-	cachesCleared bool
-	// earlier is the sheet that the data was fitted to, or nil.
-	earlier *datasheet.Sheet
-	state   *replica.State
-	// testSeeds are those of a run with --auto, if it has any.
-	testSeeds []int32
-	opened    undo.Stack
-
-	// Only the first machine has these.
-	series   Series
-	origin   replica.Origin
-	recorder *record.Recorder
-	outputs  []trainer.Listener
-	result   *record.Result
-}
-
-func (r *run) prepare(submitter record.Submitter) (err error) {
-	if r.recorder, err = record.New(r.job, r.settings, submitter); err != nil {
+// startClock begins the timed region. No machine may touch the data before it.
+func (r *run) startClock(ctx context.Context) error {
+	if err := warmUp(ctx, r.job); err != nil {
 		return err
 	}
-	r.opened.Add(r.recorder.Close)
-	r.origin, err = replica.ReadOrigin(r.settings)
-	return err
+	if r.job.IsFirst() {
+		if r.benchmark != nil {
+			r.benchmark.log.clockStarts(r.job)
+		}
+		r.recorder.startClock()
+	}
+	return r.job.Agree(ctx, "to start the clock")
 }
 
 func (r *run) trainRank(ctx context.Context, own *replica.Replica) error {
@@ -141,7 +130,7 @@ func (r *run) trainRank(ctx context.Context, own *replica.Replica) error {
 		if err := t.Run(ctx); err != nil {
 			return err
 		}
-		_, err = r.assess(ctx, t)
+		_, err = r.score(ctx, t)
 		return err
 	}
 	t, err := trainer.New(own, r.state, r.recorder, r.outputs...)
@@ -156,23 +145,18 @@ func (r *run) trainRank(ctx context.Context, own *replica.Replica) error {
 	if err != nil {
 		return err
 	}
-	var final record.Assessment
+	var final finalTallies
 	if ended == nil {
-		final, ended = r.assess(ctx, t) // the weights are written even if this fails
+		final, ended = r.score(ctx, t) // the weights are written even if this fails
 	}
-	r.recorder.Assessed(final, r.data)
-	if r.result, err = r.recorder.Finish(weights, step); err != nil {
+	result := &r.recorder.summary.Result
+	r.addScores(result, final)
+	if err := r.recorder.folder.Finish(weights, step, result); err != nil {
 		return err
 	}
-	if ended == nil && r.result.Outcome == record.Missed {
-		explainMissedTarget(r.settings)
+	r.result = result
+	if s := own.Settings; result.Status == rundir.Missed && *result.Target == settings.BenchmarkAccuracy && s.DatasetSize != "full" && s.MaxSteps <= 0 {
+		r.job.Log.Infof("The target of %v belongs to IGBH-Full; smaller graphs may level off below it. --validation_acc sets another.", *result.Target)
 	}
 	return ended
-}
-
-func explainMissedTarget(s *settings.Settings) {
-	if *s.ValidationAcc == settings.BenchmarkAccuracy && s.DatasetSize != "full" && s.MaxSteps <= 0 {
-		s.Say("The target of %v belongs to IGBH-Full; smaller graphs may level off below it. --validation_acc sets another.",
-			*s.ValidationAcc)
-	}
 }

@@ -10,17 +10,17 @@ const longRun = 3e11
 
 func (r *run) suggestBFloat16() {
 	isFaster := r.job.DeviceInfo().IsHost && cpu.BFloat16IsFaster()
-	if isFaster && r.job.IsFirst() && wantsAdvice(r.settings, r.job.WorldSize(), len(r.data.Train), len(r.state.Weights)) {
-		r.settings.Say("This processor multiplies faster in bf16: --cpu_precision bf16 would shorten this run, with a GPU's rounding.")
+	if isFaster && r.job.IsFirst() && wantsAdvice(r.job.Settings(), r.job.WorldSize(), len(r.data.Train), len(r.state.Weights)) {
+		r.job.Log.Info("This processor multiplies faster in bf16: --precision bf16 would shorten this run, with a GPU's rounding.")
 	}
 }
 
 // wantsAdvice tells whether a run has left the precision open, and is long or has asked for choices to be made.
-func wantsAdvice(s *settings.Settings, ranks, trainSeeds, parameters int) bool {
-	return s.CPUPrecision == "" && (s.Auto || isLong(s, ranks, trainSeeds, parameters))
+func wantsAdvice(s settings.Settings, ranks, trainSeeds, parameters int) bool {
+	return !s.IsGiven("precision") && (s.Auto || isLong(s, ranks, trainSeeds, parameters))
 }
 
-func isLong(s *settings.Settings, ranks, trainSeeds, parameters int) bool {
+func isLong(s settings.Settings, ranks, trainSeeds, parameters int) bool {
 	seeds := float64(s.Epochs) * float64(trainSeeds) / float64(ranks)
 	if s.MaxSteps > 0 {
 		seeds = min(seeds, float64(s.MaxSteps)*float64(s.TrainBatchSize))

@@ -9,12 +9,12 @@ import (
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/load"
 	"github.com/rgat/rgat/internal/train/replica"
-	"github.com/rgat/rgat/internal/train/settings"
 )
 
 // warmUp has every GPU of the job build a model and run its passes, before the clock starts. The rules allow that as long
 // as no data is touched, not even for its schema, so the model has the settings' sizes and IGBH's width of features.
-func warmUp(ctx context.Context, j *job.Job, s *settings.Settings) error {
+func warmUp(ctx context.Context, j *job.Job) error {
+	s := j.Settings()
 	if j.DeviceInfo().IsHost {
 		return nil
 	}

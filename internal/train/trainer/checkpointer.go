@@ -3,18 +3,18 @@ package trainer
 import (
 	"errors"
 
-	"github.com/rgat/rgat/internal/train/checkpoint"
+	"github.com/rgat/rgat/internal/train/rundir"
 )
 
 // Store keeps a run's checkpoints.
 type Store interface {
-	Save(*checkpoint.Checkpoint) (path string, err error)
+	Save(*rundir.Checkpoint) (path string, err error)
 }
 
 // checkpointer says when a checkpoint is due, on every rank, and writes it on the one that has a store.
 type checkpointer struct {
 	learner    *Learner
-	keeper     *keeper
+	best       *bestTracker
 	store      Store
 	outputs    listeners
 	everySteps int
@@ -39,9 +39,9 @@ func (c *checkpointer) save(at *position) error {
 	}
 	progress := at.Progress
 	progress.AdamSteps, progress.Epochs = adam.Steps, epochsBefore(at.schedule, at.next)
-	saved := &checkpoint.Checkpoint{Progress: progress, Weights: weights, Mean: m.Named(mean), Variance: m.Named(variance)}
-	if c.keeper.weights != nil {
-		saved.Best = m.Named(c.keeper.weights)
+	saved := &rundir.Checkpoint{Progress: progress, Weights: weights, Mean: m.Named(mean), Variance: m.Named(variance)}
+	if c.best.weights != nil {
+		saved.Best = m.Named(c.best.weights)
 	}
 	path, err := c.store.Save(saved)
 	if err != nil {

@@ -3,7 +3,7 @@ package trainer
 import (
 	"errors"
 
-	"github.com/rgat/rgat/internal/train/checkpoint"
+	"github.com/rgat/rgat/internal/train/rundir"
 )
 
 // Listener is one of a run's outputs. Its error ends the run.
@@ -16,7 +16,7 @@ type Event interface{ isEvent() }
 
 // Started says that the model is ready, and where its training stands.
 type Started struct {
-	From                      checkpoint.Progress
+	From                      rundir.Progress
 	Epoch                     float64
 	Parameters, StepsPerEpoch int
 	// SeedsDone and SeedsAtEnd count from the first epoch. They are equal if nothing is left to train.

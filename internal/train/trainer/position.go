@@ -4,13 +4,13 @@ import (
 	"math"
 
 	"github.com/rgat/rgat/internal/loader"
-	"github.com/rgat/rgat/internal/train/checkpoint"
+	"github.com/rgat/rgat/internal/train/rundir"
 	"github.com/rgat/rgat/internal/train/settings"
 )
 
 // position is how far a run has come.
 type position struct {
-	checkpoint.Progress
+	rundir.Progress
 	// next is the number of the next batch. It equals Step unless the batch size changed at a checkpoint.
 	next     int
 	schedule loader.Schedule

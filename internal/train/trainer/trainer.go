@@ -20,7 +20,7 @@ type Trainer struct {
 	batches      *loader.Stream
 	learner      *Learner
 	validator    validator
-	keeper       *keeper
+	best         *bestTracker
 	checkpointer checkpointer
 	outputs      listeners
 
@@ -46,12 +46,12 @@ func New(r *replica.Replica, from *replica.State, store Store, outputs ...Listen
 		return nil, err
 	}
 	s, progress := r.Settings, from.Progress
-	keeper := newKeeper(r, from, &progress)
+	best := newBestTracker(r, from, &progress)
 	t := &Trainer{
-		replica: r, batches: batches, learner: learner, keeper: keeper, outputs: outputs,
-		validator: validator{evaluator: evaluator, keeper: keeper, settings: s, outputs: outputs},
+		replica: r, batches: batches, learner: learner, best: best, outputs: outputs,
+		validator: validator{evaluator: evaluator, best: best, settings: s, outputs: outputs},
 		checkpointer: checkpointer{
-			learner: learner, keeper: keeper, store: store, outputs: outputs,
+			learner: learner, best: best, store: store, outputs: outputs,
 			everySteps: s.CkptSteps, everyEpoch: s.CheckpointOnEpochEnd, savedStep: from.Step,
 		},
 		at:  position{Progress: progress, next: batchAt(batches.Schedule, from.Epochs), schedule: batches.Schedule},
@@ -76,7 +76,7 @@ func (t *Trainer) Run(ctx context.Context) error {
 	closing := t.outputs.tell(Ended{
 		Step: at.Step, Epoch: at.epoch(), ReachedTarget: err == nil && t.validator.reachedTarget(at),
 		Stopped: errors.Is(err, job.ErrStopped), LostPatience: err == nil && t.validator.lostPatience(at),
-		BestStep: at.BestStep, BestAccuracy: at.BestAccuracy, KeptBest: t.keeper.weights != nil,
+		BestStep: at.BestStep, BestAccuracy: at.BestAccuracy, KeptBest: t.best.weights != nil,
 		StepSeconds: t.learner.Watch.InUnitsOf(time.Second),
 	})
 	if errors.Is(err, job.ErrStopped) {
@@ -87,8 +87,8 @@ func (t *Trainer) Run(ctx context.Context) error {
 
 // Weights returns the model's tensors by name, the best with --keep_best, and the step that gave them.
 func (t *Trainer) Weights() (named map[string]weights.Tensor, step int, err error) {
-	if t.keeper.weights != nil {
-		return t.replica.Model.Named(t.keeper.weights), t.at.BestStep, nil
+	if t.best.weights != nil {
+		return t.replica.Model.Named(t.best.weights), t.at.BestStep, nil
 	}
 	named, err = t.learner.weights(t.at.Step)
 	return named, t.at.Step, err

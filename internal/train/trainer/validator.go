@@ -10,8 +10,8 @@ import (
 // validator says when an evaluation is due, makes it, and knows whether it ends the run.
 type validator struct {
 	evaluator *replica.Evaluator
-	keeper    *keeper
-	settings  *settings.Settings
+	best      *bestTracker
+	settings  settings.Settings
 	outputs   listeners
 }
 
@@ -42,7 +42,7 @@ func (v *validator) validateIfDue(ctx context.Context, at *position) error {
 		return err
 	}
 	at.EvaluatedStep, at.Accuracy = at.Step, accuracy
-	if err := v.keeper.note(&at.Progress); err != nil {
+	if err := v.best.note(&at.Progress); err != nil {
 		return err
 	}
 	return v.outputs.tell(Evaluated{at.Step, at.epoch(), accuracy})
@@ -55,5 +55,6 @@ func (v *validator) lostPatience(at *position) bool {
 }
 
 func (v *validator) reachedTarget(at *position) bool {
-	return at.EvaluatedStep > 0 && at.EvaluatedStep == at.Step && at.Accuracy >= *v.settings.ValidationAcc
+	target, exists := v.settings.Target()
+	return exists && at.EvaluatedStep > 0 && at.EvaluatedStep == at.Step && !v.best.metric.Beats(target, at.Accuracy)
 }

@@ -1,0 +1,152 @@
+package predict
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+
+	"github.com/rgat/rgat/internal/base/graph"
+	"github.com/rgat/rgat/internal/base/logging"
+	"github.com/rgat/rgat/internal/dataset/naming"
+	"github.com/rgat/rgat/internal/train/job"
+	"github.com/rgat/rgat/internal/train/replica"
+	"github.com/rgat/rgat/internal/train/settings"
+	"github.com/rgat/rgat/internal/train/task"
+)
+
+// The errors of Server.Ask that a caller may tell apart.
+var (
+	ErrUnknownID = errors.New("unknown id")
+	ErrClosed    = errors.New("the model is closed")
+)
+
+// Server keeps a job of one rank open, whose goroutine runs the calls of any others in turn.
+type Server struct {
+	Names naming.Names
+	Task  task.Task
+
+	target  graph.NodeType
+	numbers map[string]int32
+	calls   chan func(*replica.Predictor)
+	stop    func()
+	// ended is closed once the job is, with its error in failure.
+	ended   chan struct{}
+	failure error
+}
+
+// Serve opens the weights in this process, whatever launched it. The context bounds only the opening.
+func Serve(ctx context.Context, source Source, given settings.Values, log *logging.Logger) (*Server, error) {
+	base, err := source.Base()
+	if err != nil {
+		return nil, err
+	}
+	request := settings.Request{Given: given, Ranks: settings.OneRank}
+	ready, stopped := make(chan struct{}), make(chan struct{})
+	server := &Server{calls: make(chan func(*replica.Predictor)), ended: make(chan struct{})}
+	server.stop = sync.OnceFunc(func() { close(stopped) })
+	life, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	go func() {
+		defer close(server.ended)
+		defer cancel(nil)
+		_, server.failure = job.Alone(life, request, base, log, func(ctx context.Context, j *job.Job) (any, error) {
+			unbuffered := j.Settings()
+			unbuffered.SampleBuffer = ""
+			m, err := Open(ctx, j.With(unbuffered), source.Path(), false)
+			if err != nil {
+				return nil, err
+			}
+			defer m.Close()
+			return nil, server.serve(ctx, m, ready, stopped)
+		})
+	}()
+	select {
+	case <-ready:
+	case <-server.ended:
+		return nil, server.failure
+	case <-ctx.Done():
+	}
+	if err := context.Cause(ctx); err != nil {
+		cancel(err)
+		_ = server.Close() // it can only repeat the cause
+		return nil, err
+	}
+	return server, nil
+}
+
+func (s *Server) serve(ctx context.Context, m *Model, ready chan<- struct{}, stopped <-chan struct{}) (err error) {
+	s.Names, err = m.Names()
+	if err != nil {
+		return err
+	}
+	s.Task, s.target, s.numbers = m.Data.Task(), m.Data.TargetType(), s.Names.Numbers()
+	var seeds []int32
+	if m.GoesLayerByLayer() {
+		seeds = m.EveryNode()
+	}
+	return m.WithPredictors(ctx, seeds, Cheapest, func(predictors []*replica.Predictor) error {
+		close(ready)
+		for {
+			select {
+			case call := <-s.calls:
+				call(predictors[0])
+			case <-stopped:
+				return nil
+			}
+		}
+	})
+}
+
+// Ask visits the predictions for the nodes of these ids, in order. If the context ends first, it returns at once,
+// and visit may yet be called for the batch that was under way.
+func (s *Server) Ask(ctx context.Context, ids []string, withEmbeddings bool, visit func(replica.Prediction)) error {
+	seeds, err := s.find(ids)
+	if err := cmp.Or(ctx.Err(), err); err != nil {
+		return err
+	}
+	done := make(chan error, 1)
+	call := func(predictor *replica.Predictor) {
+		done <- predictor.Predict(ctx, seeds, withEmbeddings, func(p replica.Prediction) error {
+			visit(p)
+			return nil
+		})
+	}
+	select {
+	case s.calls <- call:
+	case <-s.ended:
+		return ErrClosed
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *Server) find(ids []string) ([]int32, error) {
+	seeds := make([]int32, len(ids))
+	for i, id := range ids {
+		number, known := s.numbers[id]
+		if !s.Names.HasIDs() {
+			parsed, err := strconv.ParseUint(id, 10, 31)
+			number, known = int32(parsed), err == nil && int(parsed) < s.target.Count
+		}
+		if !known {
+			return nil, fmt.Errorf("%w: there is no %s %.200q", ErrUnknownID, s.target.Name, id)
+		}
+		seeds[i] = number
+	}
+	return seeds, nil
+}
+
+// Close may be called more than once.
+func (s *Server) Close() error {
+	s.stop()
+	<-s.ended
+	return s.failure
+}

@@ -1,0 +1,70 @@
+package run
+
+import (
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/rgat/rgat/internal/base/progress"
+	"github.com/rgat/rgat/internal/train/job"
+	"github.com/rgat/rgat/internal/train/trainer"
+)
+
+// display shows a run's progress.
+type display struct {
+	job   *job.Job
+	clock *clock
+	bar   *progress.Bar
+	// loss and accuracy are the latest, and nil before the first.
+	loss     *float32
+	accuracy *float64
+}
+
+func (d *display) On(event trainer.Event) error {
+	switch e := event.(type) {
+	case trainer.Started:
+		d.start(e)
+	case trainer.Stepped:
+		d.loss = &e.Loss
+		d.bar.Add(int64(e.Seeds))
+		d.showStatus()
+	case trainer.Evaluated:
+		d.accuracy = &e.Accuracy
+		d.showStatus()
+		d.bar.Printf("step %d, epoch %.2f: validation accuracy %.4f", e.Step, e.Epoch, e.Accuracy)
+	case trainer.Saved:
+		d.bar.Printf("step %d: wrote %s", e.Step, e.Path)
+	case trainer.Ended:
+		d.bar.Done()
+		if e.LostPatience {
+			d.job.Log.Infof("Stopping early: no better accuracy in %s.", english.Plural(d.job.Settings().Patience, "evaluation", ""))
+		}
+		if e.KeptBest {
+			d.job.Log.Infof("Keeping the weights of step %d, with the best validation accuracy, %.4f.", e.BestStep, e.BestAccuracy)
+		}
+	}
+	return nil
+}
+
+func (d *display) start(e trainer.Started) {
+	d.job.Log.Infof("Loaded in %.1f s. The model has %s parameters; an epoch has %s.",
+		d.clock.seconds(), humanize.Comma(int64(e.Parameters)), english.Plural(e.StepsPerEpoch, "step", ""))
+	if e.SeedsDone == e.SeedsAtEnd {
+		d.job.Log.Warnf("the checkpoint is at step %d and epoch %.2f, so nothing is left to train; raise --epochs or --max_steps",
+			e.From.Step, e.Epoch)
+	}
+	d.bar = progress.New(d.job.Log, "training", e.SeedsAtEnd, "seeds")
+	d.bar.Skip(e.SeedsDone)
+	if e.From.EvaluatedStep > 0 {
+		d.accuracy = &e.From.Accuracy
+	}
+}
+
+func (d *display) showStatus() {
+	switch {
+	case d.loss == nil:
+	case d.accuracy == nil:
+		d.bar.Status("loss %.4f", *d.loss)
+	default:
+		d.bar.Status("loss %.4f, accuracy %.4f", *d.loss, *d.accuracy)
+	}
+}

@@ -1,0 +1,64 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"github.com/rgat/rgat/internal/base/folderlock"
+	"github.com/rgat/rgat/internal/base/logging"
+	"github.com/rgat/rgat/internal/dataset"
+	"github.com/rgat/rgat/internal/prepare/download"
+	"github.com/rgat/rgat/internal/prepare/partition"
+	"github.com/rgat/rgat/internal/train/job"
+	"github.com/rgat/rgat/internal/train/rundir"
+	"github.com/rgat/rgat/internal/train/settings"
+)
+
+// Base chooses a run's recipe, and with --resume takes the settings of the run in its folder.
+func Base(given settings.Settings) (base settings.Base, err error) {
+	if given.Resume && rundir.HoldsRun(given.OutDir) {
+		config, err := rundir.ReadConfig(given.OutDir)
+		if err != nil {
+			return base, fmt.Errorf("--resume cannot read the run's settings; remove the file, and give them as flags: %w", err)
+		}
+		if config != nil && config.IsOfRun {
+			base = config.Base()
+		}
+	}
+	fromReference := rundir.FitToWeights(&base, cmp.Or(given.InitWeights, given.CkptPath))
+	base.Auto = !fromReference && !partition.IsBenchmark(given.Path, given.DatasetSize)
+	return base, nil
+}
+
+// FetchIfMissing downloads a small size of IGBH. That is preparation, so it comes before the benchmark's timed region.
+func FetchIfMissing(ctx context.Context, s settings.Settings, log *logging.Logger) error {
+	if partition.Exists(s.Path, s.DatasetSize) {
+		return nil
+	}
+	return download.WithSeedsIfMissing(ctx, s.DatasetOptions(log.Warning), log)
+}
+
+// SplitIfMissing draws the seeds that a run with --auto lacks. Whatever its --random_seed, they are the same.
+func SplitIfMissing(ctx context.Context, j *job.Job) error {
+	s, options := j.Settings(), j.DatasetOptions()
+	_, isIGBH := dataset.IGBH(s.DatasetSize)
+	if !s.Auto || isIGBH || !dataset.LacksSeeds(options) || partition.Exists(s.Path, s.DatasetSize) {
+		return nil
+	}
+	lock, err := folderlock.Wait(ctx, filepath.Join(s.Path, s.DatasetSize), j.Log)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if !dataset.LacksSeeds(options) { // another process was first
+		return nil
+	}
+	split := dataset.Split{RandomSeed: 42, ValidationFraction: 0.2, TestFraction: 0.15, MostHeldOut: 100_000}
+	train, validation, err := dataset.SplitSeeds(ctx, options, split)
+	if err == nil {
+		j.Log.Infof("--auto: the data set lacked seeds; wrote %d for training and %d for validation, as split-seeds does", train, validation)
+	}
+	return err
+}

@@ -1,0 +1,49 @@
+package run
+
+import (
+	"time"
+
+	"github.com/rgat/rgat/internal/base/machine"
+	"github.com/rgat/rgat/internal/train/rundir"
+	"github.com/rgat/rgat/internal/train/trainer"
+)
+
+// summary fills in a Result.
+type summary struct {
+	rundir.Result
+	clock          *clock
+	gpuUse         func() []machine.Use
+	evaluationFrom time.Time
+	seeds          int
+}
+
+func (s *summary) On(event trainer.Event) error {
+	switch e := event.(type) {
+	case trainer.Started:
+		s.LoadTime, s.Parameters = s.clock.seconds(), e.Parameters
+		if e.From.EvaluatedStep > 0 {
+			s.ValAccuracy = &e.From.Accuracy
+		}
+	case trainer.Stepped:
+		s.seeds += e.Seeds
+	case trainer.EvaluationStarted:
+		s.evaluationFrom = time.Now()
+	case trainer.Evaluated:
+		s.EvalTime += time.Since(s.evaluationFrom).Seconds()
+		s.ValAccuracy = &e.Accuracy
+	case trainer.Ended:
+		s.Status, s.Steps, s.Epochs = rundir.StatusOf(e.ReachedTarget, e.Stopped, s.Target != nil), e.Step, e.Epoch
+		s.TimeToTrain = s.clock.seconds()
+		s.TrainTime = s.TimeToTrain - s.LoadTime - s.EvalTime
+		s.TrainSeedsPerS = float64(s.seeds) / max(s.TrainTime, 1e-9)
+		s.GPUs, s.StepTime = s.gpuUse(), e.StepSeconds
+		s.BestStep, s.StoppedEarly = e.BestStep, e.LostPatience
+		if e.BestStep > 0 {
+			s.BestValAccuracy = &e.BestAccuracy
+		}
+		if e.KeptBest {
+			s.ValAccuracy = s.BestValAccuracy
+		}
+	}
+	return nil
+}

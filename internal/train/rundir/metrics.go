@@ -1,0 +1,67 @@
+package rundir
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// Metric is a line of metrics.jsonl: a step, with Loss and Seeds, or an evaluation.
+type Metric struct {
+	Step        int      `json:"step"`
+	Loss        *float32 `json:"loss,omitempty"`
+	ValAccuracy *float64 `json:"val_accuracy,omitempty"`
+	Seeds       int      `json:"seeds,omitempty"`
+	Epoch       float64  `json:"epoch"`
+	Seconds     float64  `json:"time_s"`
+}
+
+// AddMetric appends a line, after Begin.
+func (f *Folder) AddMetric(m Metric) error { return json.NewEncoder(f.metrics).Encode(m) }
+
+// ReadMetrics leaves out a last line that is cut short, since the run may be writing it or was killed.
+func ReadMetrics(dir string) (metrics []Metric, err error) {
+	path := filepath.Join(dir, MetricsFile)
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var damage error
+	for n, line := range bytes.Split(bytes.TrimPrefix(text, []byte("\uFEFF")), []byte("\n")) {
+		var m Metric
+		if len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		if damage != nil {
+			return nil, damage
+		}
+		if err := json.Unmarshal(line, &m); err != nil {
+			damage = fmt.Errorf("%s, line %d, is damaged: %w", path, n+1, err)
+		} else {
+			metrics = append(metrics, m)
+		}
+	}
+	return metrics, nil
+}
+
+// copyMetricsUpTo leaves out what will be done again, and a line that a crash cut short.
+func (f *Folder) copyMetricsUpTo(w io.Writer, at Progress) error {
+	old, err := os.ReadFile(f.path(MetricsFile))
+	if unlessMissing(err) != nil {
+		return err
+	}
+	kept := 0
+	for text := range bytes.Lines(old) {
+		var line Metric
+		isWhole := json.Unmarshal(text, &line) == nil && text[len(text)-1] == '\n'
+		if !isWhole || line.Step > at.Step || line.ValAccuracy != nil && line.Step > at.EvaluatedStep {
+			break
+		}
+		kept += len(text)
+	}
+	_, err = w.Write(old[:kept])
+	return err
+}

@@ -1,0 +1,145 @@
+package train
+
+import (
+	"io"
+	"os"
+	"slices"
+
+	"github.com/rgat/rgat/internal/base/usage"
+	"github.com/rgat/rgat/internal/train/launch"
+	"github.com/rgat/rgat/internal/train/settings"
+)
+
+// Options are the settings of a run; start from [DefaultOptions]. Each field is the flag of its yaml name, and a nil,
+// empty or zero value leaves the choice to the run where its help says so.
+//
+// A field that differs from DefaultOptions counts as given, so neither Auto nor a resumed run changes it.
+// To give a value that equals the default, such as Auto false, use [Options.Set].
+//
+// Run takes every field. The tag "for" names the other commands that do, where "use" stands for evaluate, predict and infer.
+type Options struct {
+	Path        string `yaml:"path" section:"Data" for:"submission bench loader sample use" help:"the folder that holds the data sets; RGAT_DATA sets the default"`
+	DatasetSize string `yaml:"dataset_size" for:"submission bench loader sample use" help:"tiny, small, medium, large, full, or the name of any data set in --path"`
+	NumClasses  int    `yaml:"num_classes" for:"submission bench loader sample use" help:"the number of classes; 2983 or 19 also picks IGBH's labels (default 2983 for IGBH, and otherwise what the labels hold)"`
+	TargetType  string `yaml:"target_type" for:"submission bench loader sample use" help:"the node type that is classified (default the only one that has labels, or else paper)"`
+	AddReverse  bool   `yaml:"add_reverse" flag:"0|1" for:"submission bench loader sample use" help:"add reverse relations and self-loops; 0 takes the edges as stored"`
+	GraphRules  string `yaml:"graph_rules" for:"submission bench loader sample use export" help:"training, or inference for MLPerf Inference's graph: one self-loop a paper, and all 11 relations (default training, but inference with RGAT.pt)"`
+	Layout      string `yaml:"layout" for:"submission bench loader sample use" help:"COO, CSC or CSR; by default the best that is on disk"`
+
+	FeatureDType  string `yaml:"feature_dtype" section:"Memory" for:"submission bench loader use" help:"fp32, fp16 or fp8; by default the best that is on disk"`
+	FeatureMemory string `yaml:"feature_memory" for:"submission bench loader use" help:"where the features live: auto, gpu, pinned, host or disk"`
+	GraphMemory   string `yaml:"graph_memory" for:"submission bench loader use" help:"where the edges live: auto, gpu or pinned, which a GPU samples; host or disk, which the CPU samples"`
+
+	Auto           bool    `yaml:"auto" section:"Model" for:"submission bench" help:"choose the settings that are not given, stop early and keep the best weights; --auto=false takes the benchmark's recipe (default on, except for the benchmark's graphs)"`
+	Model          string  `yaml:"model" for:"submission bench use" help:"rgat or rsage"`
+	HiddenChannels int     `yaml:"hidden_channels" for:"submission bench use" help:"the width of each layer, over all heads"`
+	NumLayers      int     `yaml:"num_layers" for:"submission bench sample use" help:"the number of layers, and of hops"`
+	NumHeads       int     `yaml:"num_heads" for:"submission bench use" help:"the number of attention heads"`
+	Dropout        float64 `yaml:"dropout" for:"submission bench" help:"the dropout rate between layers"`
+	SelfConnection bool    `yaml:"self_connection" for:"submission bench use" help:"each layer also adds a projection of the node's own row"`
+	FanOut         []int   `yaml:"fan_out" for:"submission bench sample use" help:"neighbours per relation, one number a layer, first hop first; -1 takes all (default 15,10,5)"`
+
+	TrainBatchSize  int     `yaml:"train_batch_size" section:"Training" for:"submission bench sample" help:"seeds per rank and step (default 1024, or 512 with several nodes)"`
+	GlobalBatchSize int     `yaml:"global_batch_size" for:"submission bench sample" help:"seeds per step over all ranks, in place of --train_batch_size; it holds when a run is resumed on other ranks"`
+	ValBatchSize    int     `yaml:"val_batch_size" for:"submission bench sample use" help:"seeds per rank in a validation batch (default 1024, or 512 with several nodes)"`
+	LearningRate    float64 `yaml:"learning_rate" for:"submission bench" help:"Adam's constant learning rate"`
+	WeightDecay     float64 `yaml:"weight_decay" for:"submission bench" help:"each step shrinks the weights by this times the learning rate, as AdamW does"`
+	L2Penalty       float64 `yaml:"l2_penalty" for:"submission bench" help:"add this times each weight to its gradient; it curbs rare features more than weight decay does"`
+	Epochs          int     `yaml:"epochs" for:"submission sample" help:"the most passes over the training seeds"`
+	MaxSteps        int     `yaml:"max_steps" for:"submission loader sample" help:"end the run at this step, without a further evaluation; 0 sets no limit"`
+	RandomSeed      int64   `yaml:"random_seed" for:"bench loader sample use" help:"decides the initial weights, the order of the seeds, sampling and dropout"`
+	DrawSeed        bool    `yaml:"draw_seed" help:"node 0 draws --random_seed from the system's randomness, as the closed division asks; --resume keeps it"`
+
+	ValidationFracWithinEpoch float64  `yaml:"validation_frac_within_epoch" for:"submission" help:"evaluate after each such share of an epoch"`
+	ValidationAcc             *float64 `yaml:"validation_acc" for:"submission" help:"stop at this accuracy; above 1, never (default 0.72 for IGBH, and never for other graphs)"`
+	EvaluateOnEpochEnd        bool     `yaml:"evaluate_on_epoch_end" for:"submission" help:"also evaluate after the last step of each epoch"`
+	Patience                  int      `yaml:"patience" for:"submission" help:"early stopping: end after so many evaluations in a row that do not beat the best; 0 never does"`
+	KeepBest                  bool     `yaml:"keep_best" for:"submission" help:"leave the weights of the best evaluation in model.safetensors, not the last"`
+
+	CPUMode    bool   `yaml:"cpu_mode" section:"Devices" for:"submission bench loader use" help:"use the CPU even if there is a GPU"`
+	Threads    int    `yaml:"threads" for:"submission bench loader sample use" help:"CPU threads; 0 takes every core"`
+	Precision  string `yaml:"precision" for:"submission bench use" help:"of matrix multiplications: fp32, bf16, or on a GPU also tf32 (default fp32 on a CPU and bf16 on a GPU)"`
+	CUDAGraphs bool   `yaml:"cuda_graphs" for:"submission bench use" help:"launch each step on a GPU as a few CUDA graphs, which changes no result; has no effect on a CPU"`
+
+	NumTrainingProcs      int  `yaml:"num_training_procs" for:"submission bench loader sample evaluate infer" help:"the ranks on this node; by default its GPUs (half of them with --split_training_sampling), or 1 on a CPU"`
+	SplitTrainingSampling bool `yaml:"split_training_sampling" for:"submission bench loader evaluate infer" help:"GPU 2i trains while GPU 2i+1 samples and gathers for it; has no effect on a CPU"`
+
+	NumNodes             int     `yaml:"num_nodes" section:"Several nodes" for:"submission bench loader sample evaluate" help:"the machines in the job (default 1, or what the launcher has started)"`
+	NodeRank             *int    `yaml:"node_rank" for:"submission bench loader evaluate" help:"this machine's number, from 0 (default 0)"`
+	MasterAddr           string  `yaml:"master_addr" for:"submission bench loader evaluate" help:"the name or address of node 0 (default localhost)"`
+	TrainingPGMasterPort int     `yaml:"training_pg_master_port" for:"submission bench loader evaluate" help:"the port on node 0 at which the nodes meet (default 12111)"`
+	RPCTimeout           float64 `yaml:"rpc_timeout" for:"submission bench loader evaluate" help:"seconds to wait for the nodes to join, and within which a lost node stops the others"`
+	JobToken             string  `yaml:"job_token" for:"submission bench loader evaluate" help:"a secret that every node must show at that port; RGAT_JOB_TOKEN keeps it off the command line"`
+	UsePartitions        *bool   `yaml:"use_partitions" for:"submission bench evaluate" help:"1 trains from partitions, and 0 from the whole data set; by default several nodes take partitions if there are any"`
+
+	SampleBuffer     string `yaml:"sample_buffer" section:"Sample buffers" for:"submission bench loader use" help:"sample many batches at once, and hold them in memory or on disk"`
+	SampleBufferDir  string `yaml:"sample_buffer_dir" for:"submission bench loader use" help:"the folder of --sample_buffer disk; by default that of temporary files"`
+	SeedsPerCall     int    `yaml:"seeds_per_call" for:"submission bench loader use" help:"seeds per rank that are sampled at once, rounded up to whole batches (default 32 batches, with --sample_buffer)"`
+	TrainChannelSize string `yaml:"train_channel_size" for:"submission bench loader" help:"the most that a rank's buffer of training samples holds"`
+	ValChannelSize   string `yaml:"val_channel_size" for:"submission use" help:"the most that a rank's buffer of validation samples holds"`
+
+	OutDir               string `yaml:"out_dir" section:"Files and checkpoints" for:"submission sample infer" help:"the folder for the run's files (default runs/<time>)"`
+	Resume               bool   `yaml:"resume" help:"go on from the newest checkpoint in --out_dir, with that run's settings, or start if there is none"`
+	Tensorboard          bool   `yaml:"tensorboard" for:"submission" help:"also write the metrics as event files, in <out_dir>/tensorboard"`
+	InitWeights          string `yaml:"init_weights" for:"submission" help:"start from these weights (safetensors, or a reference .ckpt) with a fresh optimiser"`
+	CkptPath             string `yaml:"ckpt_path" for:"submission" help:"go on from this checkpoint, ours or the reference's"`
+	CkptSteps            int    `yaml:"ckpt_steps" for:"submission" help:"write a checkpoint every so many steps; -1 for never"`
+	CheckpointOnEpochEnd bool   `yaml:"checkpoint_on_epoch_end" for:"submission" help:"write a checkpoint after each epoch"`
+	KeepCheckpoints      int    `yaml:"keep_checkpoints" for:"submission" help:"how many of the newest checkpoints stay"`
+
+	SubmissionOrg      string `yaml:"submission_org" section:"The MLPerf log" for:"submission infer" help:"the submitter, for the log"`
+	SubmissionPlatform string `yaml:"submission_platform" for:"submission infer" help:"the system's name, for the log; by default made from its devices"`
+	Ruleset            string `yaml:"ruleset" for:"submission" help:"the MLPerf rule set: 4.0.0, 4.1.0, 5.0.0 or 5.1.0"`
+	ClearCaches        *bool  `yaml:"clear_caches" for:"submission" help:"1 empties the machine's page cache before the timed region, which needs root (default 0, but 1 in a submission on full)"`
+	// ClearCachesCommand is never read from a config file or written to one, so that no file runs a command.
+	ClearCachesCommand string `yaml:"clear_caches_command" for:"submission" help:"the site's shell command that empties the page cache without root, as through sudo; implies --clear_caches 1"`
+
+	// Progress takes the progress display and warnings. It may be nil.
+	Progress io.Writer `yaml:"-"`
+	// set lists the flags that went through Set.
+	set []string
+}
+
+// DefaultOptions returns the settings of the benchmark.
+func DefaultOptions() (o Options) {
+	if err := settings.ValuesOf(settings.Defaults()).Apply(&o); err != nil {
+		panic(err) // Options lacks a setting
+	}
+	return o
+}
+
+// Set gives a setting by its flag, with a value as it would be typed. It counts as given even if that is its default.
+func (o *Options) Set(flag, value string) error {
+	if err := (settings.Values{flag: value}).Apply(o); err != nil {
+		return err
+	}
+	o.set = append(slices.Clip(o.set), flag)
+	return nil
+}
+
+// request has the given settings that a command takes.
+func (o Options) request(command string) settings.Request {
+	request, defaults := settings.Request{Given: settings.Values{}}, settings.ValuesOf(settings.Defaults())
+	if o.Path == os.Getenv("RGAT_DATA") { // the path of a run that is taken up goes before it
+		request.DefaultPath, defaults["path"] = o.Path, o.Path
+	}
+	for field := range settings.Fields(o) {
+		if field.IsFor(command) && (field.String() != defaults[field.Name] || slices.Contains(o.set, field.Name)) {
+			request.Given[field.Name] = field.String()
+		}
+	}
+	return request
+}
+
+// launching is how a command that takes no stored run starts its job.
+func (o Options) launching(command string) launch.Options {
+	return launch.Options{Request: o.request(command), Progress: o.Progress}
+}
+
+// checkOwn holds a command's own options, given as a pointer, to their ranges and choices.
+func checkOwn(options any) error {
+	if err := settings.CheckFields(options); err != nil {
+		return usage.Errorf("%w", err)
+	}
+	return nil
+}

@@ -1,0 +1,101 @@
+package train
+
+import (
+	"cmp"
+	"encoding/json"
+)
+
+// Result is what a run leaves in result.json. Times are in seconds.
+type Result struct {
+	// Status is "success", "missed" (the target), "finished" (there was none) or "stopped" (by a signal).
+	Status string `json:"status"`
+	// ValAccuracy is that of the last evaluation, or with KeepBest of the best, and nil without one.
+	ValAccuracy *float64 `json:"val_accuracy"`
+	// BestValAccuracy is that of the first best evaluation, at BestStep, and nil without one.
+	BestValAccuracy *float64 `json:"best_val_accuracy"`
+	BestStep        int      `json:"best_step"`
+	// StoppedEarly says that --patience ended the run.
+	StoppedEarly bool `json:"stopped_early"`
+	// LargestClassShare is the validation accuracy of always giving the commonest answer.
+	LargestClassShare float64 `json:"largest_class_share"`
+	OneClassPredicted bool    `json:"one_class_predicted"`
+	// TestAccuracy and TestMacroF1 are nil but for a run with Auto on a data set with test nodes.
+	TestAccuracy *float64 `json:"test_accuracy,omitempty"`
+	TestMacroF1  *float64 `json:"test_macro_f1,omitempty"`
+	// Target is the accuracy that ends the run; nil if there is none.
+	Target *float64 `json:"target,omitempty"`
+	Steps  int      `json:"steps"`
+	Epochs float64  `json:"epochs"`
+
+	// TimeToTrain is the timed region since the run started or resumed; the next three are its parts.
+	TimeToTrain    float64 `json:"time_to_train_s"`
+	LoadTime       float64 `json:"load_s"`
+	TrainTime      float64 `json:"train_s"`
+	EvalTime       float64 `json:"eval_s"`
+	TrainSeedsPerS float64 `json:"train_seeds_per_s"`
+	// StepTime is the host's time in each stage of a step, over all steps.
+	StepTime map[string]float64 `json:"step_time_s"`
+	// GPUs are those of the first node, where the driver's management library can see them.
+	GPUs []GPUUse `json:"gpus,omitempty"`
+
+	Parameters      int    `json:"parameters"`
+	Device          string `json:"device"`
+	WorldSize       int    `json:"world_size"`
+	GlobalBatchSize int    `json:"global_batch_size"`
+	// Division is "closed" or "open" for a run with the benchmark's recipe, and OpenBecause says what is outside the closed rules.
+	Division    string   `json:"division,omitempty"`
+	OpenBecause []string `json:"open_because,omitempty"`
+	Version     string   `json:"version"`
+	OutDir      string   `json:"out_dir"`
+
+	// Validation and Test score the weights that the run leaves, where it has done so.
+	Validation *Scores `json:"validation,omitempty"`
+	Test       *Scores `json:"test,omitempty"`
+}
+
+// GPUUse is what one GPU did, for all of its processes together, during the timed region.
+type GPUUse struct {
+	Name string `json:"name"`
+	UUID string `json:"uuid"`
+	// Utilisation is the share of the time in which some kernel ran, from 0 to 1.
+	Utilisation float64 `json:"utilisation"`
+	PeakMemory  int     `json:"peak_memory_bytes"`
+	// Energy is in joules, and 0 if the GPU does not count it.
+	Energy float64 `json:"energy_j,omitempty"`
+}
+
+// Scores say how well some weights classify some seeds.
+type Scores struct {
+	Seeds    int     `json:"seeds"`
+	Accuracy float64 `json:"accuracy"`
+	// MacroF1 is the mean F1 of Classes.
+	MacroF1 float64 `json:"macro_f1"`
+	// LargestClassShare is the accuracy of always answering LargestClass.
+	LargestClass      string  `json:"largest_class"`
+	LargestClassShare float64 `json:"largest_class_share"`
+	// OneClassPredicted says that the seeds have several classes, and all get the same answer.
+	OneClassPredicted bool `json:"one_class_predicted"`
+	// Classes are those that a seed has or gets.
+	Classes []ClassScores `json:"recall_by_class"`
+	// Confusion[i][j] counts the seeds of Classes[i] that get Classes[j]. It is nil beyond 100 classes.
+	Confusion [][]int64 `json:"confusion,omitempty"`
+}
+
+// ClassScores are the figures of one class. A share of nothing is 0.
+type ClassScores struct {
+	Name      string  `json:"class"`
+	Seeds     int64   `json:"seeds"`
+	Predicted int64   `json:"predicted"`
+	Recall    float64 `json:"recall"`
+	Precision float64 `json:"precision"`
+	F1        float64 `json:"f1"`
+}
+
+// export copies an internal result into its public type, which has the same JSON keys. It passes nil and the error on.
+func export[Public, Internal any](result *Internal, failure error) (public *Public, err error) {
+	text, err := json.Marshal(result)
+	if err == nil {
+		err = json.Unmarshal(text, &public)
+	}
+	return public, cmp.Or(failure, err)
+}
