@@ -10,7 +10,7 @@ import (
 // Kind is the type of a column's values.
 type Kind uint8
 
-// The kinds. Every column of delimited text is Text.
+// The kinds. Every column of delimited text or xlsx is Text.
 const (
 	Text Kind = iota
 	Int
@@ -145,7 +145,7 @@ func (c *Column) AppendText(text []byte, row int) []byte {
 		return strconv.AppendBool(text, c.Ints[row] != 0)
 	case c.Kind == Time:
 		return appendTime(text, time.UnixMicro(c.Ints[row]))
-	case c.Kind == Float && c.Bits > 0 && c.Bits < 64:
+	case c.Kind == Float && isSingle(c.Bits):
 		return appendFloat(text, c.Floats[row], 32)
 	case c.Kind == Float:
 		return appendFloat(text, c.Floats[row], 64)

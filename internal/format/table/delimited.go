@@ -75,7 +75,11 @@ func newDelimited(f file, l layout, start []byte, whole bool) (*part, error) {
 	return p, nil
 }
 
-func (d delimited) headerless() *delimited {
+func (d *delimited) heading() heading {
+	return heading{title: d.title, isFirstRow: d.firstRowIsHeader, decimalComma: d.delimiter == ";"}
+}
+
+func (d delimited) headerless() partReader {
 	d.body, d.names = d.header, nil
 	return &d
 }

@@ -21,6 +21,9 @@ type layout struct {
 	errLine int
 }
 
+// sampledRows is the most rows that decide a layout.
+const sampledRows = 32
+
 type sampledRow struct {
 	cells []string
 	// count includes the empty cells at the end, and width does not.
@@ -117,7 +120,7 @@ func findDelimiter(start []byte, cut, tabbed, commentLines bool) layout {
 }
 
 func layoutWith(s syntax, start []byte, cut bool) layout {
-	const enoughRows, enoughCells = 32, 1 << 16
+	const enoughCells = 1 << 16
 	text := tokenizer{syntax: s, text: slices.Clone(start)}
 	if s.returnEndsLine {
 		returnsToNewlines(text.text)
@@ -126,7 +129,7 @@ func layoutWith(s syntax, start []byte, cut bool) layout {
 		text.text = text.text[:s.wholeRows(text.text)]
 	}
 	l := layout{syntax: s}
-	for cells := 0; text.at < len(text.text) && len(l.rows) < enoughRows && (cells < enoughCells || len(l.rows) < 3); {
+	for cells := 0; text.at < len(text.text) && len(l.rows) < sampledRows && (cells < enoughCells || len(l.rows) < 3); {
 		if l.err = text.next(MaxWidth); l.err != nil {
 			l.errLine = text.line + 1
 			break

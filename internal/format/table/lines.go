@@ -15,6 +15,8 @@ const (
 	chunkBytes = batchBytes / 4
 )
 
+func rowsPerBatch(cellsPerRow int) int { return max(1, chunkBytes/max(1, cellsPerRow)) }
+
 // position is the start of a row in a file's decoded text.
 type position struct{ offset, lines int }
 
@@ -101,7 +103,7 @@ func splitText(s *scan, f file, form syntax, from position, cellsPerRow int, dec
 		if _, err := io.CopyN(io.Discard, text, int64(from.offset)); err != nil {
 			return unreadable(f.path, err)
 		}
-		c := chunker{syntax: form, path: f.path, text: text, lines: from.lines, mostLines: max(1, chunkBytes/max(1, cellsPerRow))}
+		c := chunker{syntax: form, path: f.path, text: text, lines: from.lines, mostLines: rowsPerBatch(cellsPerRow)}
 		for !c.ended || len(c.rest) > 0 {
 			t, err := s.take()
 			if err != nil {

@@ -29,7 +29,11 @@ func Scan[T any](ctx context.Context, source *Source, columns []int, work, finis
 			return call(&t.batch, t.state.(*T))
 		}
 	}
-	s := &scan{source: source, columns: columns, threads: parallel.Threads(source.options.Threads), work: bind(work), finish: bind(finish)}
+	return scanSlots(ctx, source, columns, bind(work), bind(finish))
+}
+
+func scanSlots(ctx context.Context, source *Source, columns []int, work, finish func(*slot) error) error {
+	s := &scan{source: source, columns: columns, threads: parallel.Threads(source.options.Threads), work: work, finish: finish}
 	if err := s.run(ctx); !errors.Is(err, Stop) {
 		return err
 	}
@@ -66,6 +70,7 @@ type slot struct {
 	text    []byte
 	spans   []Span
 	owned   []Column
+	json    *jsonState
 	// converted has the columns that the part lacks, or has in another kind than the table.
 	converted map[int]*Column
 	state     any

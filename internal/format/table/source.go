@@ -40,7 +40,7 @@ type Source struct {
 	Where string
 	// Title is the first line that was skipped above the column names, if any was.
 	Title string
-	// Delimited says that the table is delimited text, whose first row was taken for the column names; see Headerless.
+	// Delimited says that the table is delimited text or xlsx, whose first row was taken for the column names; see Headerless.
 	Delimited bool
 	// DecimalComma says that semicolons separate the cells: spreadsheets use the two together.
 	DecimalComma bool
@@ -79,6 +79,21 @@ type partReader interface {
 	split(s *scan, fields []int) error
 }
 
+// rowReader reads a form in which the column names are a row like any other.
+type rowReader interface {
+	partReader
+	heading() heading
+	// headerless returns a reader to which that row is data.
+	headerless() partReader
+}
+
+// heading is what a rowReader found at the top of its file.
+type heading struct {
+	title string
+	// isFirstRow is false if the names came from a comment or from another file.
+	isFirstRow, decimalComma bool
+}
+
 // Open reads the column names and types of a table: a file with one of the Extensions, or a folder of such parts.
 // A file with any other name is read as delimited text.
 func Open(ctx context.Context, path string, options Options) (*Source, error) {
@@ -111,6 +126,10 @@ func openPart(ctx context.Context, path string, options Options) (*part, error) 
 		return nil, err
 	case f.form == ".parquet":
 		return openParquetPart(ctx, f)
+	case f.form == ".jsonl", f.form == ".ndjson":
+		return (&jsonPart{file: f}).open(ctx)
+	case f.form == ".xlsx":
+		return openWorksheet(ctx, f)
 	default:
 		return openDelimited(f)
 	}
@@ -121,8 +140,8 @@ func join(path string, parts []*part, options Options) (*Source, error) {
 	// A part without rows may have other columns, except in text, where what was taken for its header may be a row.
 	if slices.ContainsFunc(parts, func(p *part) bool { return p.rows != 0 }) {
 		parts = slices.DeleteFunc(parts, func(p *part) bool {
-			_, isDelimited := p.reader.(*delimited)
-			return p.rows == 0 && !isDelimited
+			_, hasHeaderRow := p.reader.(rowReader)
+			return p.rows == 0 && !hasHeaderRow
 		})
 	}
 	if len(parts) == 0 {
@@ -130,11 +149,11 @@ func join(path string, parts []*part, options Options) (*Source, error) {
 	}
 	s := &Source{Path: path, Where: parts[0].where, Delimited: true, options: options, parts: parts}
 	for _, p := range parts {
-		text, isDelimited := p.reader.(*delimited)
-		s.Delimited = s.Delimited && isDelimited && text.firstRowIsHeader
-		if isDelimited {
-			s.Title, s.DecimalComma = cmp.Or(s.Title, text.title), s.DecimalComma || text.delimiter == ";"
+		var h heading
+		if text, hasHeaderRow := p.reader.(rowReader); hasHeaderRow {
+			h = text.heading()
 		}
+		s.Title, s.Delimited, s.DecimalComma = cmp.Or(s.Title, h.title), s.Delimited && h.isFirstRow, s.DecimalComma || h.decimalComma
 		if p.rows < 0 || s.Rows < 0 {
 			s.Rows = -1
 		} else {
@@ -297,7 +316,7 @@ func (s *Source) Headerless() (*Source, error) {
 	other.Rows, other.Delimited, other.parts = -1, false, nil
 	for _, p := range s.parts {
 		copied := *p
-		copied.reader, copied.rows = p.reader.(*delimited).headerless(), -1
+		copied.reader, copied.rows = p.reader.(rowReader).headerless(), -1
 		other.parts = append(other.parts, &copied)
 	}
 	return &other, nil
