@@ -2,7 +2,8 @@
 #
 #   docker compose -f docker/compose.yaml up --build
 #
-# For data of your own, set RGAT_DATA to its folder and RGAT_COMMAND to the likes of "train --dataset_size small".
+# For other data, set RGAT_DATA to its folder and RGAT_COMMAND to the likes of "train --dataset_size small".
+# Data of your own also needs a secret in RGAT_JOB_TOKEN.
 name: rgat
 
 x-node: &node
@@ -11,6 +12,7 @@ x-node: &node
     dockerfile: docker/Dockerfile
     target: cpu
     args: [BASE_IMAGE, GO_IMAGE] # from the environment, where it has them
+  environment: [RGAT_JOB_TOKEN]
   volumes:
     - ${RGAT_DATA:-../datasets}:/data
     - ../runs:/results/runs

@@ -24,6 +24,8 @@ step=(--ntasks-per-node=1 --cpus-per-task="$SLURM_CPUS_ON_NODE" --cpu-bind=none)
 if [ -n "${RGAT_IMAGE:-}" ]; then
   step+=(--container-image="$RGAT_IMAGE" --container-mounts="$RGAT_DATA:/data,$PWD:/results")
   step+=(--container-workdir=/results env RGAT_DATA=/data)
+  # The containers may not share a home folder, where node 0 would keep the job's secret.
+  export RGAT_JOB_TOKEN=${RGAT_JOB_TOKEN:-$(head -c 24 /dev/urandom | base64)}
 fi
 
 # The signal before the time limit goes to the nodes alone. This script gets one only if the job is cancelled

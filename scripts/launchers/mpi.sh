@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The checks of scripts/check-launchers under Open MPI.
+# The checks of scripts/check-launchers under Open MPI and MPICH.
 # shellcheck disable=SC2086,SC2154 # that script sets the variables, and its lists of flags are split on purpose
 
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
@@ -31,6 +31,25 @@ a_full_disk_stops_all() {
   [ ! -e small/mini-partitions/manifest.json ]
 }
 
+each_process_of_mpich_is_a_rank() {
+  mpiexec.mpich -n 2 rgat train $golden --out_dir run
+  grep '"world_size": 2' run/result.json
+  has_golden_losses run
+}
+
+# Hydra forks a proxy for each of these hosts, where it would otherwise log in.
+mpich_on_two_hosts_needs_a_master() {
+  local mpiexec=(mpiexec.mpich -launcher fork -hosts "127.0.0.1,127.0.0.2" -n 2)
+  if "${mpiexec[@]}" rgat train $golden --out_dir alone 2>refused.out; then false; fi
+  grep 'PMI_SIZE=2.*--master_addr' refused.out
+  "${mpiexec[@]}" rgat train $golden --num_nodes 2 --master_addr 127.0.0.1 --out_dir run 2>run.out
+  grep 'Node 1 of 2' run.out
+  has_golden_losses run
+}
+
+needs mpiexec.mpich
+check each_process_of_mpich_is_a_rank
+check mpich_on_two_hosts_needs_a_master
 needs mpirun
 check each_process_is_a_rank
 needs dgpart
