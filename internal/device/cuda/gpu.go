@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/rgat/rgat/internal/device"
@@ -30,6 +31,18 @@ type absence struct{ error }
 
 // IsBroken tells whether an error of Count or UUIDs comes from a driver that is installed but does not work.
 func IsBroken(err error) bool { return err != nil && !errors.As(err, new(absence)) }
+
+// Require fails unless --gpus is met by the visible ones. WhyNone is the error of Count or UUIDs.
+func Require(wanted, visible int, whyNone error) error {
+	switch {
+	case wanted <= visible:
+		return nil
+	case whyNone != nil:
+		return fmt.Errorf("--gpus is %d, but no GPU can be used: %w", wanted, whyNone)
+	default:
+		return fmt.Errorf("--gpus is %d, but this node sees only %d; see nvidia-smi and CUDA_VISIBLE_DEVICES", wanted, visible)
+	}
+}
 
 // Allocating is held for reading while memory is allocated or freed on any GPU of the process, and during
 // calls of cuBLAS, which loads each kernel when it first needs it. The driver may then wait for all running
