@@ -32,9 +32,11 @@ type absence struct{ error }
 // IsBroken tells whether an error of Count or UUIDs comes from a driver that is installed but does not work.
 func IsBroken(err error) bool { return err != nil && !errors.As(err, new(absence)) }
 
-// Require fails unless --gpus is met by the visible ones. WhyNone is the error of Count or UUIDs.
+// Require fails if the driver is broken, or if fewer GPUs are visible than --gpus asks for. WhyNone is the error of Count or UUIDs.
 func Require(wanted, visible int, whyNone error) error {
 	switch {
+	case wanted == 0 && IsBroken(whyNone):
+		return fmt.Errorf("the NVIDIA driver is installed but does not work: %w.\nRepair it, or give --cpu_mode to use the CPU", whyNone)
 	case wanted <= visible:
 		return nil
 	case whyNone != nil:
