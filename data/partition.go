@@ -23,13 +23,16 @@ type PartitionOptions struct {
 	// AsStored adds no reverse edges and no self-loops.
 	AsStored bool
 
-	// NumPartitions is 0 for the Assignment's number, or else 2.
+	// NumPartitions is 0 for the Assignment's number, or that of a job's several processes, or else 2.
 	NumPartitions int
-	// Method is "random", the default, "metis" or "scotch". All follow from RandomSeed.
+	// Method is "random", the default, "metis" or "scotch". All follow from RandomSeed. "scotch" needs PT-Scotch's
+	// dgpart, which runs on every machine under mpirun or srun --mpi=pmix, and otherwise on the first.
 	Method     string
 	RandomSeed int64
 	// Assignment replaces the method: a folder with one <type>.txt for each node type, from DGL or ParMETIS.
 	Assignment string
+	// Launch, if set, shares the work among the processes of a job.
+	Launch *Launch
 
 	// WithoutFeatures leaves the features to BuildPartitionFeature.
 	WithoutFeatures bool
@@ -46,7 +49,18 @@ type PartitionOptions struct {
 // Partition splits a data set into one part for each machine. Older parts stay until the new ones
 // are whole, and a run that was stopped goes on with what it had finished. It downloads a missing tiny,
 // small or medium, and draws the reference's seeds for one that has none.
+//
+// With a Launch, every process of the job calls it, each with the data set at hand. Process N writes part N and the
+// common files under its own DstPath, which others may share; further parts are assigned in turn. Only the first writes
+// to Output. If one fails or is lost, all return the cause, and none has replaced what its folder held.
 func Partition(ctx context.Context, o PartitionOptions) error {
+	if o.Launch != nil {
+		return o.partitionTogether(ctx)
+	}
+	return o.partition(ctx, nil)
+}
+
+func (o PartitionOptions) partition(ctx context.Context, team *partition.Team) error {
 	plan, badPlan := o.plan()
 	job, badJob := BuildPartitionFeatureOptions{
 		SrcPath: o.SrcPath, DstPath: o.DstPath, DatasetSize: o.DatasetSize, FeatureDType: o.FeatureDType,
@@ -56,7 +70,7 @@ func Partition(ctx context.Context, o PartitionOptions) error {
 		return err
 	}
 	job.Source.Target, job.Source.Classes, job.Source.AddReverse = o.TargetType, o.NumClasses, !o.AsStored
-	job.Team = partition.TeamOf(ctx)
+	job.Team = team
 	if err := download.WithSeedsIfMissing(ctx, job.Source, o.Progress); err != nil {
 		return err
 	}

@@ -36,7 +36,8 @@ Under mpirun or srun, or with train's launch flags, each process writes its own 
 				return usage.Errorf("--num_partitions must be at least 1")
 			}
 			o.Output, o.Progress = cmd.OutOrStdout(), cmd.ErrOrStderr()
-			return dist.Partition(cmd.Context(), launch, o)
+			o.Launch = (*data.Launch)(&launch)
+			return data.Partition(cmd.Context(), o)
 		},
 	}
 	addPartitionFlags(cmd, &o.SrcPath, &o.DstPath, &o.DatasetSize)

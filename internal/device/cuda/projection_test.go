@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/rgat/rgat/data"
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/philox"
 	"github.com/rgat/rgat/internal/dataset"
@@ -15,6 +14,7 @@ import (
 	"github.com/rgat/rgat/internal/device/cpu"
 	"github.com/rgat/rgat/internal/loader/sample"
 	"github.com/rgat/rgat/internal/model"
+	"github.com/rgat/rgat/internal/prepare/synthetic"
 	"github.com/rgat/rgat/internal/testkit"
 )
 
@@ -28,11 +28,8 @@ func projectedBatches(b *testing.B) (batches, model.Config) {
 	if testing.Short() {
 		papers = 20_000
 	}
-	path := b.TempDir()
-	testkit.Check(b, data.Generate(b.Context(), data.GenerateOptions{
-		Path: path, DatasetSize: "shaped", Papers: papers, Dim: 1, NumClasses: 2983, ValidationFrac: 0.005,
-	}))
-	set, err := dataset.Open(b.Context(), dataset.Options{Path: path, Name: "shaped", Classes: 2983, AddReverse: true})
+	generated := synthetic.Graph{Papers: papers, Width: width, Classes: 2983, ValidationFraction: 0.005, FeatureType: dtype.Float32}
+	set, err := generated.Open(b.Context(), dataset.Options{AddReverse: true}, 0, 1, nil)
 	testkit.Check(b, err)
 	b.Cleanup(set.Close)
 	host := cpu.New(0)
@@ -43,9 +40,6 @@ func projectedBatches(b *testing.B) (batches, model.Config) {
 	sampler := sample.New(host, queue, sampling, sample.Local{Edges: set.Edges}, 0)
 	sampled := func(n, seeds int) *device.Subgraph {
 		return testkit.Must(sampler.OnHost(set.Train[n*seeds:][:seeds], philox.Key(n+1)))
-	}
-	for t := range set.Schema.Types {
-		set.Schema.Types[t].Width = width
 	}
 	return sampled, model.Config{
 		Schema: set.Schema, Target: set.Target, Classes: set.Classes, Hidden: 512, Layers: 3, Kind: model.RGAT, Heads: 4,

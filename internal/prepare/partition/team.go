@@ -117,16 +117,3 @@ func (t *Team) findKeeper(ctx context.Context, folder string) (int, error) {
 	keeper := slices.IndexFunc(marks, func(other string) bool { return other == mark || atomicfile.Exists(filepath.Join(folder, other)) })
 	return keeper, t.wait(ctx, "to find who shares its folder")
 }
-
-type teamKey struct{}
-
-// WithTeam carries a team through data.Partition, whose options are public.
-func WithTeam(ctx context.Context, team *Team) context.Context {
-	return context.WithValue(ctx, teamKey{}, team)
-}
-
-// TeamOf returns the team that a context carries, or nil.
-func TeamOf(ctx context.Context) *Team {
-	team, _ := ctx.Value(teamKey{}).(*Team)
-	return team
-}

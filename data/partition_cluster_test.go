@@ -1,4 +1,4 @@
-package dist
+package data_test
 
 import (
 	"bytes"
@@ -26,19 +26,19 @@ import (
 )
 
 // together runs each machine of a job on a goroutine, and returns how each has fared.
-func together(t *testing.T, machines int, work func(ctx context.Context, launch Launch, machine int) error) []error {
+func together(t *testing.T, machines int, work func(ctx context.Context, launch *data.Launch, machine int) error) []error {
 	port, results := rendezvoustest.FreePort(t), make([]error, machines)
 	var running sync.WaitGroup
 	for machine := range machines {
 		running.Go(func() {
-			results[machine] = work(t.Context(), Launch{NumNodes: machines, NodeRank: &machine, MasterPort: port, RPCTimeout: 30}, machine)
+			results[machine] = work(t.Context(), &data.Launch{NumNodes: machines, NodeRank: &machine, MasterPort: port, RPCTimeout: 30}, machine)
 		})
 	}
 	running.Wait()
 	return results
 }
 
-func golden(destination string, parts int) data.PartitionOptions {
+func goldenParts(destination string, parts int) data.PartitionOptions {
 	return data.PartitionOptions{SrcPath: testkit.Golden(), DstPath: destination, DatasetSize: "mini", NumPartitions: parts, Threads: 1}
 }
 
@@ -61,16 +61,16 @@ func TestATeamWritesThePartsOfOneProcessEachInItsOwnersFolder(t *testing.T) {
 	for seed := range 5 {
 		folderOf, parts := jobs.Example(seed), 1+seed
 		var wantSummary, summary bytes.Buffer
-		whole := golden(t.TempDir(), parts)
+		whole := goldenParts(t.TempDir(), parts)
 		whole.Output = &wantSummary
 		testkit.Check(t, data.Partition(t.Context(), whole))
 		folders := []string{t.TempDir(), t.TempDir(), t.TempDir()}
 		for range 2 { // the second time finds everything in place
 			summary.Reset()
-			testkit.Check(t, errors.Join(together(t, len(folderOf), func(ctx context.Context, launch Launch, process int) error {
-				o := golden(folders[folderOf[process]], parts)
-				o.Output = &summary
-				return Partition(ctx, launch, o)
+			testkit.Check(t, errors.Join(together(t, len(folderOf), func(ctx context.Context, launch *data.Launch, process int) error {
+				o := goldenParts(folders[folderOf[process]], parts)
+				o.Launch, o.Output = launch, &summary
+				return data.Partition(ctx, o)
 			})...))
 		}
 		if want := strings.ReplaceAll(wantSummary.String(), whole.DstPath, folders[folderOf[0]]); summary.String() != want {
@@ -101,12 +101,15 @@ func TestOneMachinesTroubleStopsAllAndKeepsTheOldParts(t *testing.T) {
 		"node 1 has other edges": func(o *data.PartitionOptions) { replace(o, "paper__topic__fos/edge_index.npy", make([]int64, 6), 3, 2) },
 		"labels or seeds":        func(o *data.PartitionOptions) { replace(o, "val_idx.npy", []int64{1}, 1) },
 	} {
-		options := []data.PartitionOptions{golden(t.TempDir(), 2), golden(t.TempDir(), 2)}
+		options := []data.PartitionOptions{goldenParts(t.TempDir(), 2), goldenParts(t.TempDir(), 2)}
 		testkit.Check(t, data.Partition(t.Context(), options[0]))
 		before := filesIn(t, options[0].DstPath)
 		options[0].RandomSeed, options[1].RandomSeed = 7, 7
 		spoil(&options[1])
-		for machine, err := range together(t, 2, func(ctx context.Context, l Launch, i int) error { return Partition(ctx, l, options[i]) }) {
+		for machine, err := range together(t, 2, func(ctx context.Context, l *data.Launch, i int) error {
+			options[i].Launch = l
+			return data.Partition(ctx, options[i])
+		}) {
 			if err == nil || !strings.Contains(err.Error(), cause) {
 				t.Errorf("machine %d says %v, and not %q", machine, err, cause)
 			}
