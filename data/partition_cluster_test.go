@@ -99,7 +99,7 @@ func TestOneMachinesTroubleStopsAllAndKeepsTheOldParts(t *testing.T) {
 		"--random_seed is":       func(o *data.PartitionOptions) { o.RandomSeed = 8 },
 		"no data set":            func(o *data.PartitionOptions) { o.SrcPath = t.TempDir() },
 		"node 1 has other edges": func(o *data.PartitionOptions) { replace(o, "paper__topic__fos/edge_index.npy", make([]int64, 6), 3, 2) },
-		"labels or seeds":        func(o *data.PartitionOptions) { replace(o, "val_idx.npy", []int64{1}, 1) },
+		"labels or seeds":        func(o *data.PartitionOptions) { replace(o, "val_idx.npy", []int64{6}, 1) },
 	} {
 		options := []data.PartitionOptions{goldenParts(t.TempDir(), 2), goldenParts(t.TempDir(), 2)}
 		testkit.Check(t, data.Partition(t.Context(), options[0]))

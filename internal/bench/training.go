@@ -185,7 +185,7 @@ func (rates *Rates) timeTraining(ctx context.Context, r *replica.Replica, learne
 		return err
 	}
 	rates.TrainSeedsPerS = rates.record("train_seeds_per_s", trained)
-	if !r.Rank.Device.Info().IsHost {
+	if !r.Rank.Device.Info().Synchronous {
 		learner.Watch.Settle = func() { _ = r.Queue.Sync() } // the step reports its error
 		_, err = timed.measure(step, learner.Watch.Reset)
 	}

@@ -1,6 +1,10 @@
 package offline
 
-import "math"
+import (
+	"math"
+
+	"github.com/rgat/rgat/internal/device"
+)
 
 // largestBatch keeps a batch's lists far below their limits, and a test's last batch short beside its 600 s.
 const largestBatch = 8192
@@ -24,12 +28,9 @@ func (s *System) ChooseBatchSize() (err error) {
 func (s *System) affordableBatch() (int, error) {
 	ranks, free := s.Model.Job.Ranks, math.MaxInt
 	for _, rank := range ranks {
-		available, err := rank.Loading.Available()
+		available, err := device.AvailableToEach(rank.Loading, len(ranks))
 		if err != nil {
 			return 0, err
-		}
-		if rank.Loading.Info().IsHost {
-			available /= len(ranks)
 		}
 		free = min(free, available)
 	}

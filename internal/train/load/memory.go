@@ -14,7 +14,7 @@ import (
 // CheckMemoryFor refuses a model that cannot fit, before Go's heap would crash on it.
 func (d *Data) CheckMemoryFor(layout *model.Layout) error {
 	copies := 4 // the first weights, and the three buffers of a checkpoint
-	if d.job.DeviceInfo().IsHost {
+	if d.job.DeviceInfo().SharesHostMemory {
 		copies += 4 * len(d.job.Ranks) // weights, gradients and two moments
 	}
 	if need, room := 4*layout.Len*copies, hostmem.Available(); need > room {

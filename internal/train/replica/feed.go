@@ -99,10 +99,7 @@ func OpenFeed(o Options, rank job.Rank, consumer device.Queue, opened *undo.Stac
 
 // spareBytes is a rank's share of what the steps will leave of a device's memory.
 func spareBytes(o Options, d device.Device) (int, error) {
-	free, err := d.Available()
-	if d.Info().IsHost {
-		free /= len(o.Job.Ranks)
-	}
+	free, err := device.AvailableToEach(d, len(o.Job.Ranks))
 	return max(0, free-o.Data.StepBytes(o.Job.Settings())), err
 }
 

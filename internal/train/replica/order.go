@@ -41,7 +41,7 @@ type order struct {
 	last device.Event
 }
 
-func (o *order) isNeeded() bool { return o.rank.Rail != nil && !o.rank.Device.Info().IsHost }
+func (o *order) isNeeded() bool { return o.rank.Rail != nil && dist.NeedsNCCL(o.rank.Device) }
 
 // rail returns the communicator for the loader's exchanges.
 func (o *order) rail() dist.Communicator { return o.oneAtATime(o.rank.Rail) }

@@ -59,7 +59,7 @@ func (p *Predictor) Predict(ctx context.Context, seeds []int32, withEmbeddings b
 		p.post(next, out, withEmbeddings)
 		due := waiting
 		waiting = next
-		if p.replica.Rank.Device.Info().IsHost {
+		if p.replica.Rank.Device.Info().Synchronous {
 			due, waiting = next, nil
 		}
 		return cmp.Or(context.Cause(ctx), p.deliver(due, visit))

@@ -49,7 +49,7 @@ func newTotalsReader(r *Replica) (*totalsReader, error) {
 	d, q, local, pinned := r.Rank.Device, r.Queue, r.arena(device.Local), r.arena(device.Pinned)
 	t := &totalsReader{queue: q, lag: 1, local: local.Alloc(totalsBytes), one: pinned.Alloc(4)}
 	t.slots = [2]device.Buffer{pinned.Alloc(totalsBytes), pinned.Alloc(totalsBytes)}
-	if d.Info().IsHost {
+	if d.Info().Synchronous {
 		t.lag = 0
 	}
 	if err := q.Sync(); err != nil {

@@ -9,7 +9,7 @@ import (
 const longRun = 3e11
 
 func (r *run) suggestBFloat16() {
-	isFaster := r.job.DeviceInfo().IsHost && cpu.BFloat16IsFaster()
+	isFaster := r.job.DeviceInfo().Attached == nil && cpu.BFloat16IsFaster()
 	if isFaster && r.job.IsFirst() && wantsAdvice(r.job.Settings(), r.job.WorldSize(), len(r.data.Train), len(r.state.Weights)) {
 		r.job.Log.Info("This processor multiplies faster in bf16: --precision bf16 would shorten this run, with a GPU's rounding.")
 	}

@@ -15,7 +15,7 @@ import (
 // as no data is touched, not even for its schema, so the model has the settings' sizes and IGBH's width of features.
 func warmUp(ctx context.Context, j *job.Job) error {
 	s := j.Settings()
-	if j.DeviceInfo().IsHost {
+	if j.DeviceInfo().Synchronous {
 		return nil
 	}
 	const featureWidth = 1024
