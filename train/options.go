@@ -57,6 +57,7 @@ type Options struct {
 	KeepBest                  bool     `yaml:"keep_best" for:"submission" help:"leave the weights of the best evaluation in model.safetensors, not the last"`
 
 	CPUMode    bool   `yaml:"cpu_mode" section:"Devices" for:"submission bench loader use" help:"use the CPU even if there is a GPU"`
+	GPUs       int    `yaml:"gpus" for:"submission bench loader infer" help:"fail unless this node has at least so many working GPUs; --num_training_procs says how many are used"`
 	Threads    int    `yaml:"threads" for:"submission bench loader sample use" help:"CPU threads; 0 takes every core"`
 	Precision  string `yaml:"precision" for:"submission bench use" help:"of matrix multiplications: fp32, bf16, or on a GPU also tf32 (default fp32 on a CPU and bf16 on a GPU)"`
 	CUDAGraphs bool   `yaml:"cuda_graphs" for:"submission bench use" help:"launch each step on a GPU as a few CUDA graphs, which changes no result; has no effect on a CPU"`
@@ -69,7 +70,7 @@ type Options struct {
 	MasterAddr           string  `yaml:"master_addr" for:"submission bench loader evaluate" help:"the name or address of node 0 (default localhost)"`
 	TrainingPGMasterPort int     `yaml:"training_pg_master_port" for:"submission bench loader evaluate" help:"the port on node 0 at which the nodes meet (default 12111)"`
 	RPCTimeout           float64 `yaml:"rpc_timeout" for:"submission bench loader evaluate" help:"seconds to wait for the nodes to join, and within which a lost node stops the others"`
-	JobToken             string  `yaml:"job_token" for:"submission bench loader evaluate" help:"a secret that every node must show at that port; RGAT_JOB_TOKEN keeps it off the command line"`
+	JobToken             string  `yaml:"job_token" for:"submission bench loader evaluate" help:"the secret that every node must know; RGAT_JOB_TOKEN keeps it off the command line (default one in a shared home folder, and none for the benchmark's data)"`
 	UsePartitions        *bool   `yaml:"use_partitions" for:"submission bench evaluate" help:"1 trains from partitions, and 0 from the whole data set; by default several nodes take partitions if there are any"`
 
 	SampleBuffer     string `yaml:"sample_buffer" section:"Sample buffers" for:"submission bench loader use" help:"sample many batches at once, and hold them in memory or on disk"`
@@ -86,6 +87,9 @@ type Options struct {
 	CkptSteps            int    `yaml:"ckpt_steps" for:"submission" help:"write a checkpoint every so many steps; -1 for never"`
 	CheckpointOnEpochEnd bool   `yaml:"checkpoint_on_epoch_end" for:"submission" help:"write a checkpoint after each epoch"`
 	KeepCheckpoints      int    `yaml:"keep_checkpoints" for:"submission" help:"how many of the newest checkpoints stay"`
+
+	Timeline    string `yaml:"timeline" section:"Monitoring" for:"bench" help:"write every rank's stages to this file in Chrome's trace event format, for Perfetto; only node 0 needs it"`
+	MetricsAddr string `yaml:"metrics_addr" for:"bench" help:"serve /metrics for Prometheus and /healthz at HOST:PORT, without authentication; only node 0 needs it"`
 
 	SubmissionOrg      string `yaml:"submission_org" section:"The MLPerf log" for:"submission infer" help:"the submitter, for the log"`
 	SubmissionPlatform string `yaml:"submission_platform" for:"submission infer" help:"the system's name, for the log; by default made from its devices"`

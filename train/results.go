@@ -37,6 +37,8 @@ type Result struct {
 	StepTime map[string]float64 `json:"step_time_s"`
 	// GPUs are those of the first node, where the driver's management library can see them.
 	GPUs []GPUUse `json:"gpus,omitempty"`
+	// Stragglers are the ranks that have held the others up for some time.
+	Stragglers []Straggler `json:"stragglers,omitempty"`
 
 	Parameters      int    `json:"parameters"`
 	Device          string `json:"device"`
@@ -98,4 +100,16 @@ func export[Public, Internal any](result *Internal, failure error) (public *Publ
 		err = json.Unmarshal(text, &public)
 	}
 	return public, cmp.Or(failure, err)
+}
+
+// Straggler is a rank that was slow in one stage, such as "loading", "backward", "gpu" or "paused".
+type Straggler struct {
+	Rank  int    `json:"rank"`
+	Node  int    `json:"node"`
+	Host  string `json:"host"`
+	Stage string `json:"stage"`
+	// Seconds is its time in that stage during Elapsed seconds of training, and OthersSeconds the other ranks' median.
+	Seconds       float64 `json:"seconds"`
+	OthersSeconds float64 `json:"others_seconds"`
+	Elapsed       float64 `json:"elapsed_seconds"`
 }

@@ -9,9 +9,11 @@ import (
 	"github.com/rgat/rgat/internal/base/undo"
 	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/loader"
+	"github.com/rgat/rgat/internal/monitor"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/load"
 	"github.com/rgat/rgat/internal/train/replica"
+	"github.com/rgat/rgat/internal/train/run"
 	"github.com/rgat/rgat/internal/train/trainer"
 )
 
@@ -54,6 +56,10 @@ const (
 
 // Training times the stages of training on the training seeds. Only the first machine gets a result.
 func Training(ctx context.Context, j *job.Job, length Length) (*Rates, error) {
+	return run.Monitored(ctx, j, func(m *monitor.Monitor) (*Rates, error) { return training(ctx, j, length, m) })
+}
+
+func training(ctx context.Context, j *job.Job, length Length, m *monitor.Monitor) (*Rates, error) {
 	j.Announce()
 	data, err := load.Open(ctx, j, j.DatasetOptions())
 	if err != nil {
@@ -67,7 +73,7 @@ func Training(ctx context.Context, j *job.Job, length Length) (*Rates, error) {
 	var rates *Rates
 	whole := replica.Options{Job: j, Data: data}
 	err = replica.Each(whole, state.Weights, func(r *replica.Replica) error {
-		own, err := timeModel(ctx, r, state, length)
+		own, err := timeModel(ctx, r, state, length, m)
 		if r.IsFirst() {
 			rates = own
 		}
@@ -136,11 +142,12 @@ func (l *loops) run(batches int, work func(*loader.Batch) error) (seeds int, err
 // modelLoops is the most that timeModel takes.
 const modelLoops = 3
 
-func timeModel(ctx context.Context, r *replica.Replica, state *replica.State, length Length) (*Rates, error) {
+func timeModel(ctx context.Context, r *replica.Replica, state *replica.State, length Length, m *monitor.Monitor) (*Rates, error) {
 	learner, err := trainer.NewLearner(r, state)
 	if err != nil {
 		return nil, err
 	}
+	learner.ReportTo(m)
 	stream, err := r.Feed.Training()
 	if err != nil {
 		return nil, err
@@ -151,7 +158,7 @@ func timeModel(ctx context.Context, r *replica.Replica, state *replica.State, le
 		Spread: map[string]Range{},
 	}
 	timed := &loops{stream: stream, length: length, drain: func() error { return cmp.Or(r.ReadAll(replica.StopIfAsked), r.Queue.Sync()) }}
-	if err := rates.timeTraining(ctx, r, learner, timed); err != nil {
+	if err := rates.timeTraining(ctx, r, learner, timed, m.Metrics); err != nil {
 		return nil, err
 	}
 	// Evaluation takes training seeds, in training's batch size: there may be too few of the others.
@@ -165,7 +172,13 @@ func timeModel(ctx context.Context, r *replica.Replica, state *replica.State, le
 	return rates, err
 }
 
-func (rates *Rates) timeTraining(ctx context.Context, r *replica.Replica, learner *trainer.Learner, timed *loops) error {
+func (rates *Rates) timeTraining(ctx context.Context, r *replica.Replica, learner *trainer.Learner, timed *loops, metrics *monitor.Metrics) error {
+	stepped := func(t replica.Totals) error {
+		if r.IsFirst() {
+			metrics.Stepped(t.Seeds, float64(t.Batch+1)/float64(timed.stream.PerEpoch()), t.Loss)
+		}
+		return replica.StopIfAsked(t)
+	}
 	var seeds, rows, edges, bytes float64
 	step := func(batch *loader.Batch) error {
 		seeds += float64(len(batch.Seeds))
@@ -178,8 +191,9 @@ func (rates *Rates) timeTraining(ctx context.Context, r *replica.Replica, learne
 		if err := learner.Step(ctx, batch); err != nil {
 			return err
 		}
-		return r.ReadDue(replica.StopIfAsked)
+		return r.ReadDue(stepped)
 	}
+	learner.Watch.Begin()
 	trained, err := timed.measure(step, learner.Watch.Reset)
 	if err != nil {
 		return err
@@ -190,9 +204,16 @@ func (rates *Rates) timeTraining(ctx context.Context, r *replica.Replica, learne
 		_, err = timed.measure(step, learner.Watch.Reset)
 	}
 	seeds = max(seeds, 1)
-	rates.StageMillis = learner.Watch.InUnitsOf(time.Duration(timed.length.Steps*timed.length.Repeats) * time.Millisecond)
+	rates.StageMillis = learner.Watch.StepStages(time.Duration(timed.length.Steps*timed.length.Repeats) * time.Millisecond)
 	rates.RowsPerSeed, rates.EdgesPerSeed, rates.FeatureBytesPerSeed = rows/seeds, edges/seeds, bytes/seeds
 	rates.GFLOPPerSeed, rates.ActivationBytes = r.Model.ProductFLOP()/seeds/1e9, r.Model.ActivationBytes()
+	if err != nil {
+		return err
+	}
+	times, err := learner.Watch.Report(true)
+	if times.Straggler != nil {
+		r.Log.Warn(times.Straggler)
+	}
 	return err
 }
 

@@ -4,7 +4,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rgat/rgat/dist"
-	"github.com/rgat/rgat/internal/doctor"
 )
 
 func newDoctor() *cobra.Command {
@@ -12,16 +11,16 @@ func newDoctor() *cobra.Command {
 	var launch dist.Launch
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Show what this machine offers, and check each device's numbers",
-		Long: `Show the processor, memory, GPUs and cluster network. Then check the CPU and each visible GPU:
-every operation against float64 formulas, and both models against an independent one, on random shapes.
-The exit status is 1 if a check fails.
+		Short: "Test a machine or a cluster: its GPUs' health, each device's results, and its speed",
+		Long: `Show the processor, memory, GPUs and cluster network. Then check the CPU and each visible GPU: every operation
+against float64 formulas, and both models against an independent one. Under a launcher, or with train's launch flags,
+the nodes then test their collectives, and node 0 compares the nodes and the links between them.
 
-Under a launcher, or with train's launch flags, the nodes then try their collectives, and node 0 reports
-their versions, each link's rate and the slowest node.`,
+The exit status is 1 for a wrong result, a broken driver, a missing GPU, a fault that NVML reports (ECC errors,
+throttling, a narrow PCIe link, NVLinks that are down), or a device at under half the others' speed.`,
 		Example: `  rgat doctor
   CUDA_VISIBLE_DEVICES=3 rgat doctor --precision bf16 --quick
-  srun --nodes 8 --ntasks-per-node 1 rgat doctor`,
+  srun --nodes 8 --ntasks-per-node 1 rgat doctor --gpus 8 --json`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o.Output, o.Progress = cmd.OutOrStdout(), cmd.ErrOrStderr()
@@ -30,9 +29,10 @@ their versions, each link's rate and the slowest node.`,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&o.CPUMode, "cpu_mode", false, "check only the CPU")
-	flags.StringSliceVar(&o.Precisions, "precision", doctor.Precisions, "precisions to check each GPU in")
-	flags.StringSliceVar(&o.CPUPrecisions, "cpu_precision", nil,
-		"precisions to check the CPU in (default fp32, and bf16 if the processor has instructions for it)")
+	flags.IntVar(&o.GPUs, "gpus", 0, "fail unless each node has at least so many working GPUs")
+	flags.StringSliceVar(&o.Precisions, "precision", nil,
+		"those of bf16, tf32 and fp32 to check each device in (default all that it has hardware for)")
+	addJSONFlag(cmd, &o.JSON)
 	flags.BoolVar(&o.Quick, "quick", false, "take fewer and smaller cases")
 	flags.Uint64Var(&o.RandomSeed, "random_seed", 0, "decides the cases")
 	flags.IntVar(&o.Threads, "threads", 0, threadsHelp)

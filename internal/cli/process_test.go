@@ -3,6 +3,7 @@ package cli_test
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -40,7 +41,9 @@ func startRgat(t *testing.T, shell, command string) process {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cmd := exec.CommandContext(t.Context(), "bash", append([]string{"-ec", shell + "\nexec \"$@\"", "bash", binary}, strings.Fields(command)...)...)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, "bash", append([]string{"-ec", shell + "\nexec \"$@\"", "bash", binary}, strings.Fields(command)...)...)
 	cmd.Env = append(os.Environ(), "RGAT_TEST_AS_RGAT=1")
 	messages, err := cmd.StderrPipe()
 	if err == nil {
@@ -71,7 +74,7 @@ func (p process) requireEnd(t *testing.T, want int, mentions ...string) {
 func requireSameRun(t *testing.T, run, otherRun string) {
 	t.Helper()
 	requireSameWeights(t, run, otherRun)
-	times := regexp.MustCompile(`"time_s":[^,}]*`)
+	times := regexp.MustCompile(`"time_s":.*`)
 	got, want := times.ReplaceAll(contentOf(t, run+"/metrics.jsonl"), nil), times.ReplaceAll(contentOf(t, otherRun+"/metrics.jsonl"), nil)
 	if !bytes.Equal(got, want) {
 		t.Fatalf("the metrics are\n%s\nwant\n%s", got, want)

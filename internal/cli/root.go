@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rgat/rgat/internal/base/interrupt"
 	"github.com/rgat/rgat/internal/base/logging"
 	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/base/parallel"
@@ -57,17 +58,18 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	cmd, err := root.ExecuteContextC(ctx)
 	err = errors.Join(cmp.Or(err, results.err), root.profiles.finish())
 
-	var received signalled
-	interrupted := errors.As(context.Cause(ctx), &received)
-	onlyInterrupted := interrupted && (errors.Is(err, context.Canceled) || errors.Is(err, received))
+	received := interrupt.Of(context.Cause(ctx))
+	onlyInterrupted := received != 0 && (errors.Is(err, context.Canceled) || errors.Is(err, received))
 	readerLeft := errors.Is(results.err, syscall.EPIPE) && errors.Is(err, syscall.EPIPE)
 	if err != nil && !onlyInterrupted && !readerLeft && !errors.Is(err, errShortfall) {
 		root.log.Errorf("%s: %v", cmd.CommandPath(), err)
 	}
 	switch {
-	case interrupted:
+	case received != 0:
 		root.log.Errorf("%s: %v", cmd.CommandPath(), received)
 		return 128 + int(received)
+	case interrupt.Of(err) != 0: // on another node
+		return 128 + int(interrupt.Of(err))
 	case err == nil:
 		return 0
 	case errors.Is(err, errShortfall):
@@ -155,7 +157,7 @@ func finishFlags(cmd *cobra.Command) {
 	}
 }
 
-func (r *rootCommand) start(cmd *cobra.Command, _ []string) error {
+func (r *rootCommand) start(cmd *cobra.Command, args []string) error {
 	err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), settings.OneOf("log_format", &r.logFormat, "text", "json"))
 	if err != nil {
 		return err
@@ -168,10 +170,26 @@ func (r *rootCommand) start(cmd *cobra.Command, _ []string) error {
 		return fmt.Errorf("--threads is %d; it must be from 0 to %d", threads, parallel.MaxThreads)
 	}
 	r.started = true
-	if err := resolveFlags(cmd); err != nil {
+	// The second look is for what the file of --config has set.
+	if err := cmp.Or(refuseURLs(cmd, args), resolveFlags(cmd), refuseURLs(cmd, args)); err != nil {
 		return err
 	}
 	return r.profiles.start()
+}
+
+// takesURL is the annotation of a flag whose value may be one.
+const takesURL = "url"
+
+func refuseURLs(cmd *cobra.Command, args []string) (err error) {
+	for _, arg := range args {
+		err = cmp.Or(err, usage.RefuseURL("an argument", arg))
+	}
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if flag.Annotations[takesURL] == nil && flag.Value.Type() == "string" {
+			err = cmp.Or(err, usage.RefuseURL("--"+flag.Name, flag.Value.String()))
+		}
+	})
+	return err
 }
 
 // defaultDataPath is the default of --path, --src_path and --dst_path.

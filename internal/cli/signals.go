@@ -2,18 +2,13 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
 	"time"
+
+	"github.com/rgat/rgat/internal/base/interrupt"
 )
-
-type signalled syscall.Signal
-
-func (s signalled) Error() string {
-	return fmt.Sprintf("stopped by signal %d (%v)", int(s), syscall.Signal(s))
-}
 
 // echoTime is how long a signal may take to arrive twice: timeout and batch systems send it both to
 // the process and to its group.
@@ -35,7 +30,7 @@ func cancelOnSignal() (context.Context, func()) {
 		defer signal.Stop(signals)
 		select {
 		case s := <-signals:
-			cancel(signalled(s.(syscall.Signal)))
+			cancel(interrupt.Signal(s.(syscall.Signal)))
 			time.Sleep(echoTime)
 		case <-ctx.Done():
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,6 +17,10 @@ import (
 const endlessTraining = "train" + miniFlags + "--threads 1 --epochs 1000000 "
 
 func TestAHangupIsATerminationUnlessItIsIgnored(t *testing.T) {
+	// Under nohup a child would inherit the ignored signal, but one that is handled here gets its default action there.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
 	inScratchFolder(t)
 	p := startRgat(t, "", endlessTraining+"--out_dir run")
 	waitForLogKey(t, "run", "eval_accuracy")

@@ -4,154 +4,135 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"io"
-	"math"
-	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
-	"github.com/rgat/rgat/internal/base/machine"
-	"github.com/rgat/rgat/internal/base/undo"
-	"github.com/rgat/rgat/internal/device"
-	"github.com/rgat/rgat/internal/dist/nccl"
 	"github.com/rgat/rgat/internal/dist/peers"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/launch"
 	"github.com/rgat/rgat/internal/train/settings"
 )
 
-// findings are one machine's.
-type findings struct {
-	Host, Device, Kernel, Driver, NCCL string
-	Ranks, Threads, Memory             int
-	// Failure says which of its own checks failed.
-	Failure string
-	// GFLOPS is the rate of products on its slowest device.
-	GFLOPS float64
-	// Links has the bytes a second to each other machine and back, on the slowest rail.
-	Links []float64
-	// SumBytes is the size of an all-reduce, and SumSeconds its time.
-	SumBytes   int
-	SumSeconds float64
+// clusterCheck is one node's part in checking a job of several.
+type clusterCheck struct {
+	options Options
+	out     io.Writer
+
+	// Only node 0 has a report, from when the nodes have checked themselves until it is written.
+	report atomic.Pointer[Report]
 }
 
-// RunCluster is Run on every machine of a job, which then try and time their collectives as a run would connect them.
-// Each writes its own account, and the first that of the cluster. It fails on all if it does on one.
-func RunCluster(ctx context.Context, cluster settings.Cluster, progress io.Writer, o Options, out io.Writer) error {
-	if err := o.check(); err != nil {
-		return err
-	}
-	place, err := launch.Locate(cluster)
-	if err != nil {
-		return err
-	}
-	if place.Processes == 1 {
-		return Run(ctx, o, out)
-	}
+// run checks the nodes before it connects their devices, so that nodes that could not train together are still reported.
+func (c *clusterCheck) run(ctx context.Context, cluster settings.Cluster, progress io.Writer) error {
+	o := c.options
 	request := settings.Request{Given: settings.ValuesOf(cluster, settings.Devices{CPUMode: o.CPUMode, Threads: o.Threads})}
-	_, err = launch.Do(ctx, launch.Options{Request: request, Progress: progress}, func(ctx context.Context, j *job.Job) (struct{}, error) {
-		return struct{}{}, checkCluster(ctx, j, o, out)
+	launching := launch.Options{Request: request, Progress: progress, Met: func(m job.Meeting) error { return c.checkNodes(ctx, m) }}
+	_, err := launch.Do(ctx, launching, func(ctx context.Context, j *job.Job) (struct{}, error) {
+		return struct{}{}, c.checkNetwork(ctx, j)
 	})
+	if report := c.report.Swap(nil); report != nil && ctx.Err() == nil {
+		report.fail(nil, "the nodes failed the check of their collectives: %s", messageOf(err))
+		return cmp.Or(report.write(c.out, o.JSON), errorOf(report.Failures))
+	}
 	return err
 }
 
-func checkCluster(ctx context.Context, j *job.Job, o Options, out io.Writer) error {
-	if err := j.Agree(ctx, "to begin its checks", peers.NewFact("--quick", o.Quick)); err != nil {
-		return err
-	}
-	own := inspect(j)
-	var account bytes.Buffer // written at once, as a launcher mixes the machines' lines
-	fmt.Fprintf(&account, "== node %d (%s)\n", j.Machine(), own.Host)
-	_, failure := checkDevices(ctx, o, &account)
-	if _, err := account.WriteTo(out); err != nil || ctx.Err() != nil {
+func (c *clusterCheck) checkNodes(ctx context.Context, m job.Meeting) error {
+	o := c.options
+	var lines bytes.Buffer // written at once, as a launcher mixes the nodes' output
+	own := checkNode(ctx, o, &lines)
+	own.Node = m.Node
+	if _, err := fmt.Fprintf(o.text(c.out), "== %s\n%s", own.name(), &lines); err != nil || ctx.Err() != nil {
 		return cmp.Or(err, context.Cause(ctx))
 	}
-	if failure != nil {
-		own.Failure = failure.Error()
+	facts := []peers.Fact{peers.NewFact("--quick", o.Quick), peers.NewFact("--cpu_mode", o.CPUMode)}
+	var all []Node
+	for round, again := 0, true; again && round < speedRounds; round++ {
+		// All nodes measure at once, as they work in a run.
+		err := m.Agree(ctx, "to check its devices", facts)
+		if err == nil {
+			own.measureSpeed(ctx, o)
+			all, err = collect(ctx, m, own)
+		}
+		if err == nil {
+			again, err = job.Broadcast(ctx, m, func() (bool, error) { return len(slowDevices(all)) > 0, nil })
+		}
+		if err != nil {
+			return err
+		}
 	}
-	// No collective may begin, and so time out, while a slow machine is still at its own checks.
-	if err := j.Agree(ctx, "to check its devices"); err != nil {
+	canConnect, err := job.Broadcast(ctx, m, func() (bool, error) {
+		c.report.Store(judge(all, o))
+		return !slices.ContainsFunc(all, func(n Node) bool { return n.gpus(o) != own.gpus(o) || n.hasFailedCheck() }), nil
+	})
+	if err != nil || canConnect {
 		return err
 	}
-	if err := measure(j, o.Quick, &own); err != nil {
-		return err
+	return c.conclude(ctx, m, nil)
+}
+
+// collect gives node 0 every node's findings, which together may be too large to send to all.
+func collect(ctx context.Context, m job.Meeting, own Node) ([]Node, error) {
+	all := make([]Node, m.Nodes)
+	var receiving sync.Mutex
+	m.Receive(func(posted []byte) {
+		var n Node
+		if json.Unmarshal(posted, &n) == nil && n.Node > 0 && n.Node < len(all) {
+			receiving.Lock()
+			defer receiving.Unlock()
+			all[n.Node] = n
+		}
+	})
+	encoded, err := json.Marshal(own)
+	if err = cmp.Or(err, m.Agree(ctx, "to measure its speed", nil)); err != nil {
+		return nil, err
 	}
-	all, err := job.FromEveryMachine(ctx, j, "to time its links", own)
+	if m.Node != 0 {
+		m.Post(encoded)
+	}
+	// A node's messages arrive in order, so its findings come before this one.
+	if err := m.Agree(ctx, "to send its findings", nil); err != nil || m.Node != 0 {
+		return nil, err
+	}
+	receiving.Lock()
+	defer receiving.Unlock()
+	all[0] = own
+	if missing := slices.IndexFunc(all, func(n Node) bool { return len(n.Speeds) == 0 }); missing >= 0 {
+		return nil, cmp.Or(context.Cause(ctx), fmt.Errorf("node %d has sent no findings", missing))
+	}
+	return slices.Clone(all), nil
+}
+
+func (c *clusterCheck) checkNetwork(ctx context.Context, j *job.Job) error {
+	own, err := timeCollectives(j, c.options.Quick)
 	if err != nil {
 		return err
 	}
-	var failures []error
-	for i, found := range all {
-		if found.Failure != "" {
-			failures = append(failures, fmt.Errorf("%s: %s", nameOf(all, i), found.Failure))
-		}
-	}
-	if j.IsFirst() {
-		if err := report(out, all); err != nil {
-			return err
-		}
-		if len(failures) == 0 {
-			fmt.Fprintln(out, "\nEvery check passed.")
-		}
-	}
-	// Another machine's failure would end the job before the first has written.
-	return cmp.Or(j.Agree(ctx, "to write its report"), errors.Join(failures...))
-}
-
-func inspect(j *job.Job) findings {
-	m := machine.Inspect()
-	own := findings{
-		Device: j.DeviceInfo().Name, Kernel: m.Kernel, Driver: m.Driver,
-		Ranks: len(j.Ranks), Threads: j.ThreadsPerRank() * len(j.Ranks), Memory: m.Memory,
-	}
-	own.Host, _ = os.Hostname() // only for the report
-	if version, err := nccl.Load(); err == nil {
-		own.NCCL = fmt.Sprint(version)
-	}
-	return own
-}
-
-// measure has all ranks work at once, as they do in a run, and notes the slowest.
-func measure(j *job.Job, quick bool, own *findings) error {
-	// The gradients of the benchmark's model, and what fills a link for long enough to time it.
-	sumBytes, linkBytes := 52<<20, 128<<20
-	if j.DeviceInfo().IsHost {
-		linkBytes = 16 << 20
-	}
-	if quick {
-		sumBytes, linkBytes = 1<<20, 1<<20
-	}
-	var noting sync.Mutex
-	own.SumBytes, own.GFLOPS, own.Links = sumBytes, math.Inf(1), slices.Repeat([]float64{math.Inf(1)}, j.Machines())
-	return j.EachRank(func(rank job.Rank, opened *undo.Stack) error {
-		if err := checkRank(rank.Device, rank.World); err != nil {
-			return err
-		}
-		q, err := rank.Device.NewQueue()
-		if err != nil {
-			return err
-		}
-		opened.AddCloser(q)
-		arena := device.NewArena(rank.Device, q, device.Local)
-		opened.Add(arena.Close)
-		timer := stopwatch{q, arena}
-		sum, err := timer.allReduce(rank.World, sumBytes)
-		if err != nil {
-			return err
-		}
-		links, err := timer.links(rank.Rail, linkBytes)
-		if err != nil {
-			return err
-		}
-		peak, err := device.ProductPeak(rank.Device, q)
-		noting.Lock()
-		defer noting.Unlock()
-		own.GFLOPS, own.SumSeconds = min(own.GFLOPS, peak), max(own.SumSeconds, sum)
-		for peer, rate := range links {
-			own.Links[peer] = min(own.Links[peer], rate)
-		}
+	timings, err := job.FromEveryMachine(ctx, j, "to time its links", own)
+	if err != nil {
 		return err
+	}
+	return c.conclude(ctx, j.Meeting, timings)
+}
+
+// conclude has node 0 write the report before any node exits, and gives all its failures.
+func (c *clusterCheck) conclude(ctx context.Context, m job.Meeting, timings []timing) error {
+	failures, err := job.Broadcast(ctx, m, func() ([]string, error) {
+		report := c.report.Swap(nil)
+		if report == nil { // the job has been given up, and run has written it
+			return nil, context.Cause(ctx)
+		}
+		if len(timings) > 1 {
+			report.addNetwork(timings, c.options.Quick)
+		}
+		return report.Failures, report.write(c.out, c.options.JSON)
 	})
+	if err == nil { // the first node to fail ends the job, so all must have the list by then
+		err = m.Agree(ctx, "to end its checks", nil)
+	}
+	return cmp.Or(errorOf(failures), err)
 }

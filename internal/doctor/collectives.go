@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -14,41 +13,35 @@ import (
 	"github.com/rgat/rgat/internal/device/cuda"
 	"github.com/rgat/rgat/internal/dist"
 	"github.com/rgat/rgat/internal/dist/nccl"
-	"github.com/rgat/rgat/internal/dist/rendezvous"
+	"github.com/rgat/rgat/internal/dist/peers"
 )
 
 // ncclPatience is ample for NCCL to find the links of eight GPUs.
 const ncclPatience = time.Minute
 
 // checkNCCL sums and exchanges values over all the GPUs. A single GPU trains without NCCL, so it may lack it.
-func checkNCCL(ctx context.Context, count int, patience time.Duration, out io.Writer) error {
+func checkNCCL(ctx context.Context, count int, patience time.Duration, out io.Writer) []Check {
 	version, err := nccl.Load()
 	if err != nil && count == 1 {
 		return nil
 	}
 	if err != nil {
-		return err
+		return []Check{newCheck("NCCL", "loading", err)}
 	}
 	fmt.Fprintf(out, "\nChecking NCCL %s on %d GPUs\n", version, count)
-	job, err := rendezvous.Join(ctx, rendezvous.Options{Launch: rendezvous.Launch{Processes: 1}, Timeout: patience})
-	if err != nil {
-		return err
-	}
-	start := time.Now()
+	job, began := peers.Alone(patience), time.Now()
 	// The job's own timeout has the better message, so it comes first. It cannot end a call that is stuck.
 	err = awaitAtMost(ctx, patience+patience/8, func() error { return job.Leave(runCollectives(ctx, job, count)) })
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
 	if err != nil {
-		fmt.Fprintf(out, "  %-17s FAILED, %v\n", "collectives", err)
-		return errors.New("NCCL failed; do not train on several GPUs, and run this again with NCCL_DEBUG=INFO")
+		err = fmt.Errorf("%w; run this again with NCCL_DEBUG=INFO", err)
 	}
-	fmt.Fprintf(out, "  %-17s ok %6.2fs\n", "collectives", time.Since(start).Seconds())
-	return nil
+	check := newCheck("NCCL", "collectives", err)
+	check.Seconds = time.Since(began).Seconds()
+	check.write(out)
+	return []Check{check}
 }
 
-func runCollectives(ctx context.Context, job *rendezvous.Job, count int) (err error) {
+func runCollectives(ctx context.Context, job peers.Group, count int) (err error) {
 	gpus := make([]device.Device, count)
 	for i := range gpus {
 		gpus[i], err = cuda.Open(i, "fp32")
@@ -57,7 +50,7 @@ func runCollectives(ctx context.Context, job *rendezvous.Job, count int) (err er
 		}
 		defer gpus[i].Close()
 	}
-	world := dist.NewWorld(job.Group())
+	world := dist.NewWorld(job)
 	defer world.Close()
 	connect := world.Connect
 	if count == 1 {

@@ -19,8 +19,8 @@ func TestCollectivesPass(t *testing.T) {
 	}
 	for _, count := range []int{1, gpus} {
 		var out strings.Builder
-		if err := checkNCCL(t.Context(), count, ncclPatience, &out); err != nil {
-			t.Error(err)
+		if checks := checkNCCL(t.Context(), count, ncclPatience, &out); !checks[0].Passed {
+			t.Error(checks)
 		}
 		wantParts(t, out.String(), "collectives       ok")
 	}
@@ -32,7 +32,7 @@ func TestAStalledNCCLIsReported(t *testing.T) {
 		t.Skip("needs scripts/emulated-gpu")
 	}
 	if os.Getenv("EMULATED_GPU_STALL") != "" {
-		if err := checkNCCL(t.Context(), testkit.Must(cuda.Count()), 300*time.Millisecond, os.Stdout); err == nil {
+		if checkNCCL(t.Context(), testkit.Must(cuda.Count()), 300*time.Millisecond, os.Stdout)[0].Passed {
 			t.Error("the check passed")
 		}
 		return

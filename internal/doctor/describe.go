@@ -10,17 +10,14 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/rgat/rgat/internal/base/machine"
 	"github.com/rgat/rgat/internal/base/version"
-	"github.com/rgat/rgat/internal/dist/gloo"
-	"github.com/rgat/rgat/internal/dist/nccl"
 )
 
 func size(bytes int) string { return humanize.IBytes(uint64(bytes)) }
 
-// describe prints the inventory. CUDA shows so many GPUs, or else whyNone says why.
-func describe(out io.Writer, m machine.Inventory, gpus int, whyNone error) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+// describe prints the inventory.
+func (n *Node) describe(out io.Writer) {
+	m, table := n.Inventory, tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	row := func(name, format string, args ...any) {
 		fmt.Fprintf(table, "%s\t%s\n", name, fmt.Sprintf(format, args...))
 	}
@@ -32,9 +29,9 @@ func describe(out io.Writer, m machine.Inventory, gpus int, whyNone error) error
 		row(fmt.Sprint("NUMA node ", node.ID), "threads %s", node.CPUs)
 	}
 
-	if whyNone != nil {
-		row("GPUs", "none usable: %v", whyNone)
-	} else if row("GPUs", "%d visible to CUDA", gpus); m.GPUError != nil {
+	if n.NoGPU != "" {
+		row("GPUs", "none usable: %s", n.NoGPU)
+	} else if row("GPUs", "%d visible to CUDA", len(n.VisibleGPUs)); m.GPUError != nil {
 		row("NVML", "%v", m.GPUError)
 	}
 	if m.Driver != "" {
@@ -50,18 +47,11 @@ func describe(out io.Writer, m machine.Inventory, gpus int, whyNone error) error
 		if row("", "%s", place); len(gpu.Links) > 1 {
 			row("", "links: %s", strings.Join(gpu.Links, ", "))
 		}
+		row("", "%s", gpu.Health)
 	}
 
-	if version, err := nccl.Load(); err == nil {
-		row("NCCL", "%s", version)
-	} else {
-		row("NCCL", "none: %s", strings.ReplaceAll(err.Error(), "\n", " "))
-	}
-	if err := gloo.Load(); err == nil {
-		row("Gloo", "ready")
-	} else {
-		row("Gloo", "none: %s", strings.ReplaceAll(err.Error(), "\n", " "))
-	}
+	row("NCCL", "%s", n.NCCL)
+	row("Gloo", "%s", n.Gloo)
 	if len(m.InfiniBand) == 0 {
 		row("InfiniBand", "no device")
 	}
@@ -81,5 +71,12 @@ func describe(out io.Writer, m machine.Inventory, gpus int, whyNone error) error
 	default:
 		row("memlock", "%s", size(m.Memlock))
 	}
-	return table.Flush()
+	_ = table.Flush() // writing the report fails in the same way
+}
+
+func (l Library) String() string {
+	if l.Error != "" {
+		return "none: " + l.Error
+	}
+	return cmp.Or(l.Version, "ready")
 }

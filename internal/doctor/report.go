@@ -2,96 +2,78 @@ package doctor
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
 	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
-
-	"github.com/rgat/rgat/internal/base/version"
 )
 
-const (
-	// mostLinks are those of 16 machines.
-	mostLinks = 120
-	// slowShare of the median is where a machine or a link gets a warning.
-	slowShare = 0.75
-)
+// mostLinks are those of 16 nodes.
+const mostLinks = 120
 
-func nameOf(all []findings, machine int) string {
-	return fmt.Sprintf("node %d (%s)", machine, all[machine].Host)
-}
-
-// rated is a machine or a link, with its speed.
-type rated struct {
-	name string
-	rate float64
-}
-
-func slowestFirst(all []rated) []rated {
-	return slices.SortedStableFunc(slices.Values(all), func(a, b rated) int { return cmp.Compare(a.rate, b.rate) })
-}
-
-// report is the account of a cluster whose collectives have given the right values.
-func report(out io.Writer, all []findings) error {
+// write follows each node's own lines, unless it is JSON.
+func (r *Report) write(out io.Writer, asJSON bool) error {
+	if asJSON {
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(r)
+	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "\n== cluster: %d nodes, all with rgat version %s\n", len(all), version.String())
-	fmt.Fprintln(table, "node\tdevices\tthreads\tmemory\tkernel\tdriver\tNCCL\tGFLOP/s")
-	var machines, links []rated
-	sum := 0.0
-	for i, m := range all {
-		fmt.Fprintf(table, "%s\t%d x %s\t%d\t%s\t%s\t%s\t%s\t%.0f\n",
-			nameOf(all, i), m.Ranks, m.Device, m.Threads, size(m.Memory), m.Kernel, cmp.Or(m.Driver, "-"), cmp.Or(m.NCCL, "-"), m.GFLOPS)
-		machines, sum = append(machines, rated{nameOf(all, i), m.GFLOPS}), max(sum, m.SumSeconds)
-		for peer := i + 1; peer < len(all); peer++ {
-			links = append(links, rated{nameOf(all, i) + " - " + nameOf(all, peer), min(m.Links[peer], all[peer].Links[i])})
+	if len(r.Nodes) > 1 {
+		r.writeCluster(table)
+	} else {
+		fmt.Fprintln(table)
+		for _, speed := range r.Nodes[0].Speeds {
+			fmt.Fprintf(table, "speed\t%s: %.0f GFLOP/s\n", speed.Device, speed.GFLOPS)
 		}
 	}
-	machines, links = slowestFirst(machines), slowestFirst(links)
-	if len(links) > 0 {
-		fmt.Fprintln(table, "\nlink\trate each way")
+	for _, warning := range r.Warnings {
+		fmt.Fprintf(table, "warning\t%s\n", warning)
 	}
-	for _, link := range links[:min(len(links), mostLinks)] {
-		fmt.Fprintf(table, "%s\t%s/s\n", link.name, humanize.Bytes(uint64(link.rate)))
+	for _, failure := range r.Failures {
+		fmt.Fprintf(table, "FAILED\t%s\n", failure)
 	}
-	if len(links) > mostLinks {
-		fmt.Fprintf(table, "and %d faster links\n", len(links)-mostLinks)
-	}
-	fmt.Fprintf(table, "\ncollectives\tok; an all-reduce of %s takes %.1f ms\n", size(all[0].SumBytes), 1000*sum)
-	fmt.Fprintf(table, "slowest node\t%s\n", compareSlowest(machines))
-	if len(links) > 0 {
-		fmt.Fprintf(table, "slowest link\t%s\n", compareSlowest(links))
-	}
-	for _, difference := range differences(all) {
-		fmt.Fprintf(table, "warning\t%s\n", difference)
+	if r.Passed {
+		fmt.Fprintln(table, "\nEvery check passed.")
 	}
 	return table.Flush()
 }
 
-func compareSlowest(sorted []rated) string {
-	share := sorted[0].rate / sorted[len(sorted)/2].rate
-	line := fmt.Sprintf("%s, at %.0f%% of the median", sorted[0].name, 100*share)
-	if share < slowShare {
-		line += "; every step will wait for it"
+func (r *Report) writeCluster(table io.Writer) {
+	fmt.Fprintf(table, "\n== cluster: %d nodes, all with rgat version %s\n", len(r.Nodes), r.Version)
+	fmt.Fprintln(table, "node\tchecks\tdevices\tthreads\tmemory\tkernel\tdriver\tNCCL\tGFLOP/s")
+	for _, n := range r.Nodes {
+		verdict := "FAILED"
+		if n.Passed {
+			verdict = "ok"
+		}
+		slowest := slices.MinFunc(n.Speeds, func(a, b Speed) int { return cmp.Compare(a.GFLOPS, b.GFLOPS) })
+		fmt.Fprintf(table, "%s\t%s\t%d x %s\t%d\t%s\t%s\t%s\t%s\t%.0f\n", n.name(), verdict, len(n.Speeds), n.Speeds[0].Device, n.Threads,
+			size(n.Inventory.Memory), n.Inventory.Kernel, cmp.Or(n.Inventory.Driver, "-"), cmp.Or(n.NCCL.Version, "-"), slowest.GFLOPS)
 	}
-	return line
+	if r.Network == nil {
+		fmt.Fprintln(table, "\ncollectives\tnot measured")
+	} else {
+		r.writeNetwork(table)
+	}
+	if devices := rankDevices(r.Nodes); len(devices) > 0 {
+		fmt.Fprintf(table, "slowest node\t%s, at %.0f%% of the others' median\n", devices[0].node.name(), 100*devices[0].share)
+	}
 }
 
-// differences names the first machine that differs from node 0, for each thing that a job does not insist on.
-func differences(all []findings) (lines []string) {
-	for _, trait := range []struct {
-		name string
-		of   func(findings) string
-	}{
-		{"the device", func(m findings) string { return m.Device }},
-		{"the driver's version", func(m findings) string { return m.Driver }},
-		{"NCCL's version", func(m findings) string { return m.NCCL }},
-	} {
-		if other := slices.IndexFunc(all, func(m findings) bool { return trait.of(m) != trait.of(all[0]) }); other > 0 {
-			lines = append(lines,
-				fmt.Sprintf("%s is %q on node 0, but %q on %s", trait.name, trait.of(all[0]), trait.of(all[other]), nameOf(all, other)))
-		}
+func (r *Report) writeNetwork(table io.Writer) {
+	links := r.Network.Links
+	name := func(l Link) string { return r.Nodes[l.Nodes[0]].name() + " - " + r.Nodes[l.Nodes[1]].name() }
+	fmt.Fprintln(table, "\nlink\trate each way")
+	for _, link := range links[:min(len(links), mostLinks)] {
+		fmt.Fprintf(table, "%s\t%s/s\n", name(link), humanize.Bytes(uint64(link.Rate)))
 	}
-	return lines
+	if len(links) > mostLinks {
+		fmt.Fprintf(table, "and %d faster links\n", len(links)-mostLinks)
+	}
+	fmt.Fprintf(table, "\ncollectives\tok; an all-reduce of %s takes %.1f ms\n", size(r.Network.AllReduceBytes), 1000*r.Network.AllReduceSeconds)
+	fmt.Fprintf(table, "slowest link\t%s, at %.0f%% of the median\n", name(links[0]), 100*links[0].Rate/links[len(links)/2].Rate)
 }

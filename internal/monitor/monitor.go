@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/rgat/rgat/internal/base/atomicfile"
-	"github.com/rgat/rgat/internal/dist/rendezvous"
+	"github.com/rgat/rgat/internal/dist/peers"
 )
 
 // Options are node 0's outputs. Those of other nodes are ignored.
@@ -28,7 +28,7 @@ type Monitor struct {
 	// Metrics is nil unless this node serves them. Its methods may be called all the same.
 	Metrics *Metrics
 
-	job     *rendezvous.Job
+	job     peers.Group
 	host    string
 	watches []*Stopwatch
 	// began is the timeline's zero, a moment that the nodes share to within the network's latency.
@@ -53,7 +53,7 @@ type report struct {
 }
 
 // Open must be called on every node, each with as many ranks. An output that cannot be opened fails here, before any data is read.
-func Open(ctx context.Context, job *rendezvous.Job, ranks int, o Options) (_ *Monitor, err error) {
+func Open(ctx context.Context, job peers.Group, ranks int, o Options) (_ *Monitor, err error) {
 	m, world := &Monitor{job: job}, ranks*job.Nodes
 	m.host, _ = os.Hostname() // only for messages
 	if job.Node == 0 {
@@ -204,6 +204,9 @@ func (m *Monitor) Close() error {
 	}
 	for _, w := range m.watches {
 		m.keep(w.drain())
+	}
+	if len(m.traces[0].spans) == 0 { // no step was taken, so the file of an earlier start stays
+		return nil
 	}
 	if err := atomicfile.Write(m.timeline, m.writeTimeline); err != nil {
 		return fmt.Errorf("--timeline: %w", err)

@@ -30,7 +30,7 @@ func watch(t *testing.T, nodes, steps int, o Options, inspect func(*Monitor, Int
 		if job.Node == 0 {
 			own = o
 		}
-		m, err := Open(t.Context(), job, 2, own)
+		m, err := Open(t.Context(), job.Group(), 2, own)
 		if err != nil {
 			return err
 		}
@@ -123,7 +123,7 @@ func TestMetricsAreServedInAFormThatPrometheusAccepts(t *testing.T) {
 func TestAnOutputThatCannotBeOpenedStopsEveryNodeAtOnce(t *testing.T) {
 	for flag, o := range map[string]Options{"--timeline": {Timeline: t.TempDir()}, "--metrics_addr": {MetricsAddr: "127.0.0.1"}} {
 		for node, err := range rt.Run(t, rt.Nodes(t, 2), func(job *rendezvous.Job) error {
-			_, err := Open(t.Context(), job, 1, o)
+			_, err := Open(t.Context(), job.Group(), 1, o)
 			return err
 		}) {
 			if err == nil || !strings.Contains(err.Error(), flag) {

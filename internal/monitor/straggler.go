@@ -62,7 +62,7 @@ func slowest(ranks []Seconds) (worst suspect) {
 	}
 	for _, group := range [][]Stage{{Paused}, computing, {Loading}} {
 		own := timesIn(ranks, group...)
-		others := mediansOfOthers(own)
+		others := MediansOfOthers(own)
 		for rank, seconds := range ranks {
 			lost := own[rank] - others[rank]
 			if group[0] == Loading { // which runs ahead of the steps, and costs nothing unless they wait for it
@@ -80,7 +80,7 @@ func slowest(ranks []Seconds) (worst suspect) {
 // furthestBehind describes a rank in the stage in which it exceeds the others by the most.
 func furthestBehind(ranks []Seconds, rank int, among []Stage) (found Straggler) {
 	for i, stage := range among {
-		own, others := ranks[rank][stage], mediansOfOthers(timesIn(ranks, stage))[rank]
+		own, others := ranks[rank][stage], MediansOfOthers(timesIn(ranks, stage))[rank]
 		if i == 0 || own-others > found.Seconds-found.OthersSeconds {
 			found = Straggler{Rank: rank, Stage: stage.String(), Seconds: own, OthersSeconds: others, Elapsed: ranks[rank].elapsed()}
 		}
@@ -98,8 +98,8 @@ func timesIn(ranks []Seconds, group ...Stage) []float64 {
 	return times
 }
 
-// mediansOfOthers returns for each value the median of the rest.
-func mediansOfOthers(values []float64) []float64 {
+// MediansOfOthers returns for each value the median of the rest.
+func MediansOfOthers(values []float64) []float64 {
 	sorted, medians := slices.Sorted(slices.Values(values)), make([]float64, len(values))
 	for i, value := range values {
 		own, _ := slices.BinarySearch(sorted, value)

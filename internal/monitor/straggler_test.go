@@ -67,7 +67,7 @@ func TestOnlyALastingStragglerIsNamedAndOnlyOnce(t *testing.T) {
 func TestMediansOfOthersAreThoseOfTheRest(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		values := rapid.SliceOfN(rapid.SampledFrom([]float64{0, 1, 2, 4, 8}), 2, 9).Draw(t, "values")
-		for i, got := range mediansOfOthers(values) {
+		for i, got := range MediansOfOthers(values) {
 			rest := slices.Sorted(slices.Values(slices.Delete(slices.Clone(values), i, i+1)))
 			if want := (stat.Quantile(0.5, stat.Empirical, rest, nil) + stat.Quantile(0.501, stat.Empirical, rest, nil)) / 2; got != want {
 				t.Fatalf("without value %d the median is %v, not %v", i, want, got)

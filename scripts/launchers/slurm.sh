@@ -57,7 +57,7 @@ sbatch_trains_on_two_nodes() {
 }
 
 srun_checks_the_cluster() {
-  srun --nodes 2 rgat doctor --quick --threads 1 --cpu_precision fp32 >doctor.out
+  srun --nodes 2 rgat doctor --quick --threads 1 --precision fp32 >doctor.out
   grep 'node 0 .* - node 1 .*B/s' doctor.out
   grep 'slowest node' doctor.out
 }

@@ -90,6 +90,16 @@ func (b *Bar) Printf(format string, args ...any) {
 	fmt.Fprintf(b.out, format+"\n", args...)
 }
 
+// Warnf is Printf for a warning.
+func (b *Bar) Warnf(format string, args ...any) {
+	if b == nil {
+		return
+	}
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	logging.To(b.out).Warnf(format, args...)
+}
+
 // Done ends the display, whether or not the job is whole, and leaves one line with what was done.
 // Further calls do nothing; Printf still works.
 func (b *Bar) Done() {

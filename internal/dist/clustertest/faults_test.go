@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -40,6 +41,9 @@ func TestNodesThatDoNotFitAreRefusedOnEveryNode(t *testing.T) {
 	refused("parts of two partitionings", with(ours.paths[0], theirs.paths[1]), "", "the partitioning is")
 	refused("partitions on one node only", with(ours.paths[0], testkit.Golden()), "", "--use_partitions")
 	refused("other seeds", with(testkit.Golden(), otherSeeds), "", "the validation set is")
+	refused("another feature", with(testkit.Golden(), withLastFeature(t, 0.125)), "", "fos/node_feat.npy on node 1")
+	refused("another label", with(testkit.Golden(), withOtherLabel(t)), "", "the checksum of the labels")
+	refused("too few GPUs on one node", two, "--gpus 8", "--gpus is 8")
 	refused("no data on one node", with(testkit.Golden(), t.TempDir()), "", "no data set")
 }
 
@@ -148,7 +152,7 @@ func TestASignalToOneNodeStopsAllWithACheckpoint(t *testing.T) {
 	j.awaitStep(t, 2)
 	testkit.Check(t, j.nodes[1].Process.Signal(syscall.SIGTERM))
 	j.nodes[1].expect(t, 128+int(syscall.SIGTERM))
-	j.nodes[0].expect(t, 1, "stopped: ", "--resume", "checkpoints", "a signal on another node")
+	j.nodes[0].expect(t, 128+int(syscall.SIGTERM), "stopped: ", "--resume", "checkpoints", "on node 1")
 	config, err := os.ReadFile(filepath.Join(j.out, "config.yaml"))
 	if testkit.Check(t, err); strings.Contains(string(config), "hush") {
 		t.Error("the job's token is in its config.yaml")
@@ -163,16 +167,40 @@ func TestAnOutlierOnAnotherNodeRefusesFP8(t *testing.T) {
 	refuseLastFeature(t, 1e6, "--feature_dtype fp8", "reaches 1e+06, which overflows fp8")
 }
 
+// withChanged returns a copy of the golden graph with a change in one file.
+func withChanged[T float32 | int64](t *testing.T, name string, change func(values []T)) string {
+	path := testkit.CopyGolden(t)
+	file := filepath.Join(dataset.Folder(path, "mini"), name)
+	stored, err := npy.Open(file)
+	testkit.Check(t, err)
+	defer stored.Close()
+	values := slices.Clone(hostmem.As[T](stored.Data))
+	change(values)
+	testkit.Check(t, npy.Save(file, stored.Type, values, stored.Shape...))
+	return path
+}
+
+func withLastFeature(t *testing.T, value float32) string {
+	return withChanged(t, "fos/node_feat.npy", func(values []float32) { values[len(values)-1] = value })
+}
+
+func withOtherLabel(t *testing.T) string {
+	return withChanged(t, "paper/node_label.npy", func(labels []int64) { labels[1] = (labels[1] + 1) % 7 })
+}
+
 // refuseLastFeature puts a value in a row of the second of two nodes, and expects both to name that row.
 func refuseLastFeature(t *testing.T, value float32, flags, message string) {
-	path := testkit.CopyGolden(t)
-	file := filepath.Join(dataset.Folder(path, "mini"), "fos", "node_feat.npy")
-	table, err := npy.Open(file)
-	testkit.Check(t, err)
+	path := withLastFeature(t, value)
+	table := testkit.Must(npy.Open(filepath.Join(dataset.Folder(path, "mini"), "fos", "node_feat.npy")))
 	defer table.Close()
-	values := append([]float32{}, hostmem.As[float32](table.Data)...)
-	values[len(values)-1] = value
-	testkit.Check(t, npy.Save(file, dtype.Float32, values, table.Shape...))
 	cluster{nodes: 2, ranks: 1, paths: []string{path, path}}.launch(t, t.TempDir(), mini+" --fan_out=-1,-1,-1 "+flags).
 		expect(t, 1, fmt.Sprintf("fos row %d %s", table.Shape[0]-1, message))
+}
+
+func TestTheGlobalBatchHoldsWhenARunIsResumedOnOtherNodes(t *testing.T) {
+	const flags = mini + " --fan_out=-1,-1,-1 --dropout 0 --epochs 99 --ckpt_steps 1 --resume --max_steps "
+	unbroken, out := cluster{nodes: 1, ranks: 1}.train(t, flags+"6 --global_batch_size 12"), t.TempDir()
+	cluster{nodes: 2, ranks: 1}.launch(t, out, flags+"2 --global_batch_size 12").expect(t, 0)
+	cluster{nodes: 3, ranks: 1}.launch(t, out, flags+"4").expect(t, 0, "Global batch: 12.")
+	cluster{nodes: 1, ranks: 1}.launch(t, out, flags+"6").expect(t, 0, "Global batch: 12.").expectLosses(t, unbroken.losses(), 1e-3)
 }

@@ -6,17 +6,21 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/rgat/rgat/internal/base/interrupt"
 	"github.com/rgat/rgat/internal/base/logging"
 	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/base/parallel"
 	"github.com/rgat/rgat/internal/base/undo"
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/device"
+	"github.com/rgat/rgat/internal/device/cuda"
 	"github.com/rgat/rgat/internal/train/settings"
 )
 
@@ -35,6 +39,8 @@ type process struct {
 	Meeting Meeting
 	Ranks   []Rank
 
+	// asked ends when this process is asked to stop.
+	asked        context.Context
 	opened       undo.Stack
 	firstFailure atomic.Pointer[error]
 }
@@ -60,7 +66,7 @@ func Do[T any](ctx context.Context, meeting Meeting, request settings.Request, b
 	if err != nil {
 		return nothing, meeting.Leave(err)
 	}
-	j := &Job{log, s, &process{Meeting: meeting}}
+	j := &Job{log, s, &process{Meeting: meeting, asked: ctx}}
 	working, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	type outcome struct {
@@ -98,11 +104,15 @@ func Do[T any](ctx context.Context, meeting Meeting, request settings.Request, b
 
 // resolve looks for GPUs only if neither the request nor the run that it takes up rules them out.
 func resolve(meeting Meeting, request settings.Request, base settings.Base) (s settings.Settings, gpus VisibleGPUs, err error) {
-	if _, err := request.Check(); err != nil {
+	given, err := request.Check()
+	if err != nil {
 		return s, gpus, err
 	}
 	cpuMode, _ := strconv.ParseBool(settings.Overlay(base.Stored, request.Given)["cpu_mode"])
 	gpus = FindGPUs(cpuMode)
+	if err := cuda.Require(given.GPUs, len(gpus.UUIDs), gpus.whyNone); err != nil {
+		return s, gpus, err
+	}
 	s, err = request.Resolve(base, settings.Hardware{HasGPU: len(gpus.UUIDs) > 0, Machines: meeting.Nodes, Processes: meeting.Processes})
 	return s, gpus, err
 }
@@ -110,12 +120,25 @@ func resolve(meeting Meeting, request settings.Request, base settings.Base) (s s
 // finish closes the devices: at once after a failure, and otherwise when no other machine needs their connections.
 func (j *Job) finish(err error) error {
 	defer j.opened.Run()
-	if err == nil || errors.Is(err, ErrStopped) {
-		_, failure := j.Meeting.Gather(context.Background(), "to write its results", nil)
-		return cmp.Or(failure, err)
+	if err != nil && !errors.Is(err, ErrStopped) {
+		return j.fail(err)
 	}
-	return j.fail(err)
+	// All machines learn of one's signal, so that a scheduler sees the same exit status on each.
+	signals, failure := FromEveryMachine(context.Background(), j, "to write its results", interrupt.Of(context.Cause(j.asked)))
+	if at := slices.IndexFunc(signals, func(s interrupt.Signal) bool { return s != 0 }); err != nil && at >= 0 {
+		err = stoppedOn{at, signals[at]}
+	}
+	return cmp.Or(failure, err)
 }
+
+// stoppedOn is ErrStopped with the machine that has received the signal.
+type stoppedOn struct {
+	machine int
+	signal  interrupt.Signal
+}
+
+func (s stoppedOn) Error() string   { return fmt.Sprintf("%v on node %d", s.signal, s.machine) }
+func (s stoppedOn) Unwrap() []error { return []error{ErrStopped, s.signal} }
 
 // fail ends the job, which frees every rank that waits for another, and returns this machine's first failure.
 func (j *Job) fail(err error) error {
@@ -125,6 +148,9 @@ func (j *Job) fail(err error) error {
 }
 
 func (j *Job) failure(latest error) error {
+	if cause := context.Cause(j.asked); errors.Is(latest, context.Canceled) && interrupt.Of(cause) != 0 {
+		latest = cause // as while the data is loaded
+	}
 	j.firstFailure.CompareAndSwap(nil, &latest)
 	return *j.firstFailure.Load()
 }

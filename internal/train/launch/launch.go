@@ -24,7 +24,9 @@ import (
 type Options struct {
 	Request settings.Request
 	// Base, if set, runs on the first machine. It sees the given settings alone.
-	Base     func(given settings.Settings) (settings.Base, error)
+	Base func(given settings.Settings) (settings.Base, error)
+	// Met, if set, runs on every machine once all have joined, before any device is opened.
+	Met      func(job.Meeting) error
 	Progress io.Writer
 }
 
@@ -48,6 +50,11 @@ func Do[T any](ctx context.Context, o Options, work job.Work[T]) (nothing T, err
 			"start one task with all the GPUs, as with --ntasks-per-node=1")
 	}
 	meeting := job.Meeting{Group: joined.Group(), Processes: joined.Processes}
+	if o.Met != nil {
+		if err := o.Met(meeting); err != nil {
+			return nothing, joined.Leave(err)
+		}
+	}
 	var base settings.Base
 	if o.Base != nil {
 		if base, err = job.Broadcast(ctx, meeting, func() (settings.Base, error) { return o.Base(given) }); err != nil {

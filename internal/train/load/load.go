@@ -22,6 +22,7 @@ import (
 type Data struct {
 	Schema graph.Schema
 	dataset.Supervision
+	dataset.Description
 	// Edges are as they were opened, and Graph is where they are sampled.
 	Edges []graph.CSC
 	Graph *adjacency.Graph

@@ -22,7 +22,7 @@ func Whole(ctx context.Context, j *job.Job, options dataset.Options) (*Data, err
 	if err != nil {
 		return nil, err
 	}
-	d := &Data{Schema: data.Schema, Supervision: data.Supervision, Edges: data.Edges, job: j, opened: undo.Stack{data.Close}}
+	d := &Data{Schema: data.Schema, Supervision: data.Supervision, Description: data.Description, Edges: data.Edges, job: j, opened: undo.Stack{data.Close}}
 	var owners []dist.Ownership
 	for t, nodeType := range d.Schema.Types {
 		own := dist.Deal(nodeType.Count, j.Machine(), j.Machines())
@@ -77,7 +77,7 @@ func part(ctx context.Context, j *job.Job, options dataset.Options) (*Data, erro
 		return nil, err
 	}
 	d := &Data{
-		Schema: part.Schema, Supervision: part.Supervision, Edges: part.Edges, Partitioned: part.Method,
+		Schema: part.Schema, Supervision: part.Supervision, Description: part.Description, Edges: part.Edges, Partitioned: part.Method,
 		job: j, identity: []peers.Fact{peers.NewFact("the partitioning", part.Identity)}, opened: undo.Stack{part.Close},
 	}
 	var owners []dist.Ownership

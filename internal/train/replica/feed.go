@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"time"
 
 	"github.com/rgat/rgat/internal/base/tuning"
 	"github.com/rgat/rgat/internal/base/undo"
@@ -31,6 +32,9 @@ type Options struct {
 
 // Feed gives one rank its streams of batches, from a loader whose parts reach other machines for what this one lacks.
 type Feed struct {
+	// Loaded, if set, is told on the loader's goroutine how long it has worked on a batch, without its waits for other machines.
+	Loaded func(began time.Time, spent time.Duration)
+
 	rank     job.Rank
 	settings settings.Settings
 	data     *load.Data
@@ -39,8 +43,9 @@ type Feed struct {
 	loader   *loader.Loader
 	order    order
 	// sampling is nil unless the graph is spread, and remote on a single machine.
-	sampling *dist.Exchange
-	remote   *dist.Features
+	sampling  *dist.Exchange
+	remote    *dist.Features
+	exchanges []*dist.Exchange
 	// spare is the loading device's memory that sample buffers may take.
 	spare int
 	// independent is that of Options.
@@ -55,7 +60,7 @@ func OpenFeed(o Options, rank job.Rank, consumer device.Queue, opened *undo.Stac
 	}
 	f := &Feed{rank: rank, settings: o.Job.Settings(), data: o.Data, threads: o.Job.ThreadsPerRank(), opened: opened, order: order{rank: rank}}
 	f.independent = o.Independent
-	parts := loader.Options{Device: rank.Loading, Consumer: consumer}
+	parts := loader.Options{Device: rank.Loading, Consumer: consumer, Prepared: f.prepared}
 	for _, queue := range []*device.Queue{&parts.SamplerQueue, &parts.Queue} {
 		*queue, err = rank.Loading.NewQueue()
 		if err != nil {
@@ -115,9 +120,20 @@ func (f *Feed) CheckFinite(nodes []device.Nodes) error {
 	return errors.Join(errs...)
 }
 
+func (f *Feed) prepared(began time.Time) {
+	spent := time.Since(began)
+	for _, exchange := range f.exchanges {
+		spent -= exchange.Waited()
+	}
+	if f.Loaded != nil {
+		f.Loaded(began, max(spent, 0))
+	}
+}
+
 func (f *Feed) openExchange(queue device.Queue) *dist.Exchange {
 	exchange := dist.NewExchange(f.order.rail(), f.data.Owners, f.rank.Loading, queue, f.threads)
 	f.opened.Add(exchange.Close)
+	f.exchanges = append(f.exchanges, exchange)
 	return exchange
 }
 

@@ -5,6 +5,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/rgat/rgat/internal/base/progress"
+	"github.com/rgat/rgat/internal/monitor"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/trainer"
 )
@@ -31,9 +32,13 @@ func (d *display) On(event trainer.Event) error {
 		d.accuracy = &e.Accuracy
 		d.showStatus()
 		d.bar.Printf("step %d, epoch %.2f: validation accuracy %.4f", e.Step, e.Epoch, e.Accuracy)
+		d.nameStraggler(e.Times)
+	case trainer.SaveFailed:
+		d.bar.Warnf("step %d: the checkpoint was not written, and training goes on: %v", e.Step, e.Err)
 	case trainer.Saved:
 		d.bar.Printf("step %d: wrote %s", e.Step, e.Path)
 	case trainer.Ended:
+		d.nameStraggler(e.Times)
 		d.bar.Done()
 		if e.LostPatience {
 			d.job.Log.Infof("Stopping early: no better accuracy in %s.", english.Plural(d.job.Settings().Patience, "evaluation", ""))
@@ -43,6 +48,12 @@ func (d *display) On(event trainer.Event) error {
 		}
 	}
 	return nil
+}
+
+func (d *display) nameStraggler(times monitor.Interval) {
+	if times.Straggler != nil {
+		d.bar.Warnf("%v", times.Straggler)
+	}
 }
 
 func (d *display) start(e trainer.Started) {

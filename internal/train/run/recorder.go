@@ -98,7 +98,7 @@ func metricOf(event trainer.Event, c *clock) (metric rundir.Metric, isMetric boo
 	case trainer.Stepped:
 		return rundir.Metric{Step: e.Step, Loss: &e.Loss, Seeds: e.Seeds, Epoch: e.Epoch, Seconds: c.overAllRuns()}, true
 	case trainer.Evaluated:
-		return rundir.Metric{Step: e.Step, ValAccuracy: &e.Accuracy, Epoch: e.Epoch, Seconds: c.overAllRuns()}, true
+		return rundir.Metric{Step: e.Step, ValAccuracy: &e.Accuracy, Epoch: e.Epoch, Seconds: c.overAllRuns(), RankTimes: rankTimes(e.Times)}, true
 	default:
 		return metric, false
 	}

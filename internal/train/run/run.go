@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/rgat/rgat/internal/base/undo"
+	"github.com/rgat/rgat/internal/monitor"
 	"github.com/rgat/rgat/internal/train/auto"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/load"
@@ -25,8 +26,9 @@ type Series struct {
 }
 
 type run struct {
-	job  *job.Job
-	data *load.Data
+	job     *job.Job
+	data    *load.Data
+	monitor *monitor.Monitor
 	// benchmark is nil unless the run writes an MLPerf log.
 	benchmark *benchmark
 	// earlier describes the data of the run whose weights this one starts from, or is nil.
@@ -46,12 +48,16 @@ type run struct {
 
 // Train returns a result on the first machine alone, also with job.ErrStopped. The series is nil for a single run.
 func Train(ctx context.Context, j *job.Job, series *Series) (*rundir.Result, error) {
+	return Monitored(ctx, j, func(m *monitor.Monitor) (*rundir.Result, error) { return train(ctx, j, series, m) })
+}
+
+func train(ctx context.Context, j *job.Job, series *Series, m *monitor.Monitor) (*rundir.Result, error) {
 	j, err := complete(ctx, j)
 	if err != nil {
 		return nil, err
 	}
 	j.Announce()
-	r := &run{job: j, series: series}
+	r := &run{job: j, monitor: m, series: series}
 	defer r.opened.Run()
 	if !j.Settings().Auto || series != nil {
 		if r.benchmark, err = newBenchmark(ctx, j, series); err != nil {
@@ -127,16 +133,18 @@ func (r *run) trainRank(ctx context.Context, own *replica.Replica) error {
 		if err != nil {
 			return err
 		}
+		t.ReportTo(r.monitor)
 		if err := t.Run(ctx); err != nil {
 			return err
 		}
 		_, err = r.score(ctx, t)
 		return err
 	}
-	t, err := trainer.New(own, r.state, r.recorder, r.outputs...)
+	t, err := trainer.New(own, r.state, r.recorder, append(r.outputs, exporter{r.monitor.Metrics})...)
 	if err != nil {
 		return err
 	}
+	t.ReportTo(r.monitor)
 	ended := t.Run(ctx)
 	if ended != nil && !errors.Is(ended, job.ErrStopped) {
 		return ended

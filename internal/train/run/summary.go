@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/rgat/rgat/internal/base/machine"
+	"github.com/rgat/rgat/internal/monitor"
 	"github.com/rgat/rgat/internal/train/rundir"
 	"github.com/rgat/rgat/internal/train/trainer"
 )
@@ -31,7 +32,9 @@ func (s *summary) On(event trainer.Event) error {
 	case trainer.Evaluated:
 		s.EvalTime += time.Since(s.evaluationFrom).Seconds()
 		s.ValAccuracy = &e.Accuracy
+		s.addStraggler(e.Times)
 	case trainer.Ended:
+		s.addStraggler(e.Times)
 		s.Status, s.Steps, s.Epochs = rundir.StatusOf(e.ReachedTarget, e.Stopped, s.Target != nil), e.Step, e.Epoch
 		s.TimeToTrain = s.clock.seconds()
 		s.TrainTime = s.TimeToTrain - s.LoadTime - s.EvalTime
@@ -46,4 +49,10 @@ func (s *summary) On(event trainer.Event) error {
 		}
 	}
 	return nil
+}
+
+func (s *summary) addStraggler(times monitor.Interval) {
+	if times.Straggler != nil {
+		s.Stragglers = append(s.Stragglers, rundir.Straggler(*times.Straggler))
+	}
 }

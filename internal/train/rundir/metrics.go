@@ -17,6 +17,28 @@ type Metric struct {
 	Seeds       int      `json:"seeds,omitempty"`
 	Epoch       float64  `json:"epoch"`
 	Seconds     float64  `json:"time_s"`
+	RankTimes
+}
+
+// RankTimes are part of an evaluation's line, and cover the time since the one before.
+type RankTimes struct {
+	// SlowestRank is the one whose own work took longest, by however little.
+	SlowestRank *int `json:"slowest_rank,omitempty"`
+	// RankSeconds has each rank's time by stage.
+	RankSeconds []map[string]float64 `json:"rank_seconds,omitempty"`
+	// Straggler is set where one is first named.
+	Straggler *Straggler `json:"straggler,omitempty"`
+}
+
+// Straggler is a monitor.Straggler as it is stored.
+type Straggler struct {
+	Rank          int     `json:"rank"`
+	Node          int     `json:"node"`
+	Host          string  `json:"host"`
+	Stage         string  `json:"stage"`
+	Seconds       float64 `json:"seconds"`
+	OthersSeconds float64 `json:"others_seconds"`
+	Elapsed       float64 `json:"elapsed_seconds"`
 }
 
 // AddMetric appends a line, after Begin.

@@ -63,6 +63,7 @@ type Result struct {
 	TrainSeedsPerS float64            `json:"train_seeds_per_s"`
 	StepTime       map[string]float64 `json:"step_time_s"`
 	GPUs           []machine.Use      `json:"gpus,omitempty"`
+	Stragglers     []Straggler        `json:"stragglers,omitempty"`
 
 	Parameters      int      `json:"parameters"`
 	Device          string   `json:"device"`

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/model"
 )
@@ -31,6 +32,14 @@ func (s *Settings) checkEach() error {
 	}
 	if slices.ContainsFunc(s.FanOut, func(count int) bool { return count < -1 || count > math.MaxInt32 }) {
 		errs = append(errs, fmt.Errorf("--fan_out is %v; each hop takes a count of neighbours, or -1 for all", s.FanOut))
+	}
+	if s.CPUMode && s.GPUs > 0 {
+		errs = append(errs, errors.New("--gpus contradicts --cpu_mode; leave one out"))
+	}
+	for field := range Fields(s) {
+		if field.is(rolePath) {
+			errs = append(errs, usage.RefuseURL("--"+field.Name, field.String()))
+		}
 	}
 	if s.Resume && s.OutDir == "" {
 		errs = append(errs, errors.New("--resume needs the --out_dir of the run to go on with"))

@@ -31,6 +31,7 @@ const (
 	MaxLayers    = 32
 	MaxBatchSize = 1 << 24
 	MaxEpochs    = 1 << 24
+	MaxGPUs      = 4096
 )
 
 // BenchmarkAccuracy is the target on IGBH.
@@ -119,7 +120,8 @@ type Exec struct {
 
 // Devices is what computes.
 type Devices struct {
-	CPUMode    bool `yaml:"cpu_mode"`
+	CPUMode    bool `yaml:"cpu_mode" either:"device"`
+	GPUs       int  `yaml:"gpus,omitempty" range:"0..4096" either:"device" is:"unstored"`
 	Threads    int  `yaml:"threads" range:"0..4096"`
 	CUDAGraphs bool `yaml:"cuda_graphs"`
 }
@@ -151,12 +153,14 @@ type Cluster struct {
 
 // Output is what a run writes.
 type Output struct {
-	OutDir               string `yaml:"out_dir,omitempty" is:"unstored"`
+	OutDir               string `yaml:"out_dir,omitempty" is:"path unstored"`
 	Resume               bool   `yaml:"resume,omitempty" is:"unstored"`
 	Tensorboard          bool   `yaml:"tensorboard"`
 	CkptSteps            int    `yaml:"ckpt_steps" range:"-1.." is:"shared"`
 	CheckpointOnEpochEnd bool   `yaml:"checkpoint_on_epoch_end" is:"shared"`
 	KeepCheckpoints      int    `yaml:"keep_checkpoints" range:"1.."`
+	Timeline             string `yaml:"timeline,omitempty" is:"path unstored"`
+	MetricsAddr          string `yaml:"metrics_addr,omitempty" is:"unstored"`
 }
 
 // Submission is what MLPerf asks of a run beside its Spec.

@@ -2,6 +2,8 @@ package trainer
 
 import (
 	"errors"
+	"fmt"
+	"time"
 
 	"github.com/rgat/rgat/internal/train/rundir"
 )
@@ -20,6 +22,9 @@ type checkpointer struct {
 	everySteps int
 	everyEpoch bool
 	savedStep  int
+	// failingSince is the time of the first write that has failed since the last good one, which failures counts.
+	failingSince time.Time
+	failures     int
 }
 
 func (c *checkpointer) isDue(at *position) bool {
@@ -45,8 +50,33 @@ func (c *checkpointer) save(at *position) error {
 	}
 	path, err := c.store.Save(saved)
 	if err != nil {
+		return writeError{err}
+	}
+	c.savedStep, c.failures = at.Step, 0
+	return c.outputs.tell(Saved{at.Step, path})
+}
+
+// writeError is the store's.
+type writeError struct{ error }
+
+func (e writeError) Unwrap() error { return e.error }
+
+// A run outlasts trouble with its storage, but ends once that has lasted for so many writes and so long.
+const (
+	mostFailedWrites = 3
+	longestOutage    = 30 * time.Minute
+)
+
+// tolerate takes the result of a checkpoint after which the run could go on.
+func (c *checkpointer) tolerate(err error, step int, now time.Time) error {
+	if !errors.As(err, new(writeError)) {
 		return err
 	}
-	c.savedStep = at.Step
-	return c.outputs.tell(Saved{at.Step, path})
+	if c.failures++; c.failures == 1 {
+		c.failingSince = now
+	}
+	if outage := now.Sub(c.failingSince); c.failures >= mostFailedWrites && outage >= longestOutage {
+		return fmt.Errorf("%d checkpoints in a row have failed, over %v: %w", c.failures, outage.Round(time.Minute), err)
+	}
+	return c.outputs.tell(SaveFailed{step, err})
 }

@@ -3,6 +3,7 @@ package trainer
 import (
 	"errors"
 
+	"github.com/rgat/rgat/internal/monitor"
 	"github.com/rgat/rgat/internal/train/rundir"
 )
 
@@ -40,12 +41,20 @@ type EvaluationStarted struct{ Epoch float64 }
 type Evaluated struct {
 	Step            int
 	Epoch, Accuracy float64
+	// Times are the ranks' since the last evaluation. They are empty without a monitor.
+	Times monitor.Interval
 }
 
 // Saved says that a checkpoint is on disk.
 type Saved struct {
 	Step int
 	Path string
+}
+
+// SaveFailed says that a checkpoint could not be written, and that the run goes on.
+type SaveFailed struct {
+	Step int
+	Err  error
 }
 
 // Ended says where the run stands, however it ended.
@@ -63,6 +72,8 @@ type Ended struct {
 	KeptBest     bool
 	// StepSeconds is the host's time in each stage, over all steps.
 	StepSeconds map[string]float64
+	// Times are as in Evaluated, and empty after a failure.
+	Times monitor.Interval
 }
 
 func (Started) isEvent()           {}
@@ -71,6 +82,7 @@ func (Stepped) isEvent()           {}
 func (EvaluationStarted) isEvent() {}
 func (Evaluated) isEvent()         {}
 func (Saved) isEvent()             {}
+func (SaveFailed) isEvent()        {}
 func (Ended) isEvent()             {}
 
 type listeners []Listener

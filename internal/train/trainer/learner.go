@@ -4,21 +4,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/rgat/rgat/internal/base/philox"
 	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/format/weights"
 	"github.com/rgat/rgat/internal/loader"
 	"github.com/rgat/rgat/internal/model"
+	"github.com/rgat/rgat/internal/monitor"
 	"github.com/rgat/rgat/internal/train/replica"
 )
 
 // Learner updates one replica's weights, a batch at a time.
 type Learner struct {
-	Watch Stopwatch
+	Watch *monitor.Stopwatch
 
 	replica *replica.Replica
 	adam    *model.Adam
+	// timer is nil unless the rank has a GPU, and other ranks to be compared with.
+	timer device.Timer
 }
 
 // NewLearner takes the optimiser's state from where the run starts.
@@ -39,24 +43,41 @@ func NewLearner(r *replica.Replica, from *replica.State) (*Learner, error) {
 			device.Upload(r.Rank.Device, r.Queue, adam.Mean, from.Mean),
 			device.Upload(r.Rank.Device, r.Queue, adam.Variance, from.Variance))
 	}
-	return &Learner{replica: r, adam: adam}, err
+	return &Learner{Watch: new(monitor.Stopwatch), replica: r, adam: adam}, err
+}
+
+// ReportTo has a monitor receive this rank's times. It comes before the first batch is loaded.
+func (l *Learner) ReportTo(m *monitor.Monitor) {
+	r := l.replica
+	watch := m.Stopwatch(r.Rank.World.Rank())
+	l.Watch, r.Feed.Loaded = watch, func(began time.Time, spent time.Duration) { watch.Add(monitor.Loading, began, spent) }
+	if r.Rank.World.Size() > 1 {
+		l.timer = r.Queue.Capabilities().Timer
+	}
 }
 
 // Step gives the device the work of one update. The replica's totals are then to be read.
 func (l *Learner) Step(ctx context.Context, batch *loader.Batch) error {
 	r := l.replica
-	l.Watch.lap(waitingForBatch)
+	l.Watch.Lap(monitor.WaitingForBatch)
+	if l.timer != nil {
+		l.Watch.Add(monitor.GPU, time.Time{}, l.timer.Timed())
+		l.timer.StartTimer()
+	}
 	dropout := philox.New(r.Settings.RandomSeed, philox.Dropout, batch.Index, r.Rank.World.Rank())
 	r.Forward(batch, model.Pass{Training: true, Dropout: dropout})
-	l.Watch.lap(forward)
+	l.Watch.Lap(monitor.Forward)
 	r.Backward()
-	l.Watch.lap(backward)
+	if l.timer != nil {
+		l.timer.StopTimer()
+	}
+	l.Watch.Lap(monitor.Backward)
 	if err := r.Sum(ctx, batch); err != nil {
 		return err
 	}
-	l.Watch.lap(allReduce)
+	l.Watch.Lap(monitor.AllReduce)
 	l.adam.Step()
-	l.Watch.lap(update)
+	l.Watch.Lap(monitor.Adam)
 	return nil
 }
 

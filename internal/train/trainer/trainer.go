@@ -10,6 +10,7 @@ import (
 
 	"github.com/rgat/rgat/internal/format/weights"
 	"github.com/rgat/rgat/internal/loader"
+	"github.com/rgat/rgat/internal/monitor"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/replica"
 )
@@ -49,7 +50,7 @@ func New(r *replica.Replica, from *replica.State, store Store, outputs ...Listen
 	best := newBestTracker(r, from, &progress)
 	t := &Trainer{
 		replica: r, batches: batches, learner: learner, best: best, outputs: outputs,
-		validator: validator{evaluator: evaluator, best: best, settings: s, outputs: outputs},
+		validator: validator{evaluator: evaluator, learner: learner, best: best, settings: s, outputs: outputs},
 		checkpointer: checkpointer{
 			learner: learner, best: best, store: store, outputs: outputs,
 			everySteps: s.CkptSteps, everyEpoch: s.CheckpointOnEpochEnd, savedStep: from.Step,
@@ -63,6 +64,9 @@ func New(r *replica.Replica, from *replica.State, store Store, outputs ...Listen
 	return t, nil
 }
 
+// ReportTo is that of the Learner.
+func (t *Trainer) ReportTo(m *monitor.Monitor) { t.learner.ReportTo(m) }
+
 // Run trains until the target, the end of its patience, the last step or a signal, which gives job.ErrStopped.
 func (t *Trainer) Run(ctx context.Context) error {
 	at := &t.at
@@ -71,13 +75,20 @@ func (t *Trainer) Run(ctx context.Context) error {
 		SeedsDone: at.seedsBefore(at.next), SeedsAtEnd: at.seedsBefore(max(t.end, at.next)),
 	})
 	if err == nil {
+		t.learner.Watch.Begin()
 		err = t.loop(ctx)
+	}
+	var times monitor.Interval
+	if err == nil || errors.Is(err, job.ErrStopped) { // which all ranks agree on
+		var failure error
+		times, failure = t.learner.Watch.Report(true)
+		err = cmp.Or(failure, err)
 	}
 	closing := t.outputs.tell(Ended{
 		Step: at.Step, Epoch: at.epoch(), ReachedTarget: err == nil && t.validator.reachedTarget(at),
 		Stopped: errors.Is(err, job.ErrStopped), LostPatience: err == nil && t.validator.lostPatience(at),
 		BestStep: at.BestStep, BestAccuracy: at.BestAccuracy, KeptBest: t.best.weights != nil,
-		StepSeconds: t.learner.Watch.InUnitsOf(time.Second),
+		StepSeconds: t.learner.Watch.StepStages(time.Second), Times: times,
 	})
 	if errors.Is(err, job.ErrStopped) {
 		return cmp.Or(closing, err)
@@ -100,7 +111,7 @@ func (t *Trainer) loop(ctx context.Context) error {
 		return err
 	}
 	first := t.at.next
-	t.learner.Watch.start()
+	t.learner.Watch.Start()
 	for batch, err := range t.batches.Batches(first, t.end) {
 		if err == nil && (batch.Index == first || t.at.endsEpoch()) {
 			err = t.outputs.tell(EpochStarted{batch.Index / t.batches.PerEpoch()})
@@ -115,11 +126,11 @@ func (t *Trainer) loop(ctx context.Context) error {
 		if err := t.readLosses(); err != nil {
 			return err
 		}
-		t.learner.Watch.lap(waitingForDevice)
+		t.learner.Watch.Lap(monitor.WaitingForDevice)
 		if err := t.validateAndSave(ctx); err != nil || t.validator.endsRun(&t.at) {
 			return err
 		}
-		t.learner.Watch.start()
+		t.learner.Watch.Start()
 	}
 	return nil
 }
@@ -151,8 +162,12 @@ func (t *Trainer) validateAndSave(ctx context.Context) error {
 	if !t.askedToStop {
 		err = t.validator.validateIfDue(ctx, &t.at)
 	}
-	if errors.Is(err, job.ErrStopped) || err == nil && t.checkpointer.isDue(&t.at) {
+	switch {
+	case errors.Is(err, job.ErrStopped):
 		return cmp.Or(t.checkpointer.save(&t.at), err)
+	case err == nil && t.checkpointer.isDue(&t.at):
+		defer t.learner.Watch.Lap(monitor.Checkpoint)
+		return t.checkpointer.tolerate(t.checkpointer.save(&t.at), t.at.Step, time.Now())
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package trainer
 import (
 	"context"
 
+	"github.com/rgat/rgat/internal/monitor"
 	"github.com/rgat/rgat/internal/train/replica"
 	"github.com/rgat/rgat/internal/train/settings"
 )
@@ -10,6 +11,7 @@ import (
 // validator says when an evaluation is due, makes it, and knows whether it ends the run.
 type validator struct {
 	evaluator *replica.Evaluator
+	learner   *Learner
 	best      *bestTracker
 	settings  settings.Settings
 	outputs   listeners
@@ -45,7 +47,12 @@ func (v *validator) validateIfDue(ctx context.Context, at *position) error {
 	if err := v.best.note(&at.Progress); err != nil {
 		return err
 	}
-	return v.outputs.tell(Evaluated{at.Step, at.epoch(), accuracy})
+	v.learner.Watch.Lap(monitor.Evaluation)
+	times, err := v.learner.Watch.Report(false)
+	if err != nil {
+		return err
+	}
+	return v.outputs.tell(Evaluated{Step: at.Step, Epoch: at.epoch(), Accuracy: accuracy, Times: times})
 }
 
 func (v *validator) endsRun(at *position) bool { return v.reachedTarget(at) || v.lostPatience(at) }

@@ -2,11 +2,63 @@ package doctor
 
 import (
 	"math"
+	"slices"
+	"sync"
 	"time"
 
+	"github.com/rgat/rgat/internal/base/undo"
 	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/dist"
+	"github.com/rgat/rgat/internal/train/job"
 )
+
+// timing is one node's.
+type timing struct {
+	AllReduceBytes   int
+	AllReduceSeconds float64
+	// Links has the bytes a second to each other node and back, on the slowest rail.
+	Links []float64
+}
+
+// timeCollectives has all ranks work at once, as they do in a run, and notes the slowest.
+func timeCollectives(j *job.Job, quick bool) (timing, error) {
+	// The gradients of the benchmark's model, and what fills a link for long enough to time it.
+	sumBytes, linkBytes := 52<<20, 128<<20
+	if j.DeviceInfo().IsHost {
+		linkBytes = 16 << 20
+	}
+	if quick {
+		sumBytes, linkBytes = 1<<20, 1<<20
+	}
+	var noting sync.Mutex
+	own := timing{AllReduceBytes: sumBytes, Links: slices.Repeat([]float64{math.Inf(1)}, j.Machines())}
+	err := j.EachRank(func(rank job.Rank, opened *undo.Stack) error {
+		if err := checkRank(rank.Device, rank.World); err != nil {
+			return err
+		}
+		q, err := rank.Device.NewQueue()
+		if err != nil {
+			return err
+		}
+		opened.AddCloser(q)
+		arena := device.NewArena(rank.Device, q, device.Local)
+		opened.Add(arena.Close)
+		timer := stopwatch{q, arena}
+		sum, err := timer.allReduce(rank.World, sumBytes)
+		if err != nil {
+			return err
+		}
+		links, err := timer.links(rank.Rail, linkBytes)
+		noting.Lock()
+		defer noting.Unlock()
+		own.AllReduceSeconds = max(own.AllReduceSeconds, sum)
+		for peer, rate := range links {
+			own.Links[peer] = min(own.Links[peer], rate)
+		}
+		return err
+	})
+	return own, err
+}
 
 // stopwatch times one rank's collectives.
 type stopwatch struct {
