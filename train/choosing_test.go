@@ -221,15 +221,14 @@ func TestAModelThatSamplesNoNeighbourIgnoresThemAll(t *testing.T) {
 	}
 }
 
-func TestWeakSettingsAndASingleAnswerAreWarnedOf(t *testing.T) {
+func TestASingleAnswerIsWarnedOf(t *testing.T) {
 	var messages strings.Builder
 	o := toldByOwnFeatures(t)
 	o.HiddenChannels, o.LearningRate, o.Progress = 4, 50, &messages
 	saveInMini(t, o.Path, "item/node_feat.npy", dtype.Float32, make([]float32, 600), 600, 1)
 	saveInMini(t, o.Path, "tag/node_feat.npy", dtype.Float32, make([]float32, 30), 30, 1)
 	result := mustRun(t, o)
-	warnings := []string{"only 2 steps", "give --auto or --self_connection", "only one class is predicted"}
-	for _, warning := range append(warnings, "has 0.3333 of the validation seeds") {
+	for _, warning := range []string{"only one class is predicted", "has 0.3333 of the validation seeds"} {
 		if !strings.Contains(messages.String(), warning) || !result.OneClassPredicted {
 			t.Errorf("%q is not among\n%s", warning, &messages)
 		}

@@ -48,9 +48,12 @@ func TestASmallGraphNamedFullIsOpenForEachOfItsMisses(t *testing.T) {
 
 func TestASeedKeptFromAConfigIsNotDrawn(t *testing.T) {
 	o, _ := oneStepOnGolden(t)
-	o.Path, o.DatasetSize, o.NumClasses, o.DrawSeed, o.Resume = testkit.CopyGolden(t), "full", 7, true, true
+	o.Path, o.DatasetSize, o.NumClasses, o.DrawSeed, o.Resume = testkit.CopyGolden(t), "full", 7, false, true
 	testkit.Check(t, os.Rename(filepath.Join(o.Path, "mini"), filepath.Join(o.Path, "full")))
-	testkit.Check(t, atomicfile.WriteFile(filepath.Join(o.OutDir, rundir.ConfigFile), []byte("random_seed: 5\n")))
+	first := o
+	first.RandomSeed = 5
+	testkit.Must(Run(t.Context(), first))
+	o.DrawSeed, o.MaxSteps = true, 2
 	reasons := strings.Join(testkit.Must(Run(t.Context(), o)).OpenBecause, "\n")
 	if !strings.Contains(reasons, "--random_seed is 5") {
 		t.Errorf("the run is open only because:\n%s", reasons)

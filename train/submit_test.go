@@ -27,6 +27,7 @@ func goldenSeries(t *testing.T, runs int) SubmitOptions {
 	o.Path, o.DatasetSize, o.CPUMode, o.HiddenChannels, o.TrainBatchSize = testkit.Golden(), "mini", true, 8, 9
 	o.ValidationFracWithinEpoch, o.ValidationAcc = 1, new(0.0)
 	o.OutDir, o.SubmissionOrg, o.SubmissionPlatform = t.TempDir(), "acme", "box"
+	testkit.Check(t, o.Set("auto", "false"))
 	return o
 }
 

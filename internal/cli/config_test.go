@@ -89,7 +89,7 @@ var wrongConfigs = map[string]string{
 	"epochs: 1\n---\nmodel: rsage":  "line 2: a second document",
 	"epochs: 1.5":                   "line 1: epochs",
 	"learning_rate: 0,001":          "line 1: learning_rate",
-	"use_fp16: maybe":               "line 1: use_fp16",
+	"use_fp16: maybe":               "--use_fp16 is",
 	"fan_out: [[15], 10]":           "line 1: fan_out",
 	"model:\n  name: rgat":          "expected one value",
 	"epochs=2":                      `such as "epochs: 2"`,

@@ -146,8 +146,8 @@ func TestEveryCommandOnAFullDiskSaysSoAndThenCompletes(t *testing.T) {
 		"partition --dataset_size mini --num_partitions 2",
 		"sample --dataset_size mini --out_dir samples",
 		"train" + tiny + "--ckpt_steps 1 --sample_buffer disk --sample_buffer_dir . --resume --out_dir run",
-		"predict" + tiny + "--logits logits.npy --weights " + filepath.Join(earlier, "model.safetensors"),
-		"submission" + tiny + "--runs 1 --validation_acc 0.9 --out_dir series",
+		"predict --logits logits.npy --path . " + earlier,
+		"submission" + tiny + "--runs 1 --validation_acc 0 --out_dir series",
 		"report --output report.html " + earlier,
 		"verify --dataset_size mini --cpu_profile cpu --heap_profile heap --trace trace",
 	} {
@@ -197,7 +197,7 @@ func TestAResultThatCannotBeWrittenIsAFailure(t *testing.T) {
 	defer full.Close()
 	weights := "--weights " + testkit.Golden("rgat", "final.safetensors")
 	for _, command := range []string{
-		"train" + miniFlags + "--max_steps 1", "evaluate" + miniFlags + weights, "predict" + miniFlags + weights,
+		"train" + miniFlags + "--max_steps 1", "evaluate" + miniModel + weights, "predict" + miniModel + weights,
 		"bench train" + miniFlags + "--steps 1", "verify --dataset_size mini", "partition --dataset_size mini --dst_path .", "completion bash",
 	} {
 		var messages strings.Builder

@@ -20,7 +20,7 @@ func TestTablesTrainAndArePredictedUnderTheirOwnNames(t *testing.T) {
 		t.Errorf("a run without a target printed %q", result)
 	}
 
-	if requireStatus(t, 0, "report run"); !strings.Contains(string(contentOf(t, "report.html")), ">no target<") {
+	if requireStatus(t, 0, "report run"); !strings.Contains(string(contentOf(t, "report.html")), ">finished<") {
 		t.Error("the report shows a run without a target as one that missed it")
 	}
 
@@ -31,7 +31,7 @@ func TestTablesTrainAndArePredictedUnderTheirOwnNames(t *testing.T) {
 	}
 	writeText(t, "run/config.yaml", strings.NewReplacer("num_nodes: 0", "num_nodes: 8", "rpc_timeout: 180", "rpc_timeout: 1").Replace(config))
 	var evaluation struct {
-		Accuracy float64 `json:"val_accuracy"`
+		Accuracy float64 `json:"accuracy"`
 	}
 	if err := json.Unmarshal([]byte(requireStatus(t, 0, "evaluate run --json")), &evaluation); err != nil || evaluation.Accuracy < 0.9 {
 		t.Errorf("the accuracy is %v: %v", evaluation.Accuracy, err)

@@ -76,7 +76,7 @@ func (z zoo) importAs(t *testing.T, name string) {
 	}
 }
 
-const zooTraining = "train --path datasets --dataset_size zoo --cpu_mode --threads 1 --hidden_channels 16 --num_layers 2 --fan_out=-1,-1 " +
+const zooTraining = "train --auto=false --path datasets --dataset_size zoo --cpu_mode --threads 1 --hidden_channels 16 --num_layers 2 --fan_out=-1,-1 " +
 	"--train_batch_size 32 --learning_rate 0.02 --validation_frac_within_epoch 1 --checkpoint_on_epoch_end "
 
 func trainOnZoo(t *testing.T, z zoo) {
@@ -125,7 +125,7 @@ func TestColumnsAndClassesAreMatchedByName(t *testing.T) {
 
 	// The model calls the first kind cat, so here it is right on the other two alone.
 	var scores struct {
-		Accuracy float64 `json:"val_accuracy"`
+		Accuracy float64 `json:"accuracy"`
 	}
 	writeText(t, "six", "n0\nn1\nn2\nn3\nn4\nn5\n")
 	result, _ := succeed(t, "evaluate run --json --seeds six --dataset_size fewer")
@@ -269,7 +269,7 @@ func TestResumeNeverDestroysAFinishedRun(t *testing.T) {
 			t.Errorf("--epochs %s gave %q after %q, or trained", noMore, again, first)
 		}
 	}
-	if !bytes.Contains(contentOf(t, "run/result.json"), []byte(`"outcome": "finished"`)) {
+	if !bytes.Contains(contentOf(t, "run/result.json"), []byte(`"status": "finished"`)) {
 		t.Errorf("the result is %s", contentOf(t, "run/result.json"))
 	}
 
@@ -282,7 +282,7 @@ func TestResumeNeverDestroysAFinishedRun(t *testing.T) {
 	if !bytes.Equal(contentOf(t, "run/earlier-1/model.safetensors"), weights) {
 		t.Error("the finished weights are gone")
 	}
-	if !bytes.Contains(contentOf(t, "run/result.json"), []byte(`"outcome": "stopped"`)) {
+	if !bytes.Contains(contentOf(t, "run/result.json"), []byte(`"status": "stopped"`)) {
 		t.Errorf("the result is %s", contentOf(t, "run/result.json"))
 	}
 	requireStatus(t, 0, "evaluate run/earlier-1")

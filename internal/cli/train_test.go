@@ -10,10 +10,14 @@ import (
 
 	"github.com/rgat/rgat/internal/cli"
 	"github.com/rgat/rgat/internal/testkit"
+	"github.com/rgat/rgat/internal/train/settings"
 )
 
 // miniFlags train on the golden graph with sampling and dropout, in 5 steps an epoch.
-const miniFlags = " --auto=false --dataset_size mini --hidden_channels 16 --fan_out 3,2,2 --train_batch_size 16 --cpu_mode "
+const miniFlags = " --auto=false --train_batch_size 16" + miniModel
+
+// miniModel is what the commands that use such weights need.
+const miniModel = " --dataset_size mini --hidden_channels 16 --fan_out 3,2,2 --cpu_mode "
 
 // inScratchFolder moves the test to an empty folder, with the golden graph as the default data.
 func inScratchFolder(t *testing.T) {
@@ -54,12 +58,12 @@ func requireRefusal(t *testing.T, want int, command, mention string) {
 
 func TestTheReferencesTrainingCommandWorks(t *testing.T) {
 	inScratchFolder(t)
-	result := requireStatus(t, 0, "train --model=rgat --dataset_size=mini --num_classes=7 --layout=CSC --use_fp16 --pin_feature --in_memory=0 "+
+	result := requireStatus(t, 3, "train --auto=false --model=rgat --dataset_size=mini --num_classes=7 --layout=CSC --use_fp16 --pin_feature --in_memory=0 "+
 		"--hidden-channels 16 --num_layers 3 --num_heads 4 --fan_out=15,10,5 --with_trim --edge_dir in --train_batch_size 40 --val_batch_size 8 "+
 		"--learning_rate 1e-3 --epochs 1 --random_seed 7 --validation_frac_within_epoch 0.05 --validation_acc 0.72 --evaluate_on_epoch_end "+
 		"--checkpoint_on_epoch_end --ckpt_steps=-1 --cpu_mode --train_channel_size 16GB --val_channel_size 16GB --rpc_timeout 180")
 	checkpoints, _ := filepath.Glob("runs/*/checkpoints/*")
-	if !strings.HasPrefix(result, "aborted: ") || strings.Count(result, "\n") != 1 || len(checkpoints) != 1 {
+	if !strings.HasPrefix(result, "missed: ") || strings.Count(result, "\n") != 1 || len(checkpoints) != 1 {
 		t.Errorf("the run printed %q, and left the checkpoints %v", result, checkpoints)
 	}
 }
@@ -68,7 +72,7 @@ func TestAWrongCallGivesStatus2AndLeavesNothing(t *testing.T) {
 	inScratchFolder(t)
 	for flags, mention := range map[string]string{
 		"--epoch 3": "the nearest is --epochs", "--epochs three": "--epochs", "--epochs 0": "--epochs", "--use_fp16 True": "belongs to no flag",
-		"--model gcn": "rgat, rsage", "--layout dense": "--layout", "--ruleset 3.1": "--ruleset", "--precision bf16": "--cpu_mode",
+		"--model gcn": "rgat, rsage", "--layout dense": "--layout", "--ruleset 3.1": "--ruleset", "--precision tf32": "needs a GPU",
 		"--fan_out 15,10": "--num_layers", "--fan_out 15;10;5": "--fan_out", "--fan_out=-2,1,1": "--fan_out",
 		"--num_heads 5": "--hidden_channels", "--dropout 1": "--dropout", "--learning_rate nan": "--learning_rate",
 		"--train_batch_size=-1": "--train_batch_size", "--validation_frac_within_epoch 0": "--validation_frac_within_epoch",
@@ -76,12 +80,13 @@ func TestAWrongCallGivesStatus2AndLeavesNothing(t *testing.T) {
 		"--pin_feature --feature_memory disk": "--pin_feature", "--train_channel_size lots": "--train_channel_size",
 		"--resume": "--out_dir", "--init_weights a --ckpt_path b": "--init_weights", "--node_rank 1": "--num_nodes", "--submission_org=": "--submission_org",
 	} {
-		for _, command := range []string{"train", "demo --path .", "bench train"} {
+		for _, command := range []string{"train", "demo --path ."} {
 			requireRefusal(t, 2, command+miniFlags+flags, mention)
 		}
 	}
 	for command, mention := range map[string]string{
-		"trian": "train", "bench": "train or loader", "bench train --steps 0": "--steps", "evaluate": "--weights", "predict --weights w --top=-1": "--top",
+		"trian": "train", "bench": "train or loader", "bench train --steps 0": "--steps", "bench train --dropout 1": "--dropout",
+		"evaluate": "--weights", "predict --weights w --top=-1": "--top",
 	} {
 		requireRefusal(t, 2, command, mention)
 	}
@@ -120,7 +125,7 @@ func TestARunsConfigRepeatsItFromAnyFolder(t *testing.T) {
 		t.Errorf("predict printed %q", table)
 	}
 	for command, keys := range map[string][]string{
-		"evaluate --json" + inference:                       {"val_accuracy", "seeds"},
+		"evaluate --json" + inference:                       {"accuracy", "seeds"},
 		"bench train --json --steps 1 --config config.yaml": {"train_seeds_per_s", "eval_seeds_per_s", "loader_seeds_per_s", "sample_seeds_per_s"},
 	} {
 		var object map[string]any
@@ -137,7 +142,7 @@ func TestAConfigFromWindowsGivesTheSameRun(t *testing.T) {
 	inScratchFolder(t)
 	requireStatus(t, 0, "train"+miniFlags+"--layout CSC --model rsage --learning_rate 0.002 --out_dir typed")
 	writeText(t, "saved.yaml", "\uFEFFdataset_size: mini\r\nhidden_channels: 16\r\nfan_out: [3, 2, 2]\r\ntrain_batch_size: 16\r\n"+
-		"cpu_mode: True\r\nlayout: csc\r\nmodel: RSAGE\r\nlearning_rate: 2e-3\r\n\r\n")
+		"cpu_mode: True\r\nauto: No\r\nlayout: csc\r\nmodel: RSAGE\r\nlearning_rate: 2e-3\r\n\r\n")
 	requireStatus(t, 0, "train --config saved.yaml --out_dir saved")
 	requireSameRun(t, "saved", "typed")
 }
@@ -149,7 +154,8 @@ func TestAConfigOfVersion1GivesItsRun(t *testing.T) {
 	written := string(contentOf(t, "again/config.yaml"))
 	for line := range strings.Lines(string(contentOf(t, config))) {
 		line = strings.Replace(line, `feature_dtype: ""`, "feature_dtype: fp32", 1) // the one that the run chose
-		if !strings.HasPrefix(line, "path:") && !strings.Contains(written, "\n"+line) {
+		key, _, _ := strings.Cut(line, ":")
+		if _, isOwn := settings.Lookup(settings.Settings{}, key); isOwn && key != "path" && !strings.Contains(written, "\n"+line) {
 			t.Errorf("the run lost the setting %q", line)
 		}
 	}

@@ -139,7 +139,7 @@ func TestBadInputIsNamed(t *testing.T) {
 		"give the --out_dir":      t.TempDir(),
 		"no such file":            filepath.Join(t.TempDir(), "missing"),
 		"metrics.jsonl, line 7,":  makeRun(t, t.TempDir(), fourSteps+"{\n"+fourSteps, ""),
-		"result.json is damaged;": makeRun(t, t.TempDir(), fourSteps, "{"),
+		"result.json is damaged:": makeRun(t, t.TempDir(), fourSteps, "{"),
 	} {
 		err := Write(Options{Folders: []string{folder}, Output: filepath.Join(t.TempDir(), "report.html")})
 		if err == nil || !strings.Contains(err.Error(), want) {

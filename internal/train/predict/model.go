@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 
 	"github.com/dustin/go-humanize/english"
@@ -48,7 +49,7 @@ func (s Source) Base() (base settings.Base, err error) {
 	case s.Run != "" && err != nil:
 		return base, err
 	case s.Run != "" && config == nil:
-		return base, fmt.Errorf("%s holds no run, as it has no %s; give the --out_dir of one, or --weights", s.Run, rundir.ConfigFile)
+		return base, fmt.Errorf("%s holds no run (%s: %w); give the --out_dir of one, or --weights", s.Run, rundir.ConfigFile, fs.ErrNotExist)
 	case s.Run != "":
 		base = config.Base()
 	case config != nil && config.IsOfRun:

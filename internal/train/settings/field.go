@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -24,13 +25,29 @@ type Field struct {
 func Fields(group any) iter.Seq[Field] {
 	value := reflect.Indirect(reflect.ValueOf(group))
 	return func(yield func(Field) bool) {
-		for _, field := range reflect.VisibleFields(value.Type()) {
-			name, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
-			if name != "" && name != "-" && !yield(Field{name, field.Tag, value.FieldByIndex(field.Index)}) {
+		for _, field := range declaredIn(value.Type()) {
+			if !yield(Field{field.Name, field.Tag, value.FieldByIndex(field.Index)}) {
 				return
 			}
 		}
 	}
+}
+
+// declared caches declaredIn, which every command calls for each of its flags.
+var declared sync.Map
+
+// declaredIn returns a struct's fields under their yaml names.
+func declaredIn(group reflect.Type) (fields []reflect.StructField) {
+	if known, isKnown := declared.Load(group); isKnown {
+		return known.([]reflect.StructField)
+	}
+	for _, field := range reflect.VisibleFields(group) {
+		if field.Name, _, _ = strings.Cut(field.Tag.Get("yaml"), ","); field.Name != "" && field.Name != "-" {
+			fields = append(fields, field)
+		}
+	}
+	declared.Store(group, fields)
+	return fields
 }
 
 // Lookup finds a field by its flag.
