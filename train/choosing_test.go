@@ -205,7 +205,11 @@ func TestAutoDrawsTheSeedsThatAreMissing(t *testing.T) {
 		testkit.Check(t, os.Remove(filepath.Join(o.Path, "mini", "processed", set+"_idx.npy")))
 	}
 	o.Auto, o.Epochs = true, 1
-	if result := mustRun(t, o); result.Test == nil || result.Test.Seeds != 90 || result.Validation.Seeds != 102 {
+	// Each of the 600 nodes is drawn by itself, so the shares of 15% and 20% hold only roughly.
+	isNear := func(scores *train.Scores, want int) bool {
+		return scores != nil && math.Abs(float64(scores.Seeds-want)) < 30
+	}
+	if result := mustRun(t, o); !isNear(result.Test, 90) || !isNear(result.Validation, 120) {
 		t.Errorf("the scores are %+v and %+v", result.Validation, result.Test)
 	}
 }

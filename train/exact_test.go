@@ -133,7 +133,7 @@ func TestTheInferenceCheckpointNamesARelationThatTheGraphLacks(t *testing.T) {
 }
 
 func TestSplitSeedsWritesTheSameSeedsForTorch(t *testing.T) {
-	o := data.SplitSeedsOptions{Path: testkit.CopyGolden(t), DatasetSize: "mini", RandomSeed: 1, ValidationFrac: 0.2, PT: true}
+	o := data.SplitSeedsOptions{Path: testkit.CopyGolden(t), DatasetSize: "mini", RandomSeed: 1, ValidationFrac: 0.2, PT: true, Replace: true}
 	testkit.Check(t, data.SplitSeeds(t.Context(), o))
 	inference, stem := goldenInference(t), filepath.Join(o.Path, "mini", "processed", "val_idx")
 	requireWithin(t, "the seeds' logits",

@@ -137,17 +137,15 @@ func TestAnOddWidthGivesPyGsLogits(t *testing.T) {
 	}
 }
 
-func TestOverlappingSeedsWarnAndAnEmptySetIsRefused(t *testing.T) {
-	var messages strings.Builder
+func TestOverlappingSeedsAndAnEmptySetAreRefused(t *testing.T) {
 	o := miniOptions(t)
-	o.Path, o.MaxSteps, o.Progress = testkit.CopyGolden(t), 1, &messages
+	o.Path = testkit.CopyGolden(t)
 	seeds, _ := readFloats(t, inMini(o.Path, "train_idx.npy"))
 	saveInMini(t, o.Path, "val_idx.npy", dtype.Int64, converted[int64](seeds[:2]))
-	if finalWeights(t, o); !strings.Contains(messages.String(), "overlap in 2 nodes") {
-		t.Errorf("the run said:\n%s", &messages)
-	}
-	saveInMini(t, o.Path, "val_idx.npy", dtype.Int64, []int64{})
 	_, err := train.Run(t.Context(), o)
+	requireMentions(t, err, "overlap: 2 nodes")
+	saveInMini(t, o.Path, "val_idx.npy", dtype.Int64, []int64{})
+	_, err = train.Run(t.Context(), o)
 	requireMentions(t, err, "val_idx.npy is empty", "rgat split-seeds")
 }
 

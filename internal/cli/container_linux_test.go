@@ -68,7 +68,7 @@ func TestAReadOnlyFolderWithSpacesAndAccentsAndNoSharedMemoryTrain(t *testing.T)
 	t.Setenv("RGAT_DATA", path)
 	requireStatus(t, 0, command+"confined")
 	requireSameRun(t, "confined", "free")
-	for _, writer := range []string{"compress-graph", "split-seeds --validation_frac 0.2", "partition"} {
+	for _, writer := range []string{"compress-graph", "split-seeds --replace --validation_frac 0.2", "partition"} {
 		requireRefusal(t, 1, writer+" --dataset_size mini", "that you may write to")
 	}
 }
@@ -141,7 +141,7 @@ func TestEveryCommandOnAFullDiskSaysSoAndThenCompletes(t *testing.T) {
 		"generate --papers 100 --dim 8",
 		"import --dataset_size mine --src_path " + filepath.Join(testkit.Fixture(t, "chunked"), "parquet"),
 		"import --dataset_size films --src_path " + testkit.Path("examples", "films"),
-		"split-seeds --dataset_size mini --validation_frac 0.3",
+		"split-seeds --replace --dataset_size mini --validation_frac 0.3",
 		"compress-graph --dataset_size mini --use_fp16",
 		"partition --dataset_size mini --num_partitions 2",
 		"sample --dataset_size mini --out_dir samples",

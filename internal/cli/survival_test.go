@@ -128,7 +128,7 @@ func TestASecondCommandOnAFolderWaitsOrIsRefused(t *testing.T) {
 	const data = " --dataset_size g"
 	for _, c := range [][2]string{
 		{"g", "generate --papers 300 --dim 4 --num_classes 3 --path ." + data},
-		{"g", "split-seeds --validation_frac 0.1 --path ." + data},
+		{"g", "split-seeds --replace --validation_frac 0.1 --path ." + data},
 		{"g", "compress-graph --path ." + data},
 		{"films", "import --path . --dataset_size films --src_path " + testkit.Path("examples", "films")},
 	} {
