@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/rgat/rgat/internal/base/usage"
 )
@@ -22,12 +23,12 @@ type Layout struct {
 
 // folderName leaves out what MLCommons' repository refuses (spaces, a leading dot) and what its
 // checkers would read as a pattern.
-var folderName = regexp.MustCompile(`^[\pL\pN][\pL\pN._+-]{0,99}$`)
+var folderName = regexp.MustCompile(`^[\pL\pN][\pL\pN._+-]*$`)
 
 // Check refuses names that cannot be folders of a package.
 func (l Layout) Check() error {
 	check := func(flag, name string) error {
-		if !folderName.MatchString(name) || strings.HasPrefix(name, "run_") || name == stateFile {
+		if !folderName.MatchString(name) || utf8.RuneCountInString(name) > 100 || strings.HasPrefix(name, "run_") || name == stateFile {
 			return usage.Errorf("%s %q cannot name a folder of the package: use letters and digits, and after the first one . _ + -; "+
 				"run_ may not begin it", flag, name)
 		}
