@@ -219,7 +219,7 @@ func readCounts(noun string, names []string, perType []int, perChunk [][]int, li
 			counts[i].Rows += count
 		}
 		if perType != nil && perType[i] != counts[i].Rows {
-			return nil, fmt.Errorf("%s gives %q %d, but %s adds up to %d; mend or remove one",
+			return nil, fmt.Errorf("%s gives %q %d, but %s adds up to %d; fix or remove one",
 				typeKey, name, perType[i], chunkKey, counts[i].Rows)
 		}
 	}
@@ -244,7 +244,7 @@ func (s storedFiles) chunks(c Chunks, folder string) (Chunks, error) {
 	return c, nil
 }
 
-// validName keeps a name whole in a folder's name, where "__" parts it from others, and in a tensor's.
+// validName keeps a name whole in a folder's name, where "__" separates it from others, and in a tensor's.
 // DGL's own, _N and _E, begin with a _.
 var validName = regexp.MustCompile(`^_?[\pL\pN]+([-_ ][\pL\pN]+)*$`)
 

@@ -44,6 +44,7 @@ func (j *Job) edges(ctx context.Context, r chunked.Relation) (stage.Array, error
 	return stage.Array{
 		Name: ends[0].Name + "__" + r.Name + "__" + ends[1].Name + "/" + edgeFile, Recipe: source,
 		Type: dtype.Int64, Shape: []int{r.Edges.Rows, 2}, Bytes: int64(r.Edges.Rows) * edgeBytes, Fill: fill,
+		Concurrent: j.isConcurrent(r.Edges),
 	}, err
 }
 

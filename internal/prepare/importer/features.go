@@ -73,7 +73,7 @@ func (j *Job) features(ctx context.Context, t NodeType, chunks chunked.Chunks) (
 	}
 
 	features := featureTable(t, element, width)
-	features.Recipe = source
+	features.Recipe, features.Concurrent = source, j.isConcurrent(chunks)
 	features.Fill = func(w *npy.Writer, bar *progress.Bar) error {
 		var values []float32
 		var converted []byte

@@ -9,10 +9,13 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/rgat/rgat/internal/base/graph"
+	"github.com/rgat/rgat/internal/base/progress"
 	"github.com/rgat/rgat/internal/format/chunked"
+	"github.com/rgat/rgat/internal/format/npy"
 	"github.com/rgat/rgat/internal/format/table"
 	"github.com/rgat/rgat/internal/prepare/stage"
 )
@@ -59,6 +62,7 @@ type Job struct {
 
 // Arrays lists the data set's files: the small ones first, so that a fault in them shows early.
 func (j *Job) Arrays(ctx context.Context) ([]stage.Array, error) {
+	ctx, fail := context.WithCancelCause(ctx) //nolint:govet // the arrays are filled after this returns
 	arrays, err := j.supervision(ctx)
 	if err != nil {
 		return nil, err
@@ -70,7 +74,24 @@ func (j *Job) Arrays(ctx context.Context) ([]stage.Array, error) {
 		}
 	}
 	features, err := j.allFeatures(ctx, edges)
-	return slices.Concat(arrays, edges, features), err
+	arrays = slices.Concat(arrays, edges, features)
+	for i, a := range arrays {
+		if a.Concurrent { // a fault in one stops the others
+			arrays[i].Fill = func(w *npy.Writer, bar *progress.Bar) error {
+				err := a.Fill(w, bar)
+				if err != nil {
+					fail(err)
+				}
+				return err
+			}
+		}
+	}
+	return arrays, err
+}
+
+// isConcurrent says to read several gzipped tables at once, since only one core can unpack each.
+func (j *Job) isConcurrent(chunks chunked.Chunks) bool {
+	return j.Threads > 1 && slices.ContainsFunc(chunks.Files, func(file string) bool { return filepath.Ext(file) == ".gz" })
 }
 
 // read hands visit the blocks of all the files, each with the number of rows before it. It holds them
@@ -81,6 +102,9 @@ func (j *Job) read(ctx context.Context, chunks chunked.Chunks, width int, visit 
 	reader := table.Reader{
 		Format: chunks.Format, Delimiter: chunks.Delimiter, Pairs: chunks.AreEdges,
 		BlockValues: min(j.Memory/bytesPerValue, mostValues), Threads: j.Threads, Memory: j.Memory,
+	}
+	if j.isConcurrent(chunks) {
+		reader.BlockValues, reader.Memory = reader.BlockValues/stage.MostConcurrent, j.Memory/stage.MostConcurrent
 	}
 	rows, suspect, stopped, counts := 0, "", false, cmp.Or(chunks.CountedIn, chunked.MetadataName)
 	for i, file := range chunks.Files {

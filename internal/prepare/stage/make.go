@@ -12,6 +12,7 @@ import (
 
 	"github.com/rgat/rgat/internal/base/atomicfile"
 	"github.com/rgat/rgat/internal/base/dtype"
+	"github.com/rgat/rgat/internal/base/parallel"
 	"github.com/rgat/rgat/internal/base/progress"
 	"github.com/rgat/rgat/internal/format/manifest"
 	"github.com/rgat/rgat/internal/format/npy"
@@ -31,13 +32,18 @@ type Array struct {
 	Text []byte
 	// File, in place of Fill and Text, is a finished file on the data set's disk. Make moves it.
 	File string
+	// Concurrent lets Fill run beside those of the Concurrent arrays next to it, up to MostConcurrent at once.
+	Concurrent bool
 }
+
+// MostConcurrent is the most arrays that are filled at once.
+const MostConcurrent = 4
 
 // IsCurrent reports whether the data set is whole, and has a file that this maker made by this recipe.
 func (s *Stage) IsCurrent(maker, recipe string) bool {
 	present, found := readOrigin(s.Final), false
 	for name, file := range present.Files {
-		if !present.vouchesFor(s.Final, name) {
+		if !present.isIntact(s.Final, name) {
 			return false
 		}
 		found = found || file.Recipe == recipe
@@ -72,7 +78,7 @@ func (s *Stage) Make(ctx context.Context, maker string, arrays []Array, log io.W
 			_ = os.Link(filepath.Join(s.Final, a.Name), s.Path(a.Name)) // where that fails, it is made again
 		}
 	}
-	if err := s.writeMissing(arrays, log); err != nil {
+	if err := s.writeMissing(ctx, arrays, log); err != nil {
 		return err
 	}
 	for _, a := range arrays {
@@ -128,7 +134,7 @@ func (s *Stage) startWork(planned origin) error {
 	return planned.write(s.Work)
 }
 
-func (s *Stage) writeMissing(arrays []Array, log io.Writer) error {
+func (s *Stage) writeMissing(ctx context.Context, arrays []Array, log io.Writer) error {
 	var total, finished int64
 	for _, a := range arrays {
 		total += a.Bytes
@@ -147,14 +153,22 @@ func (s *Stage) writeMissing(arrays []Array, log io.Writer) error {
 	bar := progress.New(log, s.command, total, progress.Bytes)
 	defer bar.Done()
 	bar.Skip(finished)
-	for _, a := range arrays {
-		if s.Has(a.Name) {
-			continue
+	for len(arrays) > 0 {
+		count := 1
+		for count < len(arrays) && arrays[0].Concurrent && arrays[count].Concurrent {
+			count++
 		}
-		bar.Status("%s", a.Name)
-		if err := s.write(a, bar); err != nil {
+		err := parallel.Try(ctx, MostConcurrent, count, func(_, i int) error {
+			if s.Has(arrays[i].Name) {
+				return nil
+			}
+			bar.Status("%s", arrays[i].Name)
+			return s.write(arrays[i], bar)
+		})
+		if err != nil {
 			return err
 		}
+		arrays = arrays[count:]
 	}
 	bar.Status("")
 	return nil

@@ -1,7 +1,6 @@
 package stage
 
 import (
-	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -54,20 +53,15 @@ func (o origin) write(folder string) error {
 
 // holds reports whether folder, whose origin this is, has the array whole.
 func (o origin) holds(folder string, a Array) bool {
-	return o.Files[a.Name].Recipe == a.Recipe && o.vouchesFor(folder, a.Name)
+	return o.Files[a.Name].Recipe == a.Recipe && o.isIntact(folder, a.Name)
 }
 
-// vouchesFor reports whether a file is as it was made: an array by its size, and a text, which users may edit, by its content.
-func (o origin) vouchesFor(folder, name string) bool {
+// isIntact reports whether a file is as it was made: an array by its size, and a text, which users may edit, by its content.
+func (o origin) isIntact(folder, name string) bool {
 	file, listed := o.Files[name]
 	info, err := os.Stat(filepath.Join(folder, name))
 	if !listed || err != nil || info.Size() != file.Bytes {
 		return false
 	}
-	want, isText := strings.CutPrefix(file.Recipe, textRecipe)
-	if !isText {
-		return true
-	}
-	sum, err := Digest(context.Background(), filepath.Join(folder, name))
-	return err == nil && sum == want
+	return !strings.HasPrefix(file.Recipe, textRecipe) || holdsText(filepath.Join(folder, name), file.Recipe)
 }

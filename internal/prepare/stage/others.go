@@ -78,7 +78,7 @@ func (s *Stage) others(present origin) (names []string, err error) {
 		return nil, nil
 	}
 	err = fs.WalkDir(os.DirFS(s.Final), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && name != originName && !present.vouchesFor(s.Final, name) {
+		if err == nil && !entry.IsDir() && name != originName && !present.isIntact(s.Final, name) {
 			names = append(names, name)
 		}
 		return err

@@ -50,3 +50,19 @@ func FuzzOrigin(f *testing.F) {
 		}
 	})
 }
+
+func TestDigestSeesAChangeInAnyBlock(t *testing.T) {
+	const size = 33 << 20
+	path := filepath.Join(t.TempDir(), "table")
+	file := testkit.Must(os.Create(path))
+	defer file.Close()
+	seen := map[string]bool{testkit.Must(Digest(t.Context(), path)): true}
+	for _, at := range []int64{size - 1, 0, 16<<20 - 1, 16 << 20, 32 << 20, size} {
+		testkit.Must(file.WriteAt([]byte{1}, at))
+		sum := testkit.Must(Digest(t.Context(), path))
+		if seen[sum] || sum != testkit.Must(Digest(t.Context(), path)) {
+			t.Errorf("after a change at byte %d, the digest is an earlier one, or varies", at)
+		}
+		seen[sum] = true
+	}
+}
