@@ -49,8 +49,8 @@ func Evaluate(ctx context.Context, o EvaluateOptions) (*Scores, error) {
 			return nil, err
 		}
 		scores := tally.Scores()
-		if scores.OneClassPredicted {
-			j.Log.Warn(scores.Warning())
+		if warning := scores.Warning(); warning != "" {
+			j.Log.Warn(warning)
 		}
 		return scores, nil
 	})

@@ -30,29 +30,32 @@ type Options struct {
 	FeatureMemory string `yaml:"feature_memory" for:"submission bench loader use" help:"where the features live: auto, gpu, pinned, host or disk"`
 	GraphMemory   string `yaml:"graph_memory" for:"submission bench loader use" help:"where the edges live: auto, gpu or pinned, which a GPU samples; host or disk, which the CPU samples"`
 
-	Auto           bool    `yaml:"auto" section:"Model" for:"submission bench" help:"choose the settings that are not given, stop early and keep the best weights; --auto=false takes the benchmark's recipe (default on, except for the benchmark's graphs)"`
-	Model          string  `yaml:"model" for:"submission bench use" help:"rgat or rsage"`
-	HiddenChannels int     `yaml:"hidden_channels" for:"submission bench use" help:"the width of each layer, over all heads"`
-	NumLayers      int     `yaml:"num_layers" for:"submission bench sample use" help:"the number of layers, and of hops"`
-	NumHeads       int     `yaml:"num_heads" for:"submission bench use" help:"the number of attention heads"`
-	Dropout        float64 `yaml:"dropout" for:"submission bench" help:"the dropout rate between layers"`
-	SelfConnection bool    `yaml:"self_connection" for:"submission bench use" help:"each layer also adds a projection of the node's own row"`
-	FanOut         []int   `yaml:"fan_out" for:"submission bench sample use" help:"neighbours per relation, one number a layer, first hop first; -1 takes all (default 15,10,5)"`
+	Auto            bool    `yaml:"auto" section:"Model" for:"submission bench" help:"choose the settings that are not given, stop early and keep the best weights; --auto=false takes the benchmark's recipe (default on, except for the benchmark's graphs)"`
+	Model           string  `yaml:"model" for:"submission bench use" help:"rgat or rsage"`
+	HiddenChannels  int     `yaml:"hidden_channels" for:"submission bench use" help:"the width of each layer, over all heads"`
+	NumLayers       int     `yaml:"num_layers" for:"submission bench sample use" help:"the number of layers, and of hops"`
+	NumHeads        int     `yaml:"num_heads" for:"submission bench use" help:"the number of attention heads"`
+	Dropout         float64 `yaml:"dropout" for:"submission bench" help:"the dropout rate between layers"`
+	SelfConnection  bool    `yaml:"self_connection" for:"submission bench use" help:"each layer also adds a projection of the node's own row"`
+	NeighbourCounts bool    `yaml:"neighbour_counts" for:"submission bench use" help:"each node also sees how many neighbours it has in each relation, as of the seed's time"`
+	FanOut          []int   `yaml:"fan_out" for:"submission bench sample use" help:"neighbours per relation, one number a layer, first hop first; the most recent on a graph with times; -1 takes all (default 15,10,5)"`
 
-	TrainBatchSize  int     `yaml:"train_batch_size" section:"Training" for:"submission bench sample" help:"seeds per rank and step (default 1024, or 512 with several nodes)"`
-	GlobalBatchSize int     `yaml:"global_batch_size" for:"submission bench sample" help:"seeds per step over all ranks, in place of --train_batch_size; it holds when a run is resumed on other ranks"`
-	ValBatchSize    int     `yaml:"val_batch_size" for:"submission bench sample use" help:"seeds per rank in a validation batch (default 1024, or 512 with several nodes)"`
-	LearningRate    float64 `yaml:"learning_rate" for:"submission bench" help:"Adam's constant learning rate"`
-	WeightDecay     float64 `yaml:"weight_decay" for:"submission bench" help:"each step shrinks the weights by this times the learning rate, as AdamW does"`
-	L2Penalty       float64 `yaml:"l2_penalty" for:"submission bench" help:"add this times each weight to its gradient; it curbs rare features more than weight decay does"`
-	Epochs          int     `yaml:"epochs" for:"submission sample" help:"the most passes over the training seeds"`
-	MaxSteps        int     `yaml:"max_steps" for:"submission loader sample" help:"end the run at this step, without a further evaluation; 0 sets no limit"`
-	RandomSeed      int64   `yaml:"random_seed" for:"bench loader sample use" help:"decides the initial weights, the order of the seeds, sampling and dropout"`
-	DrawSeed        bool    `yaml:"draw_seed" help:"node 0 draws --random_seed from the system's randomness, as the closed division asks; --resume keeps it"`
+	TrainBatchSize    int     `yaml:"train_batch_size" section:"Training" for:"submission bench sample" help:"seeds per rank and step (default 1024, or 512 with several nodes)"`
+	GlobalBatchSize   int     `yaml:"global_batch_size" for:"submission bench sample" help:"seeds per step over all ranks, in place of --train_batch_size; it holds when a run is resumed on other ranks"`
+	ValBatchSize      int     `yaml:"val_batch_size" for:"submission bench sample use" help:"seeds per rank in a validation batch (default 1024, or 512 with several nodes)"`
+	LearningRate      float64 `yaml:"learning_rate" for:"submission bench" help:"Adam's learning rate"`
+	LearningRateDecay float64 `yaml:"learning_rate_decay" for:"submission bench" help:"divide the learning rate by 1 + this times the epochs so far; 0 keeps it constant"`
+	WeightDecay       float64 `yaml:"weight_decay" for:"submission bench" help:"each step shrinks the weights by this times the learning rate, as AdamW does"`
+	L2Penalty         float64 `yaml:"l2_penalty" for:"submission bench" help:"add this times each weight to its gradient; it curbs rare features more than weight decay does"`
+	Epochs            int     `yaml:"epochs" for:"submission sample" help:"the most passes over the training seeds"`
+	MaxSteps          int     `yaml:"max_steps" for:"submission loader sample" help:"end the run at this step, without a further evaluation; 0 sets no limit"`
+	RandomSeed        int64   `yaml:"random_seed" for:"bench loader sample use" help:"decides the initial weights, the order of the seeds, sampling and dropout"`
+	DrawSeed          bool    `yaml:"draw_seed" help:"node 0 draws --random_seed from the system's randomness, as the closed division asks; --resume keeps it"`
 
 	ValidationFracWithinEpoch float64  `yaml:"validation_frac_within_epoch" for:"submission" help:"evaluate after each such share of an epoch"`
 	ValidationAcc             *float64 `yaml:"validation_acc" for:"submission" help:"stop at this accuracy; above 1, never (default 0.72 for IGBH, and never for other graphs)"`
 	EvaluateOnEpochEnd        bool     `yaml:"evaluate_on_epoch_end" for:"submission" help:"also evaluate after the last step of each epoch"`
+	Metric                    string   `yaml:"metric" for:"submission evaluate" help:"what early stopping, the best weights and --auto go by: accuracy, macro_f1, log_loss, auroc, average_precision, micro_f1, mae or rmse, which also trains on the squared error (default mae for numbers, micro_f1 for several labels, auroc for two classes with --auto, and otherwise accuracy)"`
 	Patience                  int      `yaml:"patience" for:"submission" help:"early stopping: end after so many evaluations in a row that do not beat the best; 0 never does"`
 	KeepBest                  bool     `yaml:"keep_best" for:"submission" help:"leave the weights of the best evaluation in model.safetensors, not the last"`
 

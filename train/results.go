@@ -9,9 +9,15 @@ import (
 type Result struct {
 	// Status is "success", "missed" (the target), "finished" (there was none) or "stopped" (by a signal).
 	Status string `json:"status"`
-	// ValAccuracy is that of the last evaluation, or with KeepBest of the best, and nil without one.
-	ValAccuracy *float64 `json:"val_accuracy"`
-	// BestValAccuracy is that of the first best evaluation, at BestStep, and nil without one.
+	// Task is "classes", "multilabel" or "regression", and Metric the one that the run went by.
+	Task   string `json:"task"`
+	Metric string `json:"metric"`
+	// ValScore, by that metric, is that of the last evaluation, or with KeepBest of the best, and nil without one.
+	ValScore *float64 `json:"val_score"`
+	// BestValScore is that of the first best evaluation, at BestStep, and nil without one.
+	BestValScore *float64 `json:"best_val_score"`
+	// ValAccuracy and BestValAccuracy are those of the same two evaluations, and nil for a regression.
+	ValAccuracy     *float64 `json:"val_accuracy"`
 	BestValAccuracy *float64 `json:"best_val_accuracy"`
 	BestStep        int      `json:"best_step"`
 	// StoppedEarly says that --patience ended the run.
@@ -66,21 +72,52 @@ type GPUUse struct {
 	Energy float64 `json:"energy_j,omitempty"`
 }
 
-// Scores say how well some weights classify some seeds.
+// Scores say how well some weights predict some seeds. The metrics are defined as in scikit-learn.
 type Scores struct {
-	Seeds    int     `json:"seeds"`
-	Accuracy float64 `json:"accuracy"`
-	// MacroF1 is the mean F1 of Classes.
-	MacroF1 float64 `json:"macro_f1"`
+	// Task and Metric are as in Result.
+	Task   string `json:"task"`
+	Metric string `json:"metric"`
+	Seeds  int    `json:"seeds"`
+	// Accuracy and MacroF1 repeat those of Metrics, and are 0 for a regression.
+	Accuracy float64 `json:"-"`
+	MacroF1  float64 `json:"-"`
+	Metrics
+	// Baseline has, for each metric, the score of the best answer that is the same for all these seeds.
+	Baseline Metrics `json:"baseline"`
 	// LargestClassShare is the accuracy of always answering LargestClass.
-	LargestClass      string  `json:"largest_class"`
-	LargestClassShare float64 `json:"largest_class_share"`
+	LargestClass      string  `json:"largest_class,omitempty"`
+	LargestClassShare float64 `json:"largest_class_share,omitempty"`
+	// PositiveClass is the one of two that the average precision is about: 1, true or yes, or else the rarer.
+	PositiveClass string `json:"positive_class,omitempty"`
 	// OneClassPredicted says that the seeds have several classes, and all get the same answer.
 	OneClassPredicted bool `json:"one_class_predicted"`
-	// Classes are those that a seed has or gets.
-	Classes []ClassScores `json:"recall_by_class"`
+	// Classes are those that a seed has or gets, or all the labels.
+	Classes []ClassScores `json:"recall_by_class,omitempty"`
 	// Confusion[i][j] counts the seeds of Classes[i] that get Classes[j]. It is nil beyond 100 classes.
 	Confusion [][]int64 `json:"confusion,omitempty"`
+}
+
+// UnmarshalJSON also fills in Accuracy and MacroF1.
+func (s *Scores) UnmarshalJSON(text []byte) error {
+	type plain Scores
+	err := json.Unmarshal(text, (*plain)(s))
+	if s.Metrics.Accuracy != nil && s.Metrics.MacroF1 != nil {
+		s.Accuracy, s.MacroF1 = *s.Metrics.Accuracy, *s.Metrics.MacroF1
+	}
+	return err
+}
+
+// Metrics has the scores that suit a task and are defined on its seeds; the others are nil.
+// For several labels, Accuracy counts the seeds whose whole set is right, and LogLoss, AUROC and AveragePrecision are means over the labels.
+type Metrics struct {
+	Accuracy         *float64 `json:"accuracy,omitempty"`
+	MacroF1          *float64 `json:"macro_f1,omitempty"`
+	MicroF1          *float64 `json:"micro_f1,omitempty"`
+	LogLoss          *float64 `json:"log_loss,omitempty"`
+	AUROC            *float64 `json:"auroc,omitempty"`
+	AveragePrecision *float64 `json:"average_precision,omitempty"`
+	MAE              *float64 `json:"mae,omitempty"`
+	RMSE             *float64 `json:"rmse,omitempty"`
 }
 
 // ClassScores are the figures of one class. A share of nothing is 0.

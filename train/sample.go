@@ -3,6 +3,7 @@ package train
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"path/filepath"
 
@@ -48,6 +49,9 @@ func Sample(ctx context.Context, o SampleOptions) (int, error) {
 		return 0, err
 	}
 	defer data.Close()
+	if data.Timeline != nil {
+		return 0, errors.New("sample cannot write the batches of a graph with times, where each seed has its own view of a node; import the tables with --time_columns none")
+	}
 
 	schedule := loader.Schedule{
 		Seeds: data.Train, BatchSize: s.TrainBatchSize, World: o.WorldSize, EveryRank: true, RandomSeed: s.RandomSeed, Training: true,

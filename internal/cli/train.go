@@ -12,6 +12,7 @@ import (
 
 	"github.com/rgat/rgat/internal/train/rundir"
 	"github.com/rgat/rgat/internal/train/settings"
+	"github.com/rgat/rgat/internal/train/task"
 	"github.com/rgat/rgat/train"
 )
 
@@ -69,18 +70,26 @@ func printResult(w io.Writer, r *train.Result) {
 	if r == nil {
 		return
 	}
-	accuracy := "no evaluation"
-	if r.ValAccuracy != nil {
-		accuracy = fmt.Sprintf("validation accuracy %.4f", *r.ValAccuracy)
+	score, metric := "no evaluation", task.Metric(r.Metric)
+	if r.ValScore != nil {
+		score = "validation " + metric.Title() + " " + metric.Format(*r.ValScore)
+	}
+	if r.ValAccuracy != nil && r.Target != nil && metric != task.Accuracy {
+		score += fmt.Sprintf(" and accuracy %.4f", *r.ValAccuracy)
 	}
 	if r.Status == rundir.Missed {
-		accuracy += fmt.Sprintf(", short of the target of %v,", *r.Target)
+		score += fmt.Sprintf(", short of the target of %v,", *r.Target)
 	}
 	fmt.Fprintf(w, "%s: %s after %s (%.2f epochs) in %.1f s, training at %s seeds/s. The run is in %s\n",
-		r.Status, accuracy, english.Plural(r.Steps, "step", ""), r.Epochs, r.TimeToTrain,
+		r.Status, score, english.Plural(r.Steps, "step", ""), r.Epochs, r.TimeToTrain,
 		humanize.Comma(int64(r.TrainSeedsPerS+0.5)), r.OutDir)
-	if r.Test != nil {
-		fmt.Fprintf(w, "test accuracy %.4f and macro-F1 %.4f on %d seeds; the largest class has %.4f of them\n",
-			r.Test.Accuracy, r.Test.MacroF1, r.Test.Seeds, r.Test.LargestClassShare)
+	split, scores := "test", r.Test
+	if scores == nil && metric != task.Accuracy {
+		split, scores = "validation", r.Validation
+	}
+	if scores != nil {
+		for _, line := range linesOf(scores) {
+			fmt.Fprintf(w, "%s %s %s on %d seeds%s\n", split, line.Metric.Title(), line.Metric.Format(line.Score), scores.Seeds, baselineOf(line))
+		}
 	}
 }

@@ -54,6 +54,19 @@ func (s Schedule) Slice(index int, room []int32) (seeds []int32, global int) {
 	return seeds, global
 }
 
+// First is the place of a batch's first seed in the Order of its epoch.
+func (s Schedule) First(index int) int {
+	step, rank := s.turn(index)
+	return step%s.PerEpoch()*s.GlobalBatch() + s.Global(index)*rank/s.World
+}
+
+// Order returns the seeds of all ranks, as they come in an epoch.
+func (s Schedule) Order(epoch int) []int32 {
+	s.BatchSize, s.Rank, s.World = len(s.Seeds), 0, 1
+	seeds, _ := s.Slice(epoch, make([]int32, 0, len(s.Seeds)))
+	return seeds
+}
+
 // Key is what the rank samples a batch with.
 func (s Schedule) Key(index int) philox.Key {
 	step, rank := s.turn(index)

@@ -20,11 +20,14 @@ type Adam struct {
 	decay, penalty float64
 }
 
-// NewAdam returns a fresh optimiser with a constant rate.
+// NewAdam returns a fresh optimiser.
 func NewAdam(m *Model, rate float64) (*Adam, error) {
 	a := &Adam{model: m, rate: rate}
 	return a, errors.Join(m.allocFlat(&a.Mean, dtype.Float32), m.allocFlat(&a.Variance, dtype.Float32))
 }
+
+// SetRate changes the learning rate of the steps from now on.
+func (a *Adam) SetRate(rate float64) { a.rate = rate }
 
 // SetDecay makes each step first shrink every parameter by the rate times decay, as PyTorch's AdamW does.
 func (a *Adam) SetDecay(decay float64) error {

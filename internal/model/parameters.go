@@ -148,6 +148,11 @@ func (l *Layout) Parameters() (n int) {
 	return n
 }
 
+// Head returns the linear head's part of a flat buffer.
+func (l *Layout) Head(flat []float32) (weights, biases []float32) {
+	return flat[l.headWeight.offset:l.headWeight.end()], flat[l.headBias.offset:l.headBias.end()]
+}
+
 // Initial returns a flat buffer of random weights, from PyG's and PyTorch's default distributions.
 func (l *Layout) Initial(seed int64) []float32 {
 	flat, key := make([]float32, l.Len), philox.New(seed, philox.Initialise, 0, 0)
@@ -178,7 +183,7 @@ func (l *Layout) Named(flat []float32) map[string]weights.Tensor {
 
 // Flat is the reverse of Named. It wants exactly the model's tensors, in their shapes.
 func (l *Layout) Flat(named map[string]weights.Tensor) ([]float32, error) {
-	const remedy = "--model, --hidden_channels, --num_layers, --num_heads, --self_connection, --num_classes " +
+	const remedy = "--model, --hidden_channels, --num_layers, --num_heads, --self_connection, --neighbour_counts, --num_classes " +
 		"and the graph's relations must be those it was trained with"
 	flat, extra := make([]float32, l.Len), maps.Clone(named)
 	for _, t := range l.Tensors {

@@ -11,8 +11,9 @@ import (
 // Counts are the neighbour counts of a graph without time, as features: for each type, a row for each node.
 type Counts [][]float32
 
-// CountNeighbours returns the counts in memory that Free releases.
-func CountNeighbours(schema graph.Schema, edges []graph.CSC, threads int) (Counts, error) {
+// CountNeighbours returns the counts in memory that Free releases. A node's edges are those of its row,
+// and one whose row is negative has none.
+func CountNeighbours(schema graph.Schema, edges []graph.CSC, row func(nodeType int, id int32) int32, threads int) (Counts, error) {
 	counts := make(Counts, len(schema.Types))
 	for t, nodeType := range schema.Types {
 		width := graph.Derived{Counts: true}.Columns(schema, t)
@@ -29,8 +30,10 @@ func CountNeighbours(schema graph.Schema, edges []graph.CSC, threads int) (Count
 					continue
 				}
 				for id := from; id < to; id++ {
-					first, end := edges[r].Edges(int32(id))
-					counts[t][id*width+column] = graph.CountFeature(end - first)
+					if own := row(t, int32(id)); own >= 0 {
+						first, end := edges[r].Edges(own)
+						counts[t][id*width+column] = graph.CountFeature(end - first)
+					}
 				}
 				column++
 			}

@@ -47,7 +47,8 @@ func (g *Dated) fill(draw int, d *Draw, from, to int) {
 		chosen = chosen[:0]
 		if count > 0 && recent > list.first && (edges.Times == nil || edges.Times[recent] == graph.NoTime) {
 			_, recent = edges.Before(d.Nodes[n], graph.NoTime)
-			stream := d.Key.Stream(uint32(d.Nodes[n]))
+			// The node's own number would not do as the key: it changes when later rows are added to its table.
+			stream := d.Key.Stream(uint32(edges.Source(list.first)) + uint32(recent-list.first)*0x9E3779B1)
 			random = reuse.Resized(random, int(count-(list.end-recent)))
 			for i := range random {
 				random[i] = stream.Uint64()

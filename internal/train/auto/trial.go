@@ -139,7 +139,7 @@ type accuracies []float64
 
 func (a *accuracies) On(event trainer.Event) error {
 	if evaluated, isEvaluation := event.(trainer.Evaluated); isEvaluation {
-		*a = append(*a, evaluated.Accuracy)
+		*a = append(*a, evaluated.Score)
 	}
 	return nil
 }

@@ -20,8 +20,8 @@ func (d *Data) check(ctx context.Context, form string) error {
 		return fmt.Errorf("no relation leads to %s, so the model could learn nothing about it; check --target_type and --add_reverse",
 			d.TargetType().Name)
 	}
-	if d.job.Machines() == 1 {
-		return nil
+	if err := d.completeTask(); err != nil || d.job.Machines() == 1 {
+		return err
 	}
 	d.job.Log.Infof("Node %d of %d, with %s: %s.", d.job.Machine(), d.job.Machines(), form, d.describeShare())
 	if err := d.job.Agree(ctx, "to open the data", slices.Concat(d.identity, d.facts())...); err != nil {

@@ -31,6 +31,10 @@ func (d *Data) Describe(earlier *rundir.DataInfo) (*rundir.DataInfo, error) {
 		Train:      fingerprint(d.Train, d.Labels, names, s.Threads),
 		Validation: fingerprint(d.Validation, d.Labels, names, s.Threads),
 	}
+	info.Units, info.Dated = d.units, d.IsDated
+	if d.Labels.Kind != dataset.OneClass {
+		info.Task = taskKinds[d.Labels.Kind]
+	}
 	if earlier != nil && earlier.KnowsClasses() {
 		info.ClassNames = earlier.ClassNames
 	}

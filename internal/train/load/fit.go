@@ -18,6 +18,7 @@ import (
 	"github.com/rgat/rgat/internal/format/array"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/rundir"
+	"github.com/rgat/rgat/internal/train/task"
 )
 
 // ErrMismatch is wrapped by OpenLike's refusals of data that the weights were not made for.
@@ -53,7 +54,7 @@ func OpenLike(ctx context.Context, j *job.Job, o LikeOptions, info *rundir.DataI
 	}
 	labelsHaveMeaning := headings.Classes != nil || headings.Features != nil
 	renumber := labelsHaveMeaning && earlier.KnowsClasses() && !slices.Equal(headings.Classes, earlier.ClassNames)
-	if renumber {
+	if renumber && earlier.Task != task.Regression {
 		options.Classes = 0
 	}
 	return OpenAdapted(ctx, j.With(s), options, func(data *Data) error {
@@ -61,6 +62,9 @@ func OpenLike(ctx context.Context, j *job.Job, o LikeOptions, info *rundir.DataI
 			return earlier.mismatch("it classifies %q, and --target_type is %q", earlier.Target, target)
 		}
 		if err := earlier.checkSchema(data.Schema, headings); err != nil {
+			return err
+		}
+		if err := earlier.takeTask(data); err != nil {
 			return err
 		}
 		for t, nodeType := range earlier.Types {
@@ -76,7 +80,7 @@ func OpenLike(ctx context.Context, j *job.Job, o LikeOptions, info *rundir.DataI
 				return err
 			}
 		}
-		if renumber {
+		if renumber && data.Labels.Kind != dataset.Values {
 			earlier.renumberClasses(data, headings.Classes)
 		}
 		if o.ChecksSeeds && len(data.UnknownClasses) > 0 {
@@ -177,7 +181,8 @@ func (s earlierData) renumberClasses(data *Data, names []string) {
 			data.UnknownClasses = append(data.UnknownClasses, names[class])
 		}
 	}
-	if data.Labels.Data == nil {
+	if data.Labels.Data == nil || data.Labels.Kind == dataset.LabelSets {
+		data.labelColumns = numbers
 		return
 	}
 	labels := make([]int32, data.Labels.Len())

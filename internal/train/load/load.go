@@ -16,6 +16,7 @@ import (
 	"github.com/rgat/rgat/internal/prepare/partition"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/settings"
+	"github.com/rgat/rgat/internal/train/task"
 )
 
 // Data is what the ranks of one machine share.
@@ -26,6 +27,9 @@ type Data struct {
 	// Edges are as they were opened, and Graph is where they are sampled.
 	Edges []graph.CSC
 	Graph *adjacency.Graph
+	// IsDated says that the target's nodes have times. Timeline then has the edges, once they are open, and sampling goes by time.
+	IsDated  bool
+	Timeline *graph.Timeline
 	// Features is nil until they are placed.
 	Features *feature.Store
 	// Owners says, by node type, which machine holds a row, if there are several.
@@ -37,6 +41,10 @@ type Data struct {
 
 	job    *job.Job
 	tables []feature.Table
+	counts feature.Counts
+	units  task.Units
+	// labelColumns has the model's output for each stored label, if an earlier run has numbered them otherwise.
+	labelColumns []int
 	// identity tells these edges from others, without reading them all.
 	identity []peers.Fact
 	opened   undo.Stack
@@ -63,6 +71,9 @@ func OpenAdapted(ctx context.Context, j *job.Job, options dataset.Options, adapt
 	err = adapt(d)
 	if err == nil {
 		err = d.check(ctx, form)
+	}
+	if err == nil {
+		err = d.countNeighbours(ctx)
 	}
 	if err == nil {
 		err = d.place(ctx)
@@ -95,7 +106,7 @@ func (d *Data) IsSpread() bool { return d.Partitioned != "" && d.job.Machines() 
 // ModelConfig is the shape of the model that the settings ask for on this data.
 func (d *Data) ModelConfig(s settings.Settings) model.Config {
 	config := model.Config{
-		Schema: d.Schema, Target: d.Target, Classes: d.Task().Outputs(), Kind: model.Kinds[s.Model],
+		Schema: d.Derived(s).Widen(d.Schema), Target: d.Target, Classes: d.Classes, Kind: model.Kinds[s.Model],
 		Hidden: s.HiddenChannels, Layers: s.NumLayers, Dropout: float32(s.Dropout), SelfConnection: s.SelfConnection,
 	}
 	if config.Kind.Attends {

@@ -23,6 +23,7 @@ func Whole(ctx context.Context, j *job.Job, options dataset.Options) (*Data, err
 		return nil, err
 	}
 	d := &Data{Schema: data.Schema, Supervision: data.Supervision, Description: data.Description, Edges: data.Edges, job: j, opened: undo.Stack{data.Close}}
+	d.IsDated, d.Timeline = data.IsDated(d.Target), data.Timeline
 	var owners []dist.Ownership
 	for t, nodeType := range d.Schema.Types {
 		own := dist.Deal(nodeType.Count, j.Machine(), j.Machines())

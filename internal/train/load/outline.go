@@ -31,5 +31,5 @@ func Outline(ctx context.Context, j *job.Job) (*Data, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Data{Schema: whole.Schema, Supervision: whole.Supervision, job: j, opened: undo.Stack{whole.Close}}, nil
+	return &Data{Schema: whole.Schema, Supervision: whole.Supervision, IsDated: whole.IsDated(whole.Target), job: j, opened: undo.Stack{whole.Close}}, nil
 }

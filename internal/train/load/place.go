@@ -86,6 +86,9 @@ func (d *Data) featureOptions(ctx context.Context) feature.Options {
 
 func (d *Data) graphOptions() adjacency.Options {
 	s := d.job.Settings()
+	if d.IsDated {
+		s.GraphMemory = "host" // only the CPU samples by time
+	}
 	return adjacency.Options{
 		Schema: d.Schema, Edges: d.Edges, Part: d.IsSpread(), Devices: d.job.LoadingDevices(),
 		Memory: s.GraphTier(), Threads: s.Threads, Messages: d.job.Log,

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"sync"
 
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/dataset/naming"
@@ -50,12 +49,6 @@ func (d *Data) Split(ctx context.Context, name string) (seeds []int32, err error
 // ValidationShares has each class's share of the validation seeds.
 func (d *Data) ValidationShares() []float64 {
 	return task.ClassShares(d.Validation, d.Labels.Of, d.Classes)
-}
-
-// Task is what the labels ask of a model.
-func (d *Data) Task() task.Task {
-	names := sync.OnceValue(d.ClassNames)
-	return task.Classification{Classes: d.Classes, Label: d.Labels.Of, Name: func(class int) string { return names()(class) }}
 }
 
 // ClassNames calls the classes as their table did, or else by their numbers.

@@ -9,8 +9,10 @@ import (
 )
 
 // GoesLayerByLayer tells whether every neighbour is wanted, and one device has the whole graph. Each row that the seeds
-// need is then computed once, which is never more than batches would compute.
-func (m *Model) GoesLayerByLayer() bool { return m.Job.Settings().IsExact() && m.Job.WorldSize() == 1 }
+// need is then computed once, which is never more than batches would compute. With times, each seed has rows of its own.
+func (m *Model) GoesLayerByLayer() bool {
+	return m.Job.Settings().IsExact() && m.Job.WorldSize() == 1 && !m.Data.IsDated
+}
 
 // Method is how predictors find a seed's neighbourhood.
 type Method int

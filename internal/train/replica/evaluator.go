@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"slices"
 
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/hostmem"
@@ -15,44 +16,76 @@ import (
 type Evaluator struct {
 	replica *Replica
 	stream  *loader.Stream
+	// pinned and local hold a tally on its way.
+	pinned, local *device.Arena
 }
 
 // NewEvaluator takes the seeds of all ranks.
 func NewEvaluator(r *Replica, seeds []int32) (*Evaluator, error) {
 	stream, err := r.Feed.Validation(seeds)
-	return &Evaluator{r, stream}, err
+	return &Evaluator{r, stream, r.arena(device.Pinned), r.arena(device.Local)}, err
 }
 
-// Accuracy returns the share of the seeds, over all ranks, that the model gets right after a step.
-func (e *Evaluator) Accuracy(ctx context.Context, step int) (float64, error) {
-	return e.pass(ctx, step, nil)
+// Measure returns the task's metric over all ranks after a step, and the accuracy, which is 0 for a regression.
+func (e *Evaluator) Measure(ctx context.Context, step int) (score, accuracy float64, err error) {
+	t := e.replica.Task
+	if t.Kind() == task.Classes && t.Metric() == task.Accuracy { // the device counts that, and the host waits for no batch
+		accuracy, err = e.pass(ctx, step, nil)
+		return accuracy, accuracy, err
+	}
+	tally, err := e.Tally(ctx, step)
+	if err != nil {
+		return 0, 0, err
+	}
+	scores := tally.Brief()
+	if scores.Accuracy != nil {
+		accuracy = *scores.Accuracy
+	}
+	return *scores.Score(), accuracy, nil
 }
 
-// Tally counts the answers that Accuracy is made of, by class and over all ranks. It waits for each batch's logits.
+// Tally returns the same on every rank: that of all the seeds. It waits for each batch's outputs.
 func (e *Evaluator) Tally(ctx context.Context, step int) (*task.Tally, error) {
-	r, classes := e.replica, e.replica.Task.Outputs()
-	local, pinned := r.arena(device.Local), r.arena(device.Pinned)
-	tally, left := r.Task.NewTally(), e.stream.PerEpoch()
-	counts := spreadCounts{staged: pinned.Alloc(8 * len(tally.Counts)), summed: local.Alloc(8 * len(tally.Counts))}
-	onHost := pinned.Alloc(4 * min(r.Settings.ValBatchSize, len(e.stream.Seeds)) * classes)
+	return e.Fill(ctx, step, e.replica.Task.NewTally())
+}
+
+// Fill is Tally for any empty tally. Each rank writes its records at their places among zeros, so an all-reduce joins them exactly.
+func (e *Evaluator) Fill(ctx context.Context, step int, tally *task.Tally) (*task.Tally, error) {
+	r, outputs, seeds := e.replica, e.replica.Task.Outputs(), len(e.stream.Seeds)
+	e.pinned.Reset()
+	e.local.Reset()
+	onHost, staged := e.pinned.Alloc(4*min(r.Settings.ValBatchSize, seeds)*outputs), e.pinned.Alloc(4*seeds*tally.Width)
+	summed := e.local.Alloc(staged.Size)
+	if err := r.Queue.Sync(); err != nil {
+		return nil, err
+	}
+	clear(staged.Bytes())
+	records, left := hostmem.As[float32](staged.Bytes()), e.stream.PerEpoch()
 	_, err := e.pass(ctx, step, func(batch *loader.Batch, logits device.Matrix) error {
-		r.Queue.Copy(onHost.Matrix(dtype.Float32, logits.Rows, classes), logits)
+		r.Queue.Copy(onHost.Matrix(dtype.Float32, logits.Rows, outputs), logits)
 		if err := r.Queue.Sync(); err != nil {
 			return err
 		}
+		tally.Seeds, tally.Records = tally.Seeds[:0], tally.Records[:0]
 		for i, seed := range batch.Seeds {
-			tally.Add(seed, hostmem.As[float32](onHost.Bytes())[i*classes:][:classes])
+			tally.Add(seed, hostmem.As[float32](onHost.Bytes())[i*outputs:][:outputs])
 		}
-		left--
-		if left == 0 { // the counts travel with the last batch's totals, as gradients do with a step's
-			counts.send(r, tally.Counts)
+		copy(records[e.stream.First(batch.Index)*tally.Width:], tally.Records)
+		if left--; left == 0 { // the records travel with the last batch's totals, as gradients do with a step's
+			r.Queue.Transfer(summed, staged)
+			r.reducer.add(summed)
 		}
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	return tally, counts.receive(r, tally.Counts)
+	r.Queue.Transfer(staged, summed)
+	if err := r.Queue.Sync(); err != nil {
+		return nil, err
+	}
+	tally.Seeds, tally.Records = e.stream.Order(int(uint32(step))), slices.Clone(records)
+	return tally, nil
 }
 
 // inspector sees a batch's logits before its totals are summed. It may be nil.
@@ -98,30 +131,4 @@ func (r *Replica) score(ctx context.Context, batch *loader.Batch, inspect inspec
 		return err
 	}
 	return r.ReadDue(visit)
-}
-
-// spreadCounts sums integers over the ranks. An all-reduce adds float32s, which are exact only up to 2²⁴, so each count takes two.
-type spreadCounts struct{ staged, summed device.Buffer }
-
-const lowBits = 12
-
-func (c spreadCounts) send(r *Replica, counts []int64) {
-	parts := hostmem.As[float32](c.staged.Bytes())
-	for i, count := range counts {
-		parts[2*i], parts[2*i+1] = float32(count>>lowBits), float32(count%(1<<lowBits))
-	}
-	r.Queue.Transfer(c.summed, c.staged)
-	r.reducer.add(c.summed)
-}
-
-func (c spreadCounts) receive(r *Replica, counts []int64) error {
-	r.Queue.Transfer(c.staged, c.summed)
-	if err := r.Queue.Sync(); err != nil {
-		return err
-	}
-	parts := hostmem.As[float32](c.staged.Bytes())
-	for i := range counts {
-		counts[i] = int64(parts[2*i])<<lowBits + int64(parts[2*i+1])
-	}
-	return nil
 }

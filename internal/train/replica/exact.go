@@ -12,11 +12,17 @@ import (
 // NewExactPredictor computes the seeds' embeddings from every neighbour, for a replica that is the job's only one and has
 // these weights. The predictor answers for those seeds alone, until opened is run.
 func NewExactPredictor(ctx context.Context, r *Replica, weights []float32, seeds []int32, opened *undo.Stack) (*Predictor, error) {
-	features, err := r.Data.Features.Gatherer(r.Rank.Device, r.Queue)
+	stored, err := r.Data.Features.Gatherer(r.Rank.Device, r.Queue)
 	if err != nil {
 		return nil, err
 	}
-	defer features.Close()
+	defer stored.Close()
+	var gatherers undo.Stack
+	defer gatherers.Run()
+	features, err := r.Data.WithDerived(stored, r.Settings, r.Rank.Device, r.Queue, &gatherers)
+	if err != nil {
+		return nil, err
+	}
 	p := NewPredictor(r)
 	p.exact, err = layerwise.Embed(ctx, layerwise.Options{
 		Model: r.Model, Weights: weights, Device: r.Rank.Device, Queue: r.Queue, Edges: r.Data.Graph.Edges, Gather: features.Gather,

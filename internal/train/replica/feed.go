@@ -75,10 +75,13 @@ func OpenFeed(o Options, rank job.Rank, consumer device.Queue, opened *undo.Stac
 		parts.Ahead = tuned.BatchesAhead
 	}
 	if o.Data.Labels.Data != nil && !o.NoLabels {
-		parts.Label = o.Data.Task().Target
+		o.Data.Task().SetTargets(&parts)
 	}
 	if o.Data.Features != nil && !o.NoFeatures {
 		parts.Gatherer, err = f.openGatherer(parts.Queue, tuned.ExchangePieces)
+		if err == nil {
+			parts.Gatherer, err = o.Data.WithDerived(parts.Gatherer, f.settings, rank.Loading, parts.Queue, opened)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -158,6 +161,9 @@ func (f *Feed) openGatherer(queue device.Queue, pieces int) (feature.Gatherer, e
 func (f *Feed) newSampler(queue device.Queue) (device.Sampler, error) {
 	sampling := device.Sampling{Schema: f.data.Schema, Target: f.data.Target, FanOut: f.settings.FanOut, EachHop: f.independent}
 	d, onGPU, edges := f.rank.Loading, f.data.Graph.On(f.rank.Loading), f.data.Graph.Edges
+	if f.data.Timeline != nil {
+		return sample.NewAheadByTime(d, queue, sampling, f.data.Timeline, f.settings.NeighbourCounts, f.threads), nil
+	}
 	if !f.data.IsSpread() {
 		if onGPU != nil {
 			return queue.Capabilities().SamplerMaker.NewSampler(sampling, onGPU)
@@ -181,14 +187,14 @@ func (f *Feed) Training() (*loader.Stream, error) {
 // Validation shuffles the given seeds for each evaluation.
 func (f *Feed) Validation(seeds []int32) (*loader.Stream, error) {
 	schedule := f.schedule(seeds, f.settings.ValBatchSize)
-	schedule.Evaluating = true
+	schedule.Evaluating, schedule.OneKey = true, f.data.IsDated // so predictions have the same neighbourhoods
 	return f.stream(schedule)
 }
 
 // InOrder has the seeds in the order in which they are given.
 func (f *Feed) InOrder(seeds []int32) (*loader.Stream, error) {
 	schedule := f.schedule(seeds, f.settings.ValBatchSize)
-	schedule.OneKey = f.independent
+	schedule.OneKey = f.independent || f.data.IsDated
 	return f.stream(schedule)
 }
 

@@ -89,8 +89,7 @@ func (p *Predictor) sampled(seeds []int32, take func(output) error) error {
 	for batch, err := range stream.Batches(0, stream.PerEpoch()) {
 		if err == nil && len(batch.Seeds) > 0 {
 			logits := r.Model.Forward(&batch.Batch, model.Pass{})
-			first := batch.Index*stream.GlobalBatch() + batch.Global*stream.Rank/stream.World
-			err = take(output{batch.Index, first, batch.Seeds, logits, r.Model.Embeddings()})
+			err = take(output{batch.Index, stream.First(batch.Index), batch.Seeds, logits, r.Model.Embeddings()})
 		}
 		if err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	"github.com/rgat/rgat/internal/train/load"
 	"github.com/rgat/rgat/internal/train/rundir"
 	"github.com/rgat/rgat/internal/train/settings"
+	"github.com/rgat/rgat/internal/train/task"
 )
 
 // State is the state that a run begins in, in the model's flat layout. Its fields are exported for
@@ -68,8 +69,12 @@ func ReadWeights(flag, path string) (Origin, error) {
 
 // initialWeights zeroes the convolutions of a model that samples no neighbour. They then stay zero, so it gives the
 // same answers when it is later run on every neighbour.
-func initialWeights(layout *model.Layout, s settings.Settings) []float32 {
+func initialWeights(layout *model.Layout, s settings.Settings, data *load.Data) []float32 {
 	flat := layout.Initial(s.RandomSeed)
+	if labelling, is := data.Task().(task.Labelling); is {
+		_, biases := layout.Head(flat)
+		copy(biases, labelling.Priors(data.Train))
+	}
 	if s.SelfConnection && !slices.ContainsFunc(s.FanOut, func(count int) bool { return count != 0 }) {
 		for _, tensor := range layout.Tensors {
 			if strings.HasPrefix(tensor.Name, "convs.") {
@@ -87,7 +92,7 @@ func StateFrom(o Origin, s settings.Settings, data *load.Data) (state *State, er
 		return nil, err
 	}
 	if o.Checkpoint == nil {
-		return &State{Weights: initialWeights(layout, s)}, nil
+		return &State{Weights: initialWeights(layout, s, data)}, nil
 	}
 	state = &State{Progress: o.Progress}
 	named, err := weights.OnSchema(o.Weights, data.Schema)

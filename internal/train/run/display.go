@@ -7,17 +7,19 @@ import (
 	"github.com/rgat/rgat/internal/base/progress"
 	"github.com/rgat/rgat/internal/monitor"
 	"github.com/rgat/rgat/internal/train/job"
+	"github.com/rgat/rgat/internal/train/task"
 	"github.com/rgat/rgat/internal/train/trainer"
 )
 
 // display shows a run's progress.
 type display struct {
-	job   *job.Job
-	clock *clock
-	bar   *progress.Bar
-	// loss and accuracy are the latest, and nil before the first.
-	loss     *float32
-	accuracy *float64
+	job    *job.Job
+	clock  *clock
+	bar    *progress.Bar
+	metric task.Metric
+	// loss and score are the latest, and nil before the first.
+	loss  *float32
+	score *float64
 }
 
 func (d *display) On(event trainer.Event) error {
@@ -29,9 +31,9 @@ func (d *display) On(event trainer.Event) error {
 		d.bar.Add(int64(e.Seeds))
 		d.showStatus()
 	case trainer.Evaluated:
-		d.accuracy = &e.Accuracy
+		d.score = &e.Score
 		d.showStatus()
-		d.bar.Printf("step %d, epoch %.2f: validation accuracy %.4f", e.Step, e.Epoch, e.Accuracy)
+		d.bar.Printf("step %d, epoch %.2f: validation %s %s", e.Step, e.Epoch, d.metric.Title(), d.metric.Format(e.Score))
 		d.nameStraggler(e.Times)
 	case trainer.SaveFailed:
 		d.bar.Warnf("step %d: the checkpoint was not written, and training goes on: %v", e.Step, e.Err)
@@ -41,10 +43,10 @@ func (d *display) On(event trainer.Event) error {
 		d.nameStraggler(e.Times)
 		d.bar.Done()
 		if e.LostPatience {
-			d.job.Log.Infof("Stopping early: no better accuracy in %s.", english.Plural(d.job.Settings().Patience, "evaluation", ""))
+			d.job.Log.Infof("Stopping early: no better %s in %s.", d.metric.Title(), english.Plural(d.job.Settings().Patience, "evaluation", ""))
 		}
 		if e.KeptBest {
-			d.job.Log.Infof("Keeping the weights of step %d, with the best validation accuracy, %.4f.", e.BestStep, e.BestAccuracy)
+			d.job.Log.Infof("Keeping the weights of step %d, with the best validation %s, %s.", e.BestStep, d.metric.Title(), d.metric.Format(e.BestScore))
 		}
 	}
 	return nil
@@ -65,17 +67,18 @@ func (d *display) start(e trainer.Started) {
 	}
 	d.bar = progress.New(d.job.Log, "training", e.SeedsAtEnd, "seeds")
 	d.bar.Skip(e.SeedsDone)
+	d.metric = e.From.Metric
 	if e.From.EvaluatedStep > 0 {
-		d.accuracy = &e.From.Accuracy
+		d.score = &e.From.Score
 	}
 }
 
 func (d *display) showStatus() {
 	switch {
 	case d.loss == nil:
-	case d.accuracy == nil:
+	case d.score == nil:
 		d.bar.Status("loss %.4f", *d.loss)
 	default:
-		d.bar.Status("loss %.4f, accuracy %.4f", *d.loss, *d.accuracy)
+		d.bar.Status("loss %.4f, %s %s", *d.loss, d.metric.Title(), d.metric.Format(*d.score))
 	}
 }

@@ -53,7 +53,7 @@ func (r *run) finishedResult(s settings.Settings, info *rundir.DataInfo) *rundir
 // asksForMore tells whether a run of another length would end in another way than the finished one did.
 func (r *run) asksForMore(s settings.Settings, finished *rundir.Result) bool {
 	target, hasTarget := s.Target()
-	if hasTarget && finished.Status == rundir.Success && finished.ValAccuracy != nil && !r.data.Task().Metric().Beats(target, *finished.ValAccuracy) {
+	if hasTarget && finished.Status == rundir.Success && finished.ValAccuracy != nil && *finished.ValAccuracy >= target {
 		return false
 	}
 	steps := s.Epochs * loader.Schedule{Seeds: r.data.Train, BatchSize: s.TrainBatchSize, World: r.job.WorldSize()}.PerEpoch()

@@ -36,7 +36,7 @@ func (x exporter) On(event trainer.Event) error {
 	case trainer.Stepped:
 		x.Stepped(e.Seeds, e.Epoch, e.Loss)
 	case trainer.Evaluated:
-		x.Evaluated(e.Accuracy)
+		x.Evaluated(e.Score)
 	case trainer.Saved:
 		x.Saved(true)
 	case trainer.SaveFailed:

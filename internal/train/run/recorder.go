@@ -10,6 +10,7 @@ import (
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/rundir"
 	"github.com/rgat/rgat/internal/train/settings"
+	"github.com/rgat/rgat/internal/train/task"
 	"github.com/rgat/rgat/internal/train/trainer"
 )
 
@@ -98,7 +99,11 @@ func metricOf(event trainer.Event, c *clock) (metric rundir.Metric, isMetric boo
 	case trainer.Stepped:
 		return rundir.Metric{Step: e.Step, Loss: &e.Loss, Seeds: e.Seeds, Epoch: e.Epoch, Seconds: c.overAllRuns()}, true
 	case trainer.Evaluated:
-		return rundir.Metric{Step: e.Step, ValAccuracy: &e.Accuracy, Epoch: e.Epoch, Seconds: c.overAllRuns(), RankTimes: rankTimes(e.Times)}, true
+		metric = rundir.Metric{Step: e.Step, ValAccuracy: accuracyOf(e.Metric, e.Accuracy), Epoch: e.Epoch, Seconds: c.overAllRuns(), RankTimes: rankTimes(e.Times)}
+		if e.Metric != task.Accuracy {
+			metric.Metric, metric.ValScore = e.Metric, &e.Score
+		}
+		return metric, true
 	default:
 		return metric, false
 	}

@@ -157,6 +157,11 @@ func (r *run) trainRank(ctx context.Context, own *replica.Replica) error {
 	if ended == nil {
 		final, ended = r.score(ctx, t) // the weights are written even if this fails
 	}
+	if ended == nil && own.Settings.Auto { // they are calibrated now
+		if weights, step, err = t.Weights(); err != nil {
+			return err
+		}
+	}
 	result := &r.recorder.summary.Result
 	r.addScores(result, final)
 	if err := r.recorder.folder.Finish(weights, step, result); err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/rundir"
 	"github.com/rgat/rgat/internal/train/task"
@@ -14,10 +15,13 @@ import (
 // finalTallies have the answers of the weights that a run leaves. Either may be nil.
 type finalTallies struct{ Validation, Test *task.Tally }
 
-// score measures the weights that a finished run leaves, outside the timed region. Every rank calls it.
+// score calibrates, with --auto, and measures the weights that a finished run leaves, outside the timed region. Every rank calls it.
 // A signal only cuts it short, as the run itself is whole.
 func (r *run) score(ctx context.Context, t *trainer.Trainer) (final finalTallies, err error) {
-	if r.isWorthScoring(t) {
+	if r.job.Settings().Auto {
+		err = t.Calibrate(ctx)
+	}
+	if err == nil && r.isWorthScoring(t) {
 		final.Validation, err = t.Tally(ctx, nil)
 	}
 	if err == nil && r.testSeeds != nil {
@@ -39,27 +43,33 @@ func (r *run) isWorthScoring(t *trainer.Trainer) bool {
 	case !isEvaluated || t.IsCutShort():
 		return false
 	default:
-		return r.data.Classes <= task.MaxConfusionClasses || accuracy > 0 && slices.Contains(r.data.ValidationShares(), accuracy)
+		return r.data.Labels.Kind != dataset.OneClass || r.data.Classes <= task.MaxConfusionClasses || accuracy > 0 && slices.Contains(r.data.ValidationShares(), accuracy)
 	}
 }
 
-// addScores puts them into the result, and says what the accuracy alone would hide.
+// addScores puts them into the result, and says what the metric alone would hide.
 func (r *run) addScores(result *rundir.Result, final finalTallies) {
-	shares := r.data.ValidationShares()
-	result.LargestClassShare = slices.Max(shares)
-	if result.ValAccuracy != nil {
-		r.job.Log.Infof("The largest class, %.60q, has %.4f of the validation seeds.",
-			r.data.ClassNames()(slices.Index(shares, result.LargestClassShare)), result.LargestClassShare)
+	result.Task = r.data.Task().Kind()
+	if result.Task == task.Classes {
+		shares := r.data.ValidationShares()
+		result.LargestClassShare = slices.Max(shares)
+		if result.ValAccuracy != nil {
+			r.job.Log.Infof("The largest class, %.60q, has %.4f of the validation seeds.",
+				r.data.ClassNames()(slices.Index(shares, result.LargestClassShare)), result.LargestClassShare)
+		}
 	}
 	if final.Validation != nil {
-		result.Validation = final.Validation.Scores()
-		result.OneClassPredicted = result.Validation.OneClassPredicted
-	}
-	if result.OneClassPredicted {
-		r.job.Log.Warn(result.Validation.Warning())
+		scores := final.Validation.Scores()
+		result.Validation, result.OneClassPredicted = scores, scores.OneClassPredicted
+		if r.job.Settings().Auto { // the calibration may have changed them
+			result.ValScore, result.ValAccuracy = scores.Score(), scores.Accuracy
+		}
+		if warning := scores.Warning(); warning != "" {
+			r.job.Log.Warn(warning)
+		}
 	}
 	if final.Test != nil {
 		result.Test = final.Test.Scores()
-		result.TestAccuracy, result.TestMacroF1 = &result.Test.Accuracy, &result.Test.MacroF1
+		result.TestAccuracy, result.TestMacroF1 = result.Test.Accuracy, result.Test.MacroF1
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/rgat/rgat/internal/base/machine"
 	"github.com/rgat/rgat/internal/monitor"
 	"github.com/rgat/rgat/internal/train/rundir"
+	"github.com/rgat/rgat/internal/train/task"
 	"github.com/rgat/rgat/internal/train/trainer"
 )
 
@@ -21,9 +22,9 @@ type summary struct {
 func (s *summary) On(event trainer.Event) error {
 	switch e := event.(type) {
 	case trainer.Started:
-		s.LoadTime, s.Parameters = s.clock.seconds(), e.Parameters
+		s.LoadTime, s.Parameters, s.Metric = s.clock.seconds(), e.Parameters, e.From.Metric
 		if e.From.EvaluatedStep > 0 {
-			s.ValAccuracy = &e.From.Accuracy
+			s.ValScore, s.ValAccuracy = &e.From.Score, accuracyOf(s.Metric, e.From.Accuracy)
 		}
 	case trainer.Stepped:
 		s.seeds += e.Seeds
@@ -31,7 +32,7 @@ func (s *summary) On(event trainer.Event) error {
 		s.evaluationFrom = time.Now()
 	case trainer.Evaluated:
 		s.EvalTime += time.Since(s.evaluationFrom).Seconds()
-		s.ValAccuracy = &e.Accuracy
+		s.ValScore, s.ValAccuracy = &e.Score, accuracyOf(s.Metric, e.Accuracy)
 		s.addStraggler(e.Times)
 	case trainer.Ended:
 		s.addStraggler(e.Times)
@@ -42,10 +43,10 @@ func (s *summary) On(event trainer.Event) error {
 		s.GPUs, s.StepTime = s.gpuUse(), e.StepSeconds
 		s.BestStep, s.StoppedEarly = e.BestStep, e.LostPatience
 		if e.BestStep > 0 {
-			s.BestValAccuracy = &e.BestAccuracy
+			s.BestValScore, s.BestValAccuracy = &e.BestScore, accuracyOf(s.Metric, e.BestAccuracy)
 		}
 		if e.KeptBest {
-			s.ValAccuracy = s.BestValAccuracy
+			s.ValScore, s.ValAccuracy = s.BestValScore, s.BestValAccuracy
 		}
 	}
 	return nil
@@ -55,4 +56,12 @@ func (s *summary) addStraggler(times monitor.Interval) {
 	if times.Straggler != nil {
 		s.Stragglers = append(s.Stragglers, rundir.Straggler(*times.Straggler))
 	}
+}
+
+// accuracyOf is nil for a regression.
+func accuracyOf(metric task.Metric, accuracy float64) *float64 {
+	if !metric.GoesWithAccuracy() {
+		return nil
+	}
+	return &accuracy
 }

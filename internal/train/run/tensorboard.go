@@ -68,6 +68,9 @@ func (t *tensorboard) event(line rundir.Metric) []byte {
 	if line.ValAccuracy != nil {
 		add("val_accuracy", *line.ValAccuracy)
 	}
+	if line.ValScore != nil {
+		add("val_"+string(line.Metric), *line.ValScore)
+	}
 	if line.Loss != nil {
 		add("loss", float64(*line.Loss))
 		add("seeds", float64(line.Seeds))

@@ -12,6 +12,7 @@ import (
 	"github.com/rgat/rgat/internal/base/hostmem"
 	"github.com/rgat/rgat/internal/format/weights"
 	"github.com/rgat/rgat/internal/train/settings"
+	"github.com/rgat/rgat/internal/train/task"
 )
 
 const (
@@ -30,11 +31,14 @@ type Progress struct {
 	// Epochs is the share of the training seeds that has been used, counting on through the epochs.
 	// It places a run with any batch size.
 	Epochs float64 `json:"epochs"`
-	// EvaluatedStep is the step of the last evaluation, or 0, and Accuracy its result.
-	EvaluatedStep int     `json:"evaluated_step"`
-	Accuracy      float64 `json:"val_accuracy"`
+	// EvaluatedStep is the step of the last evaluation, or 0, and Score its result by Metric. A regression's Accuracy is 0.
+	EvaluatedStep int         `json:"evaluated_step"`
+	Metric        task.Metric `json:"metric"`
+	Score         float64     `json:"val_score"`
+	Accuracy      float64     `json:"val_accuracy"`
 	// BestStep is that of the best evaluation, or 0, and SinceBest counts the evaluations after it.
 	BestStep     int     `json:"best_step,omitempty"`
+	BestScore    float64 `json:"best_val_score,omitempty"`
 	BestAccuracy float64 `json:"best_val_accuracy,omitempty"`
 	SinceBest    int     `json:"evaluations_since_best,omitempty"`
 	// Seconds is the time of the run so far.

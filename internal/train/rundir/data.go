@@ -9,6 +9,7 @@ import (
 
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/format/manifest"
+	"github.com/rgat/rgat/internal/train/task"
 )
 
 const dataFormat, dataVersion = "rgat run data", 1
@@ -20,6 +21,11 @@ type DataInfo struct {
 	AddReverse bool       `json:"add_reverse"`
 	Target     string     `json:"target_type"`
 	Classes    int        `json:"classes"`
+	// Task is empty for classes. Units are those of a regression.
+	Task  task.Kind  `json:"task,omitempty"`
+	Units task.Units `json:"units,omitzero"`
+	// Dated says that the target's nodes have times.
+	Dated bool `json:"dated,omitempty"`
 	// ClassNames is nil where the labels are numbers.
 	ClassNames []string    `json:"class_names,omitempty"`
 	Train      Fingerprint `json:"train_seeds"`

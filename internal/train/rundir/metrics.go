@@ -2,11 +2,14 @@ package rundir
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/rgat/rgat/internal/train/task"
 )
 
 // Metric is a line of metrics.jsonl: a step, with Loss and Seeds, or an evaluation.
@@ -14,9 +17,12 @@ type Metric struct {
 	Step        int      `json:"step"`
 	Loss        *float32 `json:"loss,omitempty"`
 	ValAccuracy *float64 `json:"val_accuracy,omitempty"`
-	Seeds       int      `json:"seeds,omitempty"`
-	Epoch       float64  `json:"epoch"`
-	Seconds     float64  `json:"time_s"`
+	// ValScore is that of Metric, if the run goes by another than the accuracy.
+	Metric   task.Metric `json:"metric,omitempty"`
+	ValScore *float64    `json:"val_score,omitempty"`
+	Seeds    int         `json:"seeds,omitempty"`
+	Epoch    float64     `json:"epoch"`
+	Seconds  float64     `json:"time_s"`
 	RankTimes
 }
 
@@ -40,6 +46,9 @@ type Straggler struct {
 	OthersSeconds float64 `json:"others_seconds"`
 	Elapsed       float64 `json:"elapsed_seconds"`
 }
+
+// Score is an evaluation's result by the run's metric, and nil for a step.
+func (m Metric) Score() *float64 { return cmp.Or(m.ValScore, m.ValAccuracy) }
 
 // AddMetric appends a line, after Begin.
 func (f *Folder) AddMetric(m Metric) error { return json.NewEncoder(f.metrics).Encode(m) }
@@ -79,7 +88,7 @@ func (f *Folder) copyMetricsUpTo(w io.Writer, at Progress) error {
 	for text := range bytes.Lines(old) {
 		var line Metric
 		isWhole := json.Unmarshal(text, &line) == nil && text[len(text)-1] == '\n'
-		if !isWhole || line.Step > at.Step || line.ValAccuracy != nil && line.Step > at.EvaluatedStep {
+		if !isWhole || line.Step > at.Step || line.Score() != nil && line.Step > at.EvaluatedStep {
 			break
 		}
 		kept += len(text)

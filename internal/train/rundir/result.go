@@ -42,19 +42,23 @@ func StatusOf(reachedTarget, stopped, hasTarget bool) string {
 
 // Result is result.json. The public train.Result has the same keys, and describes them.
 type Result struct {
-	FormatVersion     int      `json:"format_version"`
-	Status            string   `json:"status"`
-	ValAccuracy       *float64 `json:"val_accuracy"`
-	BestValAccuracy   *float64 `json:"best_val_accuracy"`
-	BestStep          int      `json:"best_step"`
-	StoppedEarly      bool     `json:"stopped_early"`
-	LargestClassShare float64  `json:"largest_class_share"`
-	OneClassPredicted bool     `json:"one_class_predicted"`
-	TestAccuracy      *float64 `json:"test_accuracy,omitempty"`
-	TestMacroF1       *float64 `json:"test_macro_f1,omitempty"`
-	Target            *float64 `json:"target,omitempty"`
-	Steps             int      `json:"steps"`
-	Epochs            float64  `json:"epochs"`
+	FormatVersion     int         `json:"format_version"`
+	Status            string      `json:"status"`
+	Task              task.Kind   `json:"task"`
+	Metric            task.Metric `json:"metric"`
+	ValScore          *float64    `json:"val_score"`
+	BestValScore      *float64    `json:"best_val_score"`
+	ValAccuracy       *float64    `json:"val_accuracy"`
+	BestValAccuracy   *float64    `json:"best_val_accuracy"`
+	BestStep          int         `json:"best_step"`
+	StoppedEarly      bool        `json:"stopped_early"`
+	LargestClassShare float64     `json:"largest_class_share"`
+	OneClassPredicted bool        `json:"one_class_predicted"`
+	TestAccuracy      *float64    `json:"test_accuracy,omitempty"`
+	TestMacroF1       *float64    `json:"test_macro_f1,omitempty"`
+	Target            *float64    `json:"target,omitempty"`
+	Steps             int         `json:"steps"`
+	Epochs            float64     `json:"epochs"`
 
 	TimeToTrain    float64            `json:"time_to_train_s"`
 	LoadTime       float64            `json:"load_s"`

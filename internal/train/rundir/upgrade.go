@@ -8,6 +8,7 @@ import (
 
 	"github.com/rgat/rgat/internal/format/weights"
 	"github.com/rgat/rgat/internal/mlperf/reference"
+	"github.com/rgat/rgat/internal/train/task"
 )
 
 // upgrade turns what an earlier release has stored into today's form, in memory. Every reader of a run's files calls it.
@@ -22,6 +23,9 @@ func upgrade(stored any) error {
 			upgradeResult(file)
 		}
 	case *Checkpoint:
+		if file.Metric == "" {
+			file.Metric, file.Score, file.BestScore = task.Accuracy, file.Accuracy, file.BestAccuracy
+		}
 		for _, tensors := range []map[string]weights.Tensor{file.Weights, file.Mean, file.Variance} {
 			upgradeTensorNames(tensors)
 		}
@@ -46,6 +50,9 @@ func upgradeConfig(c *Config) error {
 	}
 	c.TrainedOnGPU = onGPU
 	values["auto"] = cmp.Or(values["auto"], "false") // the benchmark's recipe was the only one at first
+	if values["auto"] == "true" {                    // which did not choose these
+		values["metric"], values["neighbour_counts"], values["learning_rate_decay"] = "accuracy", "false", "0"
+	}
 	if values["feature_dtype"] == "" {
 		delete(values, "feature_dtype") // the first release did not note the one that it chose
 	}
@@ -56,6 +63,12 @@ func upgradeConfig(c *Config) error {
 func upgradeResult(r *storedResult) {
 	if r.Target != nil && *r.Target > 1 {
 		r.Target = nil
+	}
+	r.Task, r.Metric, r.ValScore, r.BestValScore = task.Classes, task.Accuracy, r.ValAccuracy, r.BestValAccuracy
+	for _, scores := range []*task.Scores{r.Validation, r.Test} {
+		if scores != nil {
+			scores.Task, scores.Metric, scores.Baseline.Accuracy = task.Classes, task.Accuracy, &scores.LargestClassShare
+		}
 	}
 	r.MayHaveStopped = r.Outcome == "" && r.Status != Success
 	r.Status = StatusOf(r.Status == Success, r.Outcome == Stopped, r.Target != nil)

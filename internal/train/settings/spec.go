@@ -64,31 +64,34 @@ type Data struct {
 type Task struct {
 	NumClasses int    `yaml:"num_classes" range:"0.."`
 	TargetType string `yaml:"target_type"`
+	Metric     string `yaml:"metric" oneof:"|accuracy|macro_f1|log_loss|auroc|average_precision|micro_f1|mae|rmse" is:"tunable"`
 }
 
 // Architecture is what a forward pass needs beside the weights.
 type Architecture struct {
-	Model          string `yaml:"model" is:"auto"`
-	HiddenChannels int    `yaml:"hidden_channels" range:"1..65536" is:"auto"`
-	NumLayers      int    `yaml:"num_layers" range:"1..32" is:"auto"`
-	NumHeads       int    `yaml:"num_heads" range:"1..65536" is:"auto"`
-	FanOut         []int  `yaml:"fan_out,flow" is:"auto"`
-	SelfConnection bool   `yaml:"self_connection" is:"auto"`
-	Precision      string `yaml:"precision" oneof:"|fp32|tf32|bf16" is:"tunable gpu"`
+	Model           string `yaml:"model" is:"auto"`
+	HiddenChannels  int    `yaml:"hidden_channels" range:"1..65536" is:"auto"`
+	NumLayers       int    `yaml:"num_layers" range:"1..32" is:"auto"`
+	NumHeads        int    `yaml:"num_heads" range:"1..65536" is:"auto"`
+	FanOut          []int  `yaml:"fan_out,flow" is:"auto"`
+	SelfConnection  bool   `yaml:"self_connection" is:"auto"`
+	NeighbourCounts bool   `yaml:"neighbour_counts" is:"auto"`
+	Precision       string `yaml:"precision" oneof:"|fp32|tf32|bf16" is:"tunable gpu"`
 }
 
 // Optimizer is where training starts, and how it steps.
 type Optimizer struct {
-	Auto            bool    `yaml:"auto"`
-	Dropout         float64 `yaml:"dropout" range:"0..0.999" is:"auto"`
-	WeightDecay     float64 `yaml:"weight_decay" range:"0.." is:"auto"`
-	L2Penalty       float64 `yaml:"l2_penalty" range:"0..1000000" is:"auto"`
-	TrainBatchSize  int     `yaml:"train_batch_size,omitempty" range:"0..16777216" either:"batch" is:"auto tunable"`
-	GlobalBatchSize int     `yaml:"global_batch_size,omitempty" range:"0.." either:"batch" is:"tunable"`
-	LearningRate    float64 `yaml:"learning_rate" range:"0.." is:"auto tunable"`
-	RandomSeed      int64   `yaml:"random_seed" either:"seed" is:"tunable"`
-	InitWeights     string  `yaml:"init_weights" either:"start" is:"path"`
-	CkptPath        string  `yaml:"ckpt_path" either:"start" is:"path"`
+	Auto              bool    `yaml:"auto"`
+	Dropout           float64 `yaml:"dropout" range:"0..0.999" is:"auto"`
+	WeightDecay       float64 `yaml:"weight_decay" range:"0.." is:"auto"`
+	L2Penalty         float64 `yaml:"l2_penalty" range:"0..1000000" is:"auto"`
+	TrainBatchSize    int     `yaml:"train_batch_size,omitempty" range:"0..16777216" either:"batch" is:"auto tunable"`
+	GlobalBatchSize   int     `yaml:"global_batch_size,omitempty" range:"0.." either:"batch" is:"tunable"`
+	LearningRate      float64 `yaml:"learning_rate" range:"0.." is:"auto tunable"`
+	LearningRateDecay float64 `yaml:"learning_rate_decay" range:"0.." is:"auto"`
+	RandomSeed        int64   `yaml:"random_seed" either:"seed" is:"tunable"`
+	InitWeights       string  `yaml:"init_weights" either:"start" is:"path"`
+	CkptPath          string  `yaml:"ckpt_path" either:"start" is:"path"`
 }
 
 // Stopping is when a run evaluates, when it ends, and which weights it leaves.

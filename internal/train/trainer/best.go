@@ -19,6 +19,10 @@ type bestTracker struct {
 // newBestTracker makes the progress forget a best evaluation whose weights are wanted but were not kept.
 func newBestTracker(r *replica.Replica, from *replica.State, at *rundir.Progress) *bestTracker {
 	b := &bestTracker{model: r.Model, metric: r.Task.Metric(), keeps: r.Settings.KeepBest}
+	if at.Metric != b.metric { // scores by another metric cannot be compared
+		at.Metric, at.EvaluatedStep = b.metric, 0
+		forgetBest(at)
+	}
 	switch {
 	case !b.keeps || at.BestStep == 0:
 	case from.Best != nil:
@@ -26,18 +30,22 @@ func newBestTracker(r *replica.Replica, from *replica.State, at *rundir.Progress
 	case at.BestStep == at.Step:
 		b.weights = from.Weights
 	default:
-		at.BestStep, at.BestAccuracy, at.SinceBest = 0, 0, 0
+		forgetBest(at)
 	}
 	return b
 }
 
+func forgetBest(at *rundir.Progress) {
+	at.BestStep, at.BestScore, at.BestAccuracy, at.SinceBest = 0, 0, 0, 0
+}
+
 // note takes in the evaluation that has just been made.
 func (b *bestTracker) note(at *rundir.Progress) (err error) {
-	if at.BestStep > 0 && !b.metric.Beats(at.Accuracy, at.BestAccuracy) {
+	if at.BestStep > 0 && !b.metric.Beats(at.Score, at.BestScore) {
 		at.SinceBest++
 		return nil
 	}
-	at.BestStep, at.BestAccuracy, at.SinceBest = at.Step, at.Accuracy, 0
+	at.BestStep, at.BestScore, at.BestAccuracy, at.SinceBest = at.Step, at.Score, at.Accuracy, 0
 	if b.keeps {
 		b.weights, err = b.model.Download(b.model.Weights)
 	}

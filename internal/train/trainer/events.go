@@ -5,6 +5,7 @@ import (
 
 	"github.com/rgat/rgat/internal/monitor"
 	"github.com/rgat/rgat/internal/train/rundir"
+	"github.com/rgat/rgat/internal/train/task"
 )
 
 // Listener is one of a run's outputs. Its error ends the run.
@@ -37,10 +38,11 @@ type Stepped struct {
 // EvaluationStarted is followed by Evaluated, unless the run ends first.
 type EvaluationStarted struct{ Epoch float64 }
 
-// Evaluated has the validation accuracy after a step.
+// Evaluated has the validation score after a step, and the accuracy if the metric GoesWithAccuracy.
 type Evaluated struct {
-	Step            int
-	Epoch, Accuracy float64
+	Step                   int
+	Epoch, Score, Accuracy float64
+	Metric                 task.Metric
 	// Times are the ranks' since the last evaluation. They are empty without a monitor.
 	Times monitor.Interval
 }
@@ -67,9 +69,9 @@ type Ended struct {
 	// LostPatience says that --patience evaluations in a row were no better than the best.
 	LostPatience bool
 	// BestStep is 0 without an evaluation. KeptBest says that the run leaves that step's weights.
-	BestStep     int
-	BestAccuracy float64
-	KeptBest     bool
+	BestStep                int
+	BestScore, BestAccuracy float64
+	KeptBest                bool
 	// StepSeconds is the host's time in each stage, over all steps.
 	StepSeconds map[string]float64
 	// Times are as in Evaluated, and empty after a failure.

@@ -76,6 +76,8 @@ func (l *Learner) Step(ctx context.Context, batch *loader.Batch) error {
 		return err
 	}
 	l.Watch.Lap(monitor.AllReduce)
+	epochs := float64(batch.Index) * float64(r.Settings.TrainBatchSize*r.Rank.World.Size()) / float64(len(r.Data.Train))
+	l.adam.SetRate(r.Settings.LearningRate / (1 + r.Settings.LearningRateDecay*epochs))
 	l.adam.Step()
 	l.Watch.Lap(monitor.Adam)
 	return nil

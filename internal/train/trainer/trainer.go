@@ -25,6 +25,9 @@ type Trainer struct {
 	checkpointer checkpointer
 	outputs      listeners
 
+	// calibrated are the weights that the run leaves, after Calibrate.
+	calibrated []float32
+
 	at position
 	// end is the number of the batch after the last.
 	end int
@@ -87,7 +90,7 @@ func (t *Trainer) Run(ctx context.Context) error {
 	closing := t.outputs.tell(Ended{
 		Step: at.Step, Epoch: at.epoch(), ReachedTarget: err == nil && t.validator.reachedTarget(at),
 		Stopped: errors.Is(err, job.ErrStopped), LostPatience: err == nil && t.validator.lostPatience(at),
-		BestStep: at.BestStep, BestAccuracy: at.BestAccuracy, KeptBest: t.best.weights != nil,
+		BestStep: at.BestStep, BestScore: at.BestScore, BestAccuracy: at.BestAccuracy, KeptBest: t.best.weights != nil,
 		StepSeconds: t.learner.Watch.StepStages(time.Second), Times: times,
 	})
 	if errors.Is(err, job.ErrStopped) {
@@ -98,11 +101,24 @@ func (t *Trainer) Run(ctx context.Context) error {
 
 // Weights returns the model's tensors by name, the best with --keep_best, and the step that gave them.
 func (t *Trainer) Weights() (named map[string]weights.Tensor, step int, err error) {
-	if t.best.weights != nil {
-		return t.replica.Model.Named(t.best.weights), t.at.BestStep, nil
+	flat, step := t.kept()
+	if flat != nil {
+		return t.replica.Model.Named(flat), step, nil
 	}
-	named, err = t.learner.weights(t.at.Step)
-	return named, t.at.Step, err
+	named, err = t.learner.weights(step)
+	return named, step, err
+}
+
+// kept returns the weights that the run leaves, or nil if those are the model's present ones.
+func (t *Trainer) kept() (flat []float32, step int) {
+	flat, step = t.best.weights, t.at.BestStep
+	if flat == nil {
+		step = t.at.Step
+	}
+	if t.calibrated != nil {
+		flat = t.calibrated
+	}
+	return flat, step
 }
 
 func (t *Trainer) loop(ctx context.Context) error {

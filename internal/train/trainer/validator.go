@@ -31,7 +31,7 @@ func (v *validator) isPastMaxSteps(at *position) bool {
 	return v.settings.MaxSteps > 0 && at.Step >= v.settings.MaxSteps
 }
 
-// validateIfDue notes the accuracy in the position.
+// validateIfDue notes the score in the position.
 func (v *validator) validateIfDue(ctx context.Context, at *position) error {
 	if !v.isDue(at) {
 		return nil
@@ -39,11 +39,11 @@ func (v *validator) validateIfDue(ctx context.Context, at *position) error {
 	if err := v.outputs.tell(EvaluationStarted{at.epoch()}); err != nil {
 		return err
 	}
-	accuracy, err := v.evaluator.Accuracy(ctx, at.Step)
+	score, accuracy, err := v.evaluator.Measure(ctx, at.Step)
 	if err != nil {
 		return err
 	}
-	at.EvaluatedStep, at.Accuracy = at.Step, accuracy
+	at.EvaluatedStep, at.Score, at.Accuracy = at.Step, score, accuracy
 	if err := v.best.note(&at.Progress); err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (v *validator) validateIfDue(ctx context.Context, at *position) error {
 	if err != nil {
 		return err
 	}
-	return v.outputs.tell(Evaluated{Step: at.Step, Epoch: at.epoch(), Accuracy: accuracy, Times: times})
+	return v.outputs.tell(Evaluated{Step: at.Step, Epoch: at.epoch(), Metric: at.Metric, Score: score, Accuracy: accuracy, Times: times})
 }
 
 func (v *validator) endsRun(at *position) bool { return v.reachedTarget(at) || v.lostPatience(at) }
@@ -63,5 +63,5 @@ func (v *validator) lostPatience(at *position) bool {
 
 func (v *validator) reachedTarget(at *position) bool {
 	target, exists := v.settings.Target()
-	return exists && at.EvaluatedStep > 0 && at.EvaluatedStep == at.Step && !v.best.metric.Beats(target, at.Accuracy)
+	return exists && at.EvaluatedStep > 0 && at.EvaluatedStep == at.Step && at.Accuracy >= target
 }
