@@ -24,7 +24,7 @@ type timing struct {
 func timeCollectives(j *job.Job, quick bool) (timing, error) {
 	// The gradients of the benchmark's model, and what fills a link for long enough to time it.
 	sumBytes, linkBytes := 52<<20, 128<<20
-	if j.DeviceInfo().IsHost {
+	if j.DeviceInfo().Attached == nil {
 		linkBytes = 16 << 20
 	}
 	if quick {

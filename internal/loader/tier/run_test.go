@@ -35,6 +35,7 @@ func onGPU(t *testing.T) bool {
 
 func goldenOptions(t *testing.T, model string, steps int) train.Options {
 	o := train.DefaultOptions()
+	testkit.Check(t, o.Set("auto", "false"))
 	o.Path, o.DatasetSize, o.NumClasses, o.OutDir = testkit.Golden(), "mini", 7, t.TempDir()
 	o.Model, o.HiddenChannels, o.FanOut, o.Dropout, o.Precision = model, 16, []int{-1, -1, -1}, 0, "fp32"
 	if model == "rgat" { // the other, which is cheaper to emulate, takes every GPU
