@@ -228,6 +228,12 @@ func (s *Source) matchFields() error {
 	}
 	for _, p := range s.parts {
 		p.places = append(p.places, slices.Repeat([]int{-1}, len(s.Fields)-len(p.places))...)
+		_, isText := p.reader.(rowReader)
+		for at, f := range s.Fields {
+			if isText && f.Kind == List && p.places[at] >= 0 { // a|b would be one item
+				return fmt.Errorf("%s: the column %.40q is text, but holds lists in another part; save all parts in one form", p.where, f.Name)
+			}
+		}
 	}
 	return nil
 }
