@@ -36,6 +36,7 @@ func TestSeedsWithoutEdgesAndEmptyRelationsGivePyGsLosses(t *testing.T) {
 			o := goldenOptions(t, model)
 			if o.Path = sparseMini(t); trainSeeds != nil {
 				saveInMini(t, o.Path, "train_idx.npy", dtype.Int64, trainSeeds, len(trainSeeds))
+				saveInMini(t, o.Path, "val_idx.npy", dtype.Int64, []int64{0}, 1)
 			}
 			mustRun(t, o)
 			steps, _ := readMetrics(t, o)
