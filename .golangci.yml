@@ -16,7 +16,7 @@ linters:
     misspell:
       locale: ""
     depguard:
-      # Each room names the rooms that it may import. docs/architecture.md has the same order.
+      # Each layer names the layers that it may import. docs/architecture.md has the same order.
       rules:
         outside-the-command-line:
           files: ["**/*.go", "!**/internal/cli/**", "!**/main.go", "!$test"]
@@ -26,13 +26,13 @@ linters:
         base:
           files: ["**/internal/base/**", "!$test"]
           list-mode: lax
-          deny: [{ pkg: github.com/rgat/rgat/, desc: that room is not below base }]
+          deny: [{ pkg: github.com/rgat/rgat/, desc: that layer is not below base }]
           allow:
             - github.com/rgat/rgat/internal/base
         format:
           files: ["**/internal/format/**", "!$test"]
           list-mode: lax
-          deny: [{ pkg: github.com/rgat/rgat/, desc: that room is not below format }]
+          deny: [{ pkg: github.com/rgat/rgat/, desc: that layer is not below format }]
           allow:
             - github.com/rgat/rgat/internal/base
             - github.com/rgat/rgat/internal/device$
@@ -40,14 +40,14 @@ linters:
         device:
           files: ["**/internal/device/**", "!**/devicetest/**", "!$test"]
           list-mode: lax
-          deny: [{ pkg: github.com/rgat/rgat/, desc: that room is not below device }]
+          deny: [{ pkg: github.com/rgat/rgat/, desc: that layer is not below device }]
           allow:
             - github.com/rgat/rgat/internal/base
             - github.com/rgat/rgat/internal/device
         dataset:
           files: ["**/internal/dataset/**", "!$test"]
           list-mode: lax
-          deny: [{ pkg: github.com/rgat/rgat/, desc: that room is not below dataset }]
+          deny: [{ pkg: github.com/rgat/rgat/, desc: that layer is not below dataset }]
           allow:
             - github.com/rgat/rgat/internal/base
             - github.com/rgat/rgat/internal/format
@@ -55,7 +55,7 @@ linters:
         prepare:
           files: ["**/internal/prepare/**", "!$test"]
           list-mode: lax
-          deny: [{ pkg: github.com/rgat/rgat/, desc: that room is not below prepare }]
+          deny: [{ pkg: github.com/rgat/rgat/, desc: that layer is not below prepare }]
           allow:
             - github.com/rgat/rgat/internal/base
             - github.com/rgat/rgat/internal/format
@@ -64,7 +64,7 @@ linters:
         loader:
           files: ["**/internal/loader/**", "!$test"]
           list-mode: lax
-          deny: [{ pkg: github.com/rgat/rgat/, desc: that room is not below loader }]
+          deny: [{ pkg: github.com/rgat/rgat/, desc: that layer is not below loader }]
           allow:
             - github.com/rgat/rgat/internal/base
             - github.com/rgat/rgat/internal/format
@@ -74,7 +74,7 @@ linters:
         dist:
           files: ["**/internal/dist/**", "!$test"]
           list-mode: lax
-          deny: [{ pkg: github.com/rgat/rgat/, desc: that room is not below dist }]
+          deny: [{ pkg: github.com/rgat/rgat/, desc: that layer is not below dist }]
           allow:
             - github.com/rgat/rgat/internal/base
             - github.com/rgat/rgat/internal/format
@@ -85,16 +85,16 @@ linters:
         model:
           files: ["**/internal/model/**", "!$test"]
           list-mode: lax
-          deny: [{ pkg: github.com/rgat/rgat/, desc: that room is not below model }]
+          deny: [{ pkg: github.com/rgat/rgat/, desc: that layer is not below model }]
           allow:
             - github.com/rgat/rgat/internal/base
             - github.com/rgat/rgat/internal/format
             - github.com/rgat/rgat/internal/device$
             - github.com/rgat/rgat/internal/model
         mlperf:
-          files: ["**/internal/mlperf/**", "!$test"]
+          files: ["**/internal/mlperf/**", "!**/series/**", "!**/offline/**", "!$test"] # those two run the model
           list-mode: lax
-          deny: [{ pkg: github.com/rgat/rgat/, desc: that room is not below mlperf }]
+          deny: [{ pkg: github.com/rgat/rgat/, desc: that layer is not below mlperf }]
           allow:
             - github.com/rgat/rgat/internal/base
             - github.com/rgat/rgat/internal/format
@@ -102,7 +102,7 @@ linters:
         train:
           files: ["**/internal/train/**", "!$test"]
           list-mode: lax
-          deny: [{ pkg: github.com/rgat/rgat/, desc: that room is not below train }]
+          deny: [{ pkg: github.com/rgat/rgat/, desc: that layer is not below train }]
           allow:
             - github.com/rgat/rgat/internal/base
             - github.com/rgat/rgat/internal/format
@@ -112,5 +112,6 @@ linters:
             - github.com/rgat/rgat/internal/loader
             - github.com/rgat/rgat/internal/dist
             - github.com/rgat/rgat/internal/model
+            - github.com/rgat/rgat/internal/monitor
             - github.com/rgat/rgat/internal/mlperf
             - github.com/rgat/rgat/internal/train

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/folderlock"
+	"github.com/rgat/rgat/internal/base/logging"
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/dataset/convert"
@@ -48,7 +49,7 @@ func CompressGraph(ctx context.Context, o CompressGraphOptions) error {
 	if !withEdges && !withFeatures {
 		return usage.Errorf("--layout COO leaves nothing to do; choose CSC or CSR, or add --feature_dtype fp16 or fp8")
 	}
-	options := dataset.Options{Path: o.Path, Name: o.DatasetSize, AddReverse: !o.AsStored, Threads: o.Threads, Warn: warnTo(o.Progress)}
+	options := dataset.Options{Path: o.Path, Name: o.DatasetSize, AddReverse: !o.AsStored, Threads: o.Threads, Warn: logging.To(o.Progress).Warning}
 	if err := download.IfMissing(ctx, options, o.Progress); err != nil {
 		return err
 	}

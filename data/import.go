@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/rgat/rgat/internal/base/logging"
 	"github.com/rgat/rgat/internal/base/parallel"
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/dataset"
@@ -142,6 +143,6 @@ func (o ImportOptions) job() (*importer.Job, error) {
 			TestMask:       cmp.Or(o.TestMaskName, names.TestMask),
 		},
 		Target: o.TargetType, MissingFeatures: o.MissingFeatures,
-		Memory: memory, Threads: parallel.Threads(o.Threads), Warn: warnTo(o.Progress),
+		Memory: memory, Threads: parallel.Threads(o.Threads), Warn: logging.To(o.Progress).Warning,
 	}, err
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/rgat/rgat/internal/base/logging"
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/prepare/download"
@@ -131,6 +132,6 @@ func BuildPartitionFeature(ctx context.Context, o BuildPartitionFeatureOptions) 
 func (o BuildPartitionFeatureOptions) job() (partition.Job, error) {
 	precision, badPrecision := parsePrecision(o.FeatureDType)
 	memory, badLimit := workingMemory(o.MemoryLimit, o.Threads)
-	source := dataset.Options{Path: o.SrcPath, Name: o.DatasetSize, FeatureType: precision, Threads: o.Threads, Warn: warnTo(o.Progress)}
+	source := dataset.Options{Path: o.SrcPath, Name: o.DatasetSize, FeatureType: precision, Threads: o.Threads, Warn: logging.To(o.Progress).Warning}
 	return partition.Job{Source: source, Destination: o.DstPath, Memory: memory, Progress: o.Progress}, cmp.Or(badPrecision, badLimit)
 }

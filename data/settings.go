@@ -2,8 +2,6 @@ package data
 
 import (
 	"cmp"
-	"fmt"
-	"io"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -40,12 +38,4 @@ func parsePrecision(name string) (dtype.Type, error) {
 		return 0, usage.Errorf("--feature_dtype must be fp32, fp16 or fp8, not %q", name)
 	}
 	return t, nil
-}
-
-func warnTo(w io.Writer) func(string) {
-	return func(message string) {
-		if w != nil {
-			fmt.Fprintln(w, "warning:", message)
-		}
-	}
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/rgat/rgat/internal/base/folderlock"
+	"github.com/rgat/rgat/internal/base/logging"
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/dataset"
 )
@@ -54,7 +55,7 @@ func SplitSeeds(ctx context.Context, o SplitSeedsOptions) error {
 		return err
 	}
 	defer lock.Close()
-	options := dataset.Options{Path: o.Path, Name: o.DatasetSize, Target: o.TargetType, Classes: o.NumClasses, Warn: warnTo(o.Progress)}
+	options := dataset.Options{Path: o.Path, Name: o.DatasetSize, Target: o.TargetType, Classes: o.NumClasses, Warn: logging.To(o.Progress).Warning}
 	shares := dataset.ReferenceShares
 	if o.ValidationFrac == 0 && !dataset.IsBenchmark(o.Path, o.DatasetSize) {
 		shares = dataset.OwnShares

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/rgat/rgat/internal/base/logging"
 	"github.com/rgat/rgat/internal/base/parallel"
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/dataset"
@@ -39,7 +40,7 @@ func Verify(ctx context.Context, o VerifyOptions) error {
 	}
 	options := dataset.Options{
 		Path: o.Path, Name: o.DatasetSize, Target: o.TargetType, Classes: o.NumClasses,
-		AddReverse: !o.AsStored, Layout: layout, Threads: parallel.Threads(o.Threads), Warn: warnTo(o.Progress),
+		AddReverse: !o.AsStored, Layout: layout, Threads: parallel.Threads(o.Threads), Warn: logging.To(o.Progress).Warning,
 	}
 	return verify.Run(ctx, options, cmp.Or(o.Output, io.Discard), o.Progress)
 }

@@ -21,8 +21,12 @@ func jsonKeys(t reflect.Type, prefix string) (keys []string) {
 	if t.Kind() != reflect.Struct {
 		return nil
 	}
-	for _, field := range reflect.VisibleFields(t) {
-		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" && key != "format_version" {
+	for field := range t.Fields() {
+		if field.Anonymous {
+			keys = append(keys, jsonKeys(field.Type, prefix)...)
+		}
+		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if isForFilesOnly := key == "format_version" || key == "curves"; key != "" && key != "-" && !isForFilesOnly {
 			keys = append(append(keys, prefix+key), jsonKeys(field.Type, prefix+key+".")...)
 		}
 	}

@@ -96,7 +96,7 @@ func TestEverySettingIsTreatedAsItsGroupDemands(t *testing.T) {
 	// MLPerf's rules leave the batch size, the learning rate, the seed and the precision to the submitter. The rest
 	// of these end a run, or decide which weights it leaves, without changing a step or the time to the target.
 	free := strings.Fields(`train_batch_size global_batch_size val_batch_size learning_rate random_seed precision feature_dtype
-		epochs max_steps evaluate_on_epoch_end keep_best`)
+		epochs max_steps evaluate_on_epoch_end keep_best metric`)
 	for field := range settings.Fields(own.Spec) {
 		t.Run(field.Name, func(t *testing.T) {
 			change := settings.Values{field.Name: otherValue(field, others)}

@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/rgat/rgat/internal/base/dtype"
+	"github.com/rgat/rgat/internal/base/logging"
 	"github.com/rgat/rgat/internal/base/parallel"
 	"github.com/rgat/rgat/internal/dataset/convert"
 	"github.com/rgat/rgat/internal/device"
@@ -153,8 +154,8 @@ func (s *Store) onHost() bool { return s.devices[0].Info().SharesHostMemory }
 func (s *Store) warnOfConversion(messages io.Writer) {
 	for _, t := range s.tables {
 		if !t.source.StoredAs(t.Format) && t.source.Draw == nil {
-			fmt.Fprintf(messages, "warning: converting features from %v to %v is on the clock; "+
-				"rgat compress-graph converts them once, beforehand\n", t.source.Chunks[0].Type, t.Type)
+			logging.To(messages).Warnf("converting features from %v to %v is inside the timed region; "+
+				"rgat compress-graph converts them once, beforehand", t.source.Chunks[0].Type, t.Type)
 			return
 		}
 	}
