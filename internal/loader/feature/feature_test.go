@@ -313,7 +313,7 @@ func TestFloat8MapsTheLargestMagnitudeToTheLargestCode(t *testing.T) {
 	if got := store.Format(0).Scale; got != 2 {
 		t.Errorf("the scale is %v, want 2", got)
 	}
-	if strings.Count(messages.String(), "from fp32 to fp8 is on the clock") != 1 {
+	if strings.Count(messages.String(), "from fp32 to fp8 is inside") != 1 {
 		t.Errorf("want one warning, got %q", messages.String())
 	}
 	testkit.Check(t, store.Close())
