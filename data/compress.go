@@ -10,6 +10,7 @@ import (
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/folderlock"
 	"github.com/rgat/rgat/internal/base/logging"
+	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/dataset/convert"
@@ -38,7 +39,8 @@ type CompressGraphOptions struct {
 // CompressGraph writes a data set's edges as sorted lists, and its features in a lower precision,
 // beside the originals. It keeps the relations and tables that are up to date. It downloads a missing
 // tiny, small or medium.
-func CompressGraph(ctx context.Context, o CompressGraphOptions) error {
+func CompressGraph(ctx context.Context, o CompressGraphOptions) (err error) {
+	defer mapfault.Begin().Catch(&err)
 	layout, badLayout := dataset.ParseLayout(o.Layout)
 	precision, badPrecision := parsePrecision(o.FeatureDType)
 	memory, badLimit := workingMemory(o.MemoryLimit, o.Threads)

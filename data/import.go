@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/rgat/rgat/internal/base/logging"
+	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/base/parallel"
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/dataset"
@@ -64,7 +65,8 @@ type ImportOptions struct {
 
 // Import writes a graph in IGBH's layout. It replaces only a data set that it made from the
 // same folder, and keeps each file whose sources have the content that they had.
-func Import(ctx context.Context, o ImportOptions) error {
+func Import(ctx context.Context, o ImportOptions) (err error) {
+	defer mapfault.Begin().Catch(&err)
 	job, err := o.job()
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rgat/rgat/internal/base/logging"
+	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/prepare/download"
@@ -61,7 +62,8 @@ func Partition(ctx context.Context, o PartitionOptions) error {
 	return o.partition(ctx, nil)
 }
 
-func (o PartitionOptions) partition(ctx context.Context, team *partition.Team) error {
+func (o PartitionOptions) partition(ctx context.Context, team *partition.Team) (err error) {
+	defer mapfault.Begin().Catch(&err)
 	plan, badPlan := o.plan()
 	job, badJob := BuildPartitionFeatureOptions{
 		SrcPath: o.SrcPath, DstPath: o.DstPath, DatasetSize: o.DatasetSize, FeatureDType: o.FeatureDType,
@@ -118,7 +120,8 @@ type BuildPartitionFeatureOptions struct {
 
 // BuildPartitionFeature adds the features to one part. Calls for different parts may run at the same
 // time, on one machine or on several. It keeps the tables that are up to date.
-func BuildPartitionFeature(ctx context.Context, o BuildPartitionFeatureOptions) error {
+func BuildPartitionFeature(ctx context.Context, o BuildPartitionFeatureOptions) (err error) {
+	defer mapfault.Begin().Catch(&err)
 	if o.PartitionIdx < 0 {
 		return usage.Errorf("--partition_idx must not be negative")
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rgat/rgat/internal/base/folderlock"
 	"github.com/rgat/rgat/internal/base/logging"
+	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/dataset"
 )
@@ -38,7 +39,8 @@ type SplitSeedsOptions struct {
 
 // SplitSeeds writes train_idx.npy and val_idx.npy. Without a test set they are the reference's: the first 0.6 of torch.randperm,
 // and the next ValidationFrac. With one, every other labelled node is used. A lone training or validation set is completed.
-func SplitSeeds(ctx context.Context, o SplitSeedsOptions) error {
+func SplitSeeds(ctx context.Context, o SplitSeedsOptions) (err error) {
+	defer mapfault.Begin().Catch(&err)
 	switch {
 	case !(o.ValidationFrac >= 0 && o.ValidationFrac <= 1-dataset.TrainFraction):
 		return usage.Errorf("--validation_frac must be above 0 and at most %v, as the other nodes train, not %v",

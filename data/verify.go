@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/rgat/rgat/internal/base/logging"
+	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/base/parallel"
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/dataset"
@@ -30,7 +31,8 @@ type VerifyOptions struct {
 
 // Verify reads every value and id of a data set, of its converted forms, and of those of its parts that
 // are on this machine. Its error lists every fault; warnings are not faults.
-func Verify(ctx context.Context, o VerifyOptions) error {
+func Verify(ctx context.Context, o VerifyOptions) (err error) {
+	defer mapfault.Begin().Catch(&err)
 	layout, err := dataset.ParseLayout(o.Layout)
 	if err != nil {
 		return err

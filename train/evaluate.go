@@ -22,8 +22,8 @@ type EvaluateOptions struct {
 	Split   string `yaml:"split" for:"evaluate" oneof:"|train|val|test" help:"train, val or test: the seeds to measure on; also prints macro-F1 and the recall of each class"`
 }
 
-// Evaluate measures saved weights. With a run's own settings it samples as that run did after the step
-// that gave them. Of several nodes, only the first gets a result.
+// Evaluate measures saved weights. Those of a run with Auto take every neighbour; others sample as their run did after the step
+// that gave them. It leaves out the validation and test nodes that they were trained on. Of several nodes, only the first gets a result.
 func Evaluate(ctx context.Context, o EvaluateOptions) (*Scores, error) {
 	if err := checkOwn(&o); err != nil {
 		return nil, err
@@ -65,11 +65,7 @@ func (o EvaluateOptions) labelledSeeds(ctx context.Context, m *predict.Model) ([
 	if o.Seeds == "" {
 		return m.Data.Split(ctx, o.Split)
 	}
-	seeds, err := m.ReadSeeds(ctx, o.Seeds)
-	if err != nil {
-		return nil, err
-	}
-	return seeds, m.Data.CheckLabels(ctx, seeds, m.Job.Settings().Threads)
+	return m.ReadSeedsToScore(ctx, o.Seeds)
 }
 
 // requireOneProcess refuses a launcher for a command that runs on this machine alone.

@@ -150,14 +150,14 @@ func (o InferOptions) configureLoadGen(log *logging.Logger) (*loadgen.Config, er
 
 // library returns the seeds that LoadGen's samples index.
 func (o InferOptions) library(ctx context.Context, m *predict.Model) ([]int32, error) {
-	if o.Seeds == "" {
+	switch {
+	case o.Seeds == "" && len(m.Data.Validation) > 0:
 		return m.Data.Validation, nil
+	case o.Seeds == "" || o.Accuracy || o.Submission:
+		return o.labelledSeeds(ctx, m)
+	default:
+		return m.ReadSeeds(ctx, o.Seeds)
 	}
-	seeds, err := m.ReadSeeds(ctx, o.Seeds)
-	if err == nil && (o.Accuracy || o.Submission) {
-		err = m.Data.CheckLabels(ctx, seeds, m.Job.Settings().Threads)
-	}
-	return seeds, err
 }
 
 func (o InferOptions) runTests(ctx context.Context, system *offline.System, isPublished bool) (*offline.Result, error) {

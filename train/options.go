@@ -23,10 +23,11 @@ type Options struct {
 	NumClasses  int    `yaml:"num_classes" for:"submission bench loader sample use" help:"the number of classes; 2983 or 19 also picks IGBH's labels (default 2983 for IGBH, and otherwise what the labels hold)"`
 	TargetType  string `yaml:"target_type" for:"submission bench loader sample use" help:"the node type that is classified (default the only one that has labels, or else paper)"`
 	AddReverse  bool   `yaml:"add_reverse" flag:"0|1" for:"submission bench loader sample use" help:"add reverse relations and self-loops; 0 takes the edges as stored"`
+	Directed    bool   `yaml:"directed" for:"submission bench loader sample use" help:"keep the direction of edges within a node type, as one relation for each way; --auto chooses this where it helps"`
 	GraphRules  string `yaml:"graph_rules" for:"submission bench loader sample use export" help:"training, or inference for MLPerf Inference's graph: one self-loop a paper, and all 11 relations (default training, but inference with RGAT.pt)"`
 	Layout      string `yaml:"layout" for:"submission bench loader sample use" help:"COO, CSC or CSR; by default the best that is on disk"`
 
-	FeatureDType  string `yaml:"feature_dtype" section:"Memory" for:"submission bench loader use" help:"fp32, fp16 or fp8; by default the best that is on disk"`
+	FeatureDType  string `yaml:"feature_dtype" section:"Memory" for:"submission bench loader use" help:"fp32, fp16 or fp8 (default the original features with --auto, and otherwise the smallest copy on disk)"`
 	FeatureMemory string `yaml:"feature_memory" for:"submission bench loader use" help:"where the features live: auto, gpu, pinned, host or disk"`
 	GraphMemory   string `yaml:"graph_memory" for:"submission bench loader use" help:"where the edges live: auto, gpu or pinned, which a GPU samples; host or disk, which the CPU samples"`
 
@@ -38,7 +39,7 @@ type Options struct {
 	Dropout         float64 `yaml:"dropout" for:"submission bench" help:"the dropout rate between layers"`
 	SelfConnection  bool    `yaml:"self_connection" for:"submission bench use" help:"each layer also adds a projection of the node's own row"`
 	NeighbourCounts bool    `yaml:"neighbour_counts" for:"submission bench use" help:"each node also sees how many neighbours it has in each relation, as of the seed's time"`
-	FanOut          []int   `yaml:"fan_out" for:"submission bench sample use" help:"neighbours per relation, one number a layer, first hop first; the most recent on a graph with times; -1 takes all (default 15,10,5)"`
+	FanOut          []int   `yaml:"fan_out" for:"submission bench sample use" help:"neighbours per relation, one number a layer, first hop first; the most recent on a graph with times; -1 takes all (default 15,10,5, but all when the weights of --auto are used)"`
 
 	TrainBatchSize    int     `yaml:"train_batch_size" section:"Training" for:"submission bench sample" help:"seeds per rank and step (default 1024, or 512 with several nodes)"`
 	GlobalBatchSize   int     `yaml:"global_batch_size" for:"submission bench sample" help:"seeds per step over all ranks, in place of --train_batch_size; it holds when a run is resumed on other ranks"`
@@ -48,7 +49,7 @@ type Options struct {
 	WeightDecay       float64 `yaml:"weight_decay" for:"submission bench" help:"each step shrinks the weights by this times the learning rate, as AdamW does"`
 	L2Penalty         float64 `yaml:"l2_penalty" for:"submission bench" help:"add this times each weight to its gradient; it curbs rare features more than weight decay does"`
 	Epochs            int     `yaml:"epochs" for:"submission sample" help:"the most passes over the training seeds"`
-	MaxSteps          int     `yaml:"max_steps" for:"submission loader sample" help:"end the run at this step, without a further evaluation; 0 sets no limit"`
+	MaxSteps          int     `yaml:"max_steps" for:"submission loader sample" help:"end the run at this step, where only --auto evaluates once more; 0 sets no limit"`
 	RandomSeed        int64   `yaml:"random_seed" for:"bench loader sample use" help:"decides the initial weights, the order of the seeds, sampling and dropout"`
 	DrawSeed          bool    `yaml:"draw_seed" help:"node 0 draws --random_seed from the system's randomness, as the closed division asks; --resume keeps it"`
 
@@ -87,7 +88,7 @@ type Options struct {
 	Tensorboard          bool   `yaml:"tensorboard" for:"submission" help:"also write the metrics as event files, in <out_dir>/tensorboard"`
 	InitWeights          string `yaml:"init_weights" for:"submission" help:"start from these weights (safetensors, or a reference .ckpt) with a fresh optimiser"`
 	CkptPath             string `yaml:"ckpt_path" for:"submission" help:"go on from this checkpoint, ours or the reference's"`
-	CkptSteps            int    `yaml:"ckpt_steps" for:"submission" help:"write a checkpoint every so many steps; -1 for never"`
+	CkptSteps            int    `yaml:"ckpt_steps" for:"submission" help:"write a checkpoint every so many steps, or -1 for never (default by time: after 30 s, then at under 1% of the time; never in a closed run or a series)"`
 	CheckpointOnEpochEnd bool   `yaml:"checkpoint_on_epoch_end" for:"submission" help:"write a checkpoint after each epoch"`
 	KeepCheckpoints      int    `yaml:"keep_checkpoints" for:"submission" help:"how many of the newest checkpoints stay"`
 

@@ -21,6 +21,8 @@ type PredictOptions struct {
 	Format          string `yaml:"format" oneof:"|csv|jsonl" help:"csv (the default), or jsonl, which gives ids and labels exactly as they are"`
 	// Output takes the table: node, rank, class, score. It may be nil.
 	Output io.Writer `yaml:"-"`
+	// OutputIsTerminal has the control characters of ids and labels written as escapes.
+	OutputIsTerminal bool `yaml:"-"`
 }
 
 // Predict classifies nodes with saved weights. It needs no labels. A score is the softmax of the logits.
@@ -52,6 +54,7 @@ func Predict(ctx context.Context, o PredictOptions) error {
 		}
 		return nil, m.Predict(ctx, seeds, predict.Outputs{
 			Table: cmp.Or(o.Output, io.Discard), Top: o.Top, Format: o.Format, Logits: o.Logits, Embeddings: o.Embeddings,
+			IsTerminal: o.OutputIsTerminal,
 		})
 	})
 	return err

@@ -53,6 +53,7 @@ func newPredict() *cobra.Command {
 			"  rgat predict runs/first --fan_out=-1,-1,-1 --embeddings embeddings.npy",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Progress, options.Output = cmd.ErrOrStderr(), cmd.OutOrStdout()
+			options.OutputIsTerminal = isTerminal(options.Output)
 			return train.Predict(cmd.Context(), options)
 		},
 	}

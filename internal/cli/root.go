@@ -10,11 +10,12 @@ import (
 	"io"
 	"os"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"golang.org/x/term"
 
 	"github.com/rgat/rgat/internal/base/interrupt"
 	"github.com/rgat/rgat/internal/base/logging"
@@ -53,10 +54,11 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	root.SetOut(results)
 	root.SetErr(stderr)
 	root.log = logging.To(stderr)
-	root.reportRewrittenFiles()
-	defer mapfault.Guard()()
+	var rewritten atomic.Value // any command fails if its input changed under it
+	mapfault.OnRewritten(func(err error) { rewritten.Store(err) })
 	cmd, err := root.ExecuteContextC(ctx)
-	err = errors.Join(cmp.Or(err, results.err), root.profiles.finish())
+	changed, _ := rewritten.Load().(error)
+	err = errors.Join(cmp.Or(err, changed, results.err), root.profiles.finish())
 
 	received := interrupt.Of(context.Cause(ctx))
 	onlyInterrupted := received != 0 && (errors.Is(err, context.Canceled) || errors.Is(err, received))
@@ -84,19 +86,6 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	}
 }
 
-func (r *rootCommand) reportRewrittenFiles() {
-	var once sync.Once
-	mapfault.Handle(mapfault.Handlers{
-		Warn: func(message string) { r.log.Warn(message) },
-		Fatal: func(err error) {
-			once.Do(func() {
-				r.log.Errorf("rgat: %v", err)
-				os.Exit(1)
-			})
-		},
-	})
-}
-
 // checkedOutput keeps a result that could not be written from passing for a success.
 type checkedOutput struct {
 	io.Writer
@@ -107,6 +96,14 @@ func (o *checkedOutput) Write(p []byte) (int, error) {
 	n, err := o.Writer.Write(p)
 	o.err = cmp.Or(o.err, err)
 	return n, err
+}
+
+func isTerminal(w io.Writer) bool {
+	if checked, ok := w.(*checkedOutput); ok {
+		w = checked.Writer
+	}
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // rootCommand is the whole command line, for one call.

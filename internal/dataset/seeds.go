@@ -2,7 +2,6 @@ package dataset
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"math"
 	"math/bits"
@@ -56,12 +55,6 @@ func (inv *Inventory) seeds(stem string, target graph.NodeType) ([]int32, error)
 		return nil, fmt.Errorf(message, inv.path(files[0]), inv.splitCommand(target))
 	}
 	return nil, fmt.Errorf("%w: found neither %s.npy nor %s.pt.\nMake them: %s", ErrNoSeeds, inv.path(stem), stem, inv.splitCommand(target))
-}
-
-// CheckTest returns the test nodes that have labels, each once.
-func (s Supervision) CheckTest(ctx context.Context, test []int32, target graph.NodeType, options Options) ([]int32, error) {
-	labelled := slices.DeleteFunc(Distinct(test, target), func(id int32) bool { return s.Labels.Of(id) < 0 })
-	return labelled, s.CheckLabels(ctx, labelled, options.Threads)
 }
 
 func (inv *Inventory) splitCommand(target graph.NodeType) string {

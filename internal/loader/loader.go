@@ -9,7 +9,6 @@ import (
 
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/hostmem"
-	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/loader/feature"
 	"github.com/rgat/rgat/internal/loader/sample"
@@ -98,7 +97,6 @@ func New(o Options) *Loader {
 	}
 	go func() {
 		defer close(l.stopped)
-		defer mapfault.Guard()()
 		for job := range l.jobs {
 			job()
 		}

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/loader/sample"
 )
@@ -123,7 +124,8 @@ func (p *loop) finish() {
 	}
 }
 
-func (p *loop) prepare(b *Batch) error {
+func (p *loop) prepare(b *Batch) (err error) {
+	defer mapfault.Begin().Catch(&err)
 	if b.freed != nil {
 		if err := b.freed.Wait(); err != nil {
 			return err

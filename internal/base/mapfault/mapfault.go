@@ -3,20 +3,12 @@
 package mapfault
 
 import (
-	"fmt"
 	"io/fs"
 	"os"
 	"runtime/debug"
 	"sync"
 	"unsafe"
 )
-
-// Handlers say what the program does about it.
-type Handlers struct {
-	// Fatal must end the process: the goroutine that faulted cannot go on, and others may wait for it.
-	Fatal func(error)
-	Warn  func(message string)
-}
 
 type mapping struct {
 	path   string
@@ -30,16 +22,16 @@ func (m mapping) wasWrittenTo() bool {
 }
 
 var (
-	mutex    sync.Mutex
-	mappings = map[uintptr]mapping{}
-	handlers = Handlers{Fatal: func(err error) { panic(err) }, Warn: func(string) {}}
+	mutex       sync.Mutex
+	mappings    = map[uintptr]mapping{}
+	onRewritten = func(error) {}
 )
 
-// Handle replaces the handlers, which at first panic and stay silent.
-func Handle(h Handlers) {
+// OnRewritten has a program told of each file that was written to in place while it was mapped.
+func OnRewritten(report func(error)) {
 	mutex.Lock()
 	defer mutex.Unlock()
-	handlers = h
+	onRewritten = report
 }
 
 func start(data []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(data))) }
@@ -51,53 +43,63 @@ func Watch(data []byte, path string, opened fs.FileInfo) {
 	mappings[start(data)] = mapping{path, opened, uintptr(len(data))}
 }
 
-// Forget comes before the data is unmapped, and warns if its file was written to meanwhile.
+// Forget comes before the data is unmapped, and reports if its file was written to meanwhile.
 // A file that was replaced by a rename does no harm.
 func Forget(data []byte) {
 	mutex.Lock()
 	m, watched := mappings[start(data)]
 	delete(mappings, start(data))
-	warn := handlers.Warn
+	report := onRewritten
 	mutex.Unlock()
 	if watched && m.wasWrittenTo() {
-		warn(m.path + " was written to while it was in use, so the result may rest on both its old and its new values")
+		report(&Error{m.path})
 	}
 }
 
-// Guard begins a goroutine that may read mapped files, as in
+// Guard is the state of a goroutine that may read mapped files.
+type Guard struct{ wasPanicking bool }
+
+// Begin starts a function that may read mapped files, as in
 //
-//	defer mapfault.Guard()()
-//
-// It gives a fault in such a file to the Fatal handler, and so any panic once such a file has been written to:
-// ids that were checked at the start may then lead anywhere. Other panics pass on.
-func Guard() func() {
-	before := debug.SetPanicOnFault(true)
-	return func() {
-		debug.SetPanicOnFault(before)
-		cause := recover()
-		if cause != nil {
-			explain(cause)
-			panic(cause)
-		}
+//	defer mapfault.Begin().Catch(&err)
+func Begin() Guard { return Guard{debug.SetPanicOnFault(true)} }
+
+// Catch turns a fault in a mapped file into an *Error, and so any panic once such a file has been written to: ids that were
+// checked at the start may then lead anywhere. A goroutine that cannot return the error hands it on by panicking with it.
+// Other panics pass on.
+func (g Guard) Catch(err *error) {
+	debug.SetPanicOnFault(g.wasPanicking)
+	cause := recover()
+	if cause == nil {
+		return
 	}
+	explained, isHandedOn := cause.(*Error)
+	if !isHandedOn {
+		explained = explain(cause)
+	}
+	if explained == nil {
+		panic(cause)
+	}
+	*err = explained
 }
 
-func explain(cause any) {
+// Try calls work under a Guard.
+func Try(work func() error) (err error) {
+	defer Begin().Catch(&err)
+	return work()
+}
+
+func explain(cause any) (explained *Error) {
 	fault, isFault := cause.(interface{ Addr() uintptr })
 	mutex.Lock()
-	fatal, path := handlers.Fatal, ""
+	defer mutex.Unlock()
 	for start, m := range mappings {
 		if isFault && fault.Addr()-start < m.length {
-			path = m.path
-			break
+			return &Error{m.path}
 		}
 		if m.wasWrittenTo() {
-			path = m.path
+			explained = &Error{m.path}
 		}
 	}
-	mutex.Unlock()
-	if path != "" {
-		fatal(fmt.Errorf("%s was cut short or written anew while it was in use, or its disk failed.\n"+
-			"Give the command again once the file is whole; to replace a file in use, write another and rename it", path))
-	}
+	return explained
 }

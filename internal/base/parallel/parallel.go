@@ -25,19 +25,39 @@ func Threads(requested int) int {
 
 // For runs tasks 0 to tasks-1 on at most threads workers, of which the caller is the first.
 func For(threads, tasks int, run func(worker, task int)) {
-	var next atomic.Int64
-	work := func(worker int) {
-		defer mapfault.Guard()()
-		for task := int(next.Add(1)) - 1; task < tasks; task = int(next.Add(1)) - 1 {
+	var shared struct {
+		next    atomic.Int64
+		helpers sync.WaitGroup
+		fault
+	}
+	work := func(worker int) (err error) {
+		defer mapfault.Begin().Catch(&err)
+		for task := int(shared.next.Add(1)) - 1; task < tasks; task = int(shared.next.Add(1)) - 1 {
 			run(worker, task)
 		}
+		return nil
 	}
-	var helpers sync.WaitGroup
 	for worker := 1; worker < min(threads, tasks); worker++ {
-		helpers.Go(func() { work(worker) })
+		shared.helpers.Go(func() { shared.note(work(worker)) })
 	}
-	work(0)
-	helpers.Wait()
+	shared.note(work(0))
+	shared.helpers.Wait()
+	shared.handOn()
+}
+
+// fault carries a worker's fault in a mapped file to the caller, who catches it once all workers have ended.
+type fault struct{ caught atomic.Value }
+
+func (f *fault) note(err error) {
+	if err != nil {
+		f.caught.Store(err)
+	}
+}
+
+func (f *fault) handOn() {
+	if err := f.caught.Load(); err != nil {
+		panic(err)
+	}
 }
 
 // Ranges is For over [0, n) in pieces of the given size.

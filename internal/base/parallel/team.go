@@ -25,6 +25,7 @@ type job struct {
 	n, size, pieces         int
 	run                     func(worker, from, to int)
 	workers, taken, settled atomic.Int64
+	fault
 }
 
 // Ranges runs [0, n) in pieces of the given size. Workers are numbered below Threads.
@@ -39,19 +40,28 @@ func (t *Team) Ranges(n, size int, run func(worker, from, to int)) {
 	}
 	j.work(0)
 	spinUntil(func() bool { return int(j.settled.Load()) == j.pieces })
+	j.handOn()
 }
 
 func (j *job) work(worker int) {
+	for err := j.workUntilFault(worker); err != nil; err = j.workUntilFault(worker) {
+		j.note(err)
+		j.settled.Add(1)
+	}
+}
+
+func (j *job) workUntilFault(worker int) (err error) {
+	defer mapfault.Begin().Catch(&err)
 	for piece := int(j.taken.Add(1)) - 1; piece < j.pieces; piece = int(j.taken.Add(1)) - 1 {
 		j.run(worker, piece*j.size, min(j.n, (piece+1)*j.size))
 		j.settled.Add(1)
 	}
+	return nil
 }
 
 // help may leave just as a job arrives, which then has one worker fewer.
 func (t *Team) help() {
 	defer t.helpers.Add(-1)
-	defer mapfault.Guard()()
 	for j, last := t.current.Load(), (*job)(nil); j != last; j, last = t.current.Load(), j {
 		if worker := int(j.workers.Add(1)); worker < t.Threads {
 			j.work(worker)

@@ -43,12 +43,15 @@ func newCopiers(threads int, readsDisk bool, near []numa.Node) *copiers {
 	}
 	for range c.readers {
 		go func() {
-			defer mapfault.Guard()()
 			numa.Bind(near)
 			var memory convert.Scratch
 			defer memory.Release()
 			for range c.wake {
-				c.work(&memory)
+				if err := c.work(&memory); err != nil {
+					c.mutex.Lock()
+					c.err = err
+					c.mutex.Unlock()
+				}
 				c.busy.Done()
 			}
 		}()
@@ -76,20 +79,18 @@ func (c *copiers) gather(dst []byte, stride int, t *table, rows []int32) error {
 	return c.err
 }
 
-func (c *copiers) work(memory *convert.Scratch) {
+func (c *copiers) work(memory *convert.Scratch) (err error) {
+	defer mapfault.Begin().Catch(&err)
 	for {
 		from := int(c.claimed.Add(rowsPerClaim)) - rowsPerClaim
 		if from >= len(c.rows) {
-			return
+			return nil
 		}
 		to := min(from+rowsPerClaim, len(c.rows))
 		if !c.table.readsDisk() {
 			c.copyRows(from, to)
 		} else if err := c.readRows(from, to, memory); err != nil {
-			c.mutex.Lock()
-			c.err = err
-			c.mutex.Unlock()
-			return
+			return err
 		}
 	}
 }

@@ -102,7 +102,7 @@ func (w *worker) start(request device.Request) {
 	w.working.Wait()
 	w.busy, w.request = true, device.Request{Seeds: append(w.request.Seeds[:0], request.Seeds...), Key: request.Key}
 	w.working.Go(func() {
-		defer mapfault.Guard()()
+		defer mapfault.Begin().Catch(&w.err)
 		w.result, w.err = w.sampler.OnHost(w.request.Seeds, w.request.Key)
 	})
 }

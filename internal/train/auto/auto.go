@@ -7,6 +7,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rgat/rgat/internal/base/graph"
+	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/model"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/load"
@@ -17,14 +19,32 @@ import (
 // Choose returns the job under complete settings, if they ask for --auto. Every machine of the job calls it.
 func Choose(ctx context.Context, j *job.Job) (*job.Job, error) {
 	s := j.Settings()
-	if !s.Auto {
+	if !s.Auto || !s.LeavesChoices() {
 		return j, nil
 	}
-	specs, err := job.FromFirstMachine(ctx, j, func() ([]settings.Spec, error) { return shortlist(ctx, j) })
+	list, err := job.FromFirstMachine(ctx, j, func() (shortlist, error) { return makeShortlist(ctx, j) })
 	if err != nil {
 		return nil, err
 	}
-	var distinct []settings.Settings
+	distinct, err := distinctUnder(s, list.Specs)
+	if err != nil {
+		return nil, err
+	}
+	chosen := distinct[0]
+	if len(distinct) > 1 || list.Direction != dataset.Symmetric {
+		if chosen, err = bestByTrial(ctx, j, distinct, list.Direction); err != nil {
+			return nil, err
+		}
+	}
+	j.Log.Infof("--auto: training with %s", chosen.ChoicesAsFlags())
+	if len(distinct) > 1 && !s.IsGiven("fan_out") && chosen.IgnoresEdges() {
+		j.Log.Info("--auto: the edges did not help, so this model reads only a node's own features")
+	}
+	return j.With(chosen), nil
+}
+
+// distinctUnder lays the given settings over each candidate, and drops those that this makes equal.
+func distinctUnder(s settings.Settings, specs []settings.Spec) (distinct []settings.Settings, err error) {
 	for _, spec := range specs {
 		candidate, err := s.WithChoices(spec)
 		if err != nil {
@@ -34,36 +54,46 @@ func Choose(ctx context.Context, j *job.Job) (*job.Job, error) {
 			distinct = append(distinct, candidate)
 		}
 	}
-	chosen := distinct[0]
-	if len(distinct) > 1 {
-		if chosen, err = bestByTrial(ctx, j, distinct); err != nil {
-			return nil, err
-		}
-	}
-	j.Log.Infof("--auto: training with %s", chosen.ChoicesAsFlags())
-	if len(distinct) > 1 && !s.IsGiven("fan_out") && slices.Equal(slices.Compact(slices.Clone(chosen.FanOut)), []int{0}) {
-		j.Log.Info("--auto: the edges did not help, so this model reads only a node's own features")
-	}
-	return j.With(chosen), nil
+	return distinct, nil
 }
 
-func shortlist(ctx context.Context, j *job.Job) ([]settings.Spec, error) {
+// shortlist is what the trials choose from.
+type shortlist struct {
+	Specs []settings.Spec
+	// Direction is Symmetric unless it is worth a trial.
+	Direction dataset.Direction
+}
+
+func makeShortlist(ctx context.Context, j *job.Job) (none shortlist, err error) {
+	s := j.Settings()
 	data, err := load.Outline(ctx, j)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	defer data.Close()
 	z := size{
 		trainSeeds: len(data.Train), validationSeeds: len(data.Validation), classes: data.Classes, ranks: j.WorldSize(),
 		hasNeighbours: data.TargetHasNeighbours(),
+		hasSelfLoops: s.AddReverse && slices.ContainsFunc(data.Schema.Relations, func(r graph.Relation) bool {
+			return r.Dst == data.Target && dataset.HasSelfLoops(data.Schema, r)
+		}),
+	}
+	origin, err := replica.ReadOrigin(j.Quiet())
+	if err != nil {
+		return none, err
+	}
+	if s.AddReverse && !s.IsGiven("directed") && origin.Checkpoint == nil {
+		z.direction = data.Direction
 	}
 	for _, t := range data.Schema.Types {
 		z.featureValues += t.Count * t.Width
 	}
 	all := candidates(z)
-	origin, err := replica.ReadOrigin(j.Quiet())
-	if err != nil || origin.Checkpoint == nil {
-		return all, err
+	if !z.isWorthTrials() {
+		z.direction = dataset.Symmetric
+	}
+	if origin.Checkpoint == nil {
+		return shortlist{all, z.direction}, nil
 	}
 	// Given weights leave no choice of model. If none fits them, the run says why.
 	fitting := slices.IndexFunc(all, func(c settings.Spec) bool {
@@ -73,5 +103,5 @@ func shortlist(ctx context.Context, j *job.Job) ([]settings.Spec, error) {
 		}
 		return err == nil
 	})
-	return []settings.Spec{all[max(fitting, 0)]}, nil
+	return shortlist{Specs: all[max(fitting, 0):][:1]}, nil
 }

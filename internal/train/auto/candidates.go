@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"strconv"
 
+	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/train/settings"
 )
 
@@ -15,6 +16,9 @@ type size struct {
 	featureValues int
 	// hasNeighbours says that a relation leads to the classified type.
 	hasNeighbours bool
+	// hasSelfLoops says that one of them gives each such node its own features.
+	hasSelfLoops bool
+	direction    dataset.Direction
 }
 
 // The most training seeds of a small and of a medium graph.
@@ -29,8 +33,9 @@ func candidates(z size) []settings.Spec {
 	// shape has decay for an epoch of up to 16 steps; in a longer one, each step takes its share.
 	shape := func(model string, selfConnection bool, decay float64, fanOut ...int) settings.Spec {
 		c := base
-		c.Model, c.SelfConnection, c.NumLayers, c.FanOut = model, selfConnection, len(fanOut), fanOut
+		c.Model, c.SelfConnection, c.NumLayers, c.FanOut = model, selfConnection || !z.hasSelfLoops, len(fanOut), fanOut
 		c.WeightDecay = math.Round(1000*decay*min(1, 16/float64(stepsPerEpoch))) / 1000
+		c.Directed = z.direction == dataset.OneWay && !z.isWorthTrials()
 		return c
 	}
 	switch {

@@ -3,9 +3,13 @@ package auto
 import (
 	"context"
 	"math"
+	"runtime/debug"
+	"slices"
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/dustin/go-humanize/english"
+	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/load"
 	"github.com/rgat/rgat/internal/train/replica"
@@ -27,6 +31,8 @@ const penaltyFactor, mostPenaltySteps = 3, 3
 type search struct {
 	job  *job.Job
 	data *load.Data
+	// seeds counts those that validate.
+	seeds int
 	// specs are those of the first candidates, whose differences the log shows.
 	specs []settings.Spec
 
@@ -35,36 +41,77 @@ type search struct {
 }
 
 // bestByTrial trains each candidate briefly, and then the best one with other penalties. Of equals it takes the first.
-func bestByTrial(ctx context.Context, j *job.Job, candidates []settings.Settings) (none settings.Settings, err error) {
-	largest := j.With(candidates[len(candidates)-1]).Quiet()
-	data, err := load.Open(ctx, largest, largest.DatasetOptions())
+// If the edges have a direction, it then tries keeping that.
+func bestByTrial(ctx context.Context, j *job.Job, candidates []settings.Settings, direction dataset.Direction) (none settings.Settings, err error) {
+	j.Log.Infof("--auto: trying %s", english.Plural(len(candidates), "model", ""))
+	c, err := compare(ctx, j, candidates)
+	if err != nil || direction == dataset.Symmetric || c.highest == 1 {
+		return *c.best, err
+	}
+	directed, err := distinctUnder(j.Settings(), withDirection(candidates, *c.best))
+	if err != nil || directed == nil {
+		return *c.best, err
+	}
+	j.Log.Info("--auto: trying the edges' direction")
+	other, err := compare(ctx, j, directed)
 	if err != nil {
 		return none, err
 	}
+	seeds := c.seeds
+	if direction == dataset.Ordered { // most such lists are undirected, so the lead must be two standard errors
+		seeds = max(1, seeds/4)
+	}
+	if other.highest <= c.highest || mayBeLuck(other.highest, c.highest, seeds) {
+		j.Log.Info("  it does not help clearly, so the edges lead both ways")
+		return *c.best, nil
+	}
+	return *other.best, nil
+}
+
+// withDirection returns the directed forms of the best model, and of the first of each depth that keeps a node's own features.
+func withDirection(candidates []settings.Settings, best settings.Settings) (specs []settings.Spec) {
+	for _, c := range append(slices.Clip(candidates), best) {
+		isOfNewDepth := !slices.ContainsFunc(specs, func(known settings.Spec) bool { return known.NumLayers == c.NumLayers })
+		isCandidate := c.SelfConnection && isOfNewDepth && !slices.Contains(c.FanOut, 0) || settings.Compare(c.Spec, best.Spec) == nil
+		if isCandidate && !c.IgnoresEdges() {
+			c.Directed, c.SelfConnection = true, true
+			specs = append(specs, c.Spec)
+		}
+	}
+	return specs
+}
+
+// compare tries candidates that read the data in the same way. The search has a best one, even with an error.
+func compare(ctx context.Context, j *job.Job, candidates []settings.Settings) (*search, error) {
+	c := &search{job: j, best: &candidates[0], highest: -1}
+	largest := j.With(candidates[len(candidates)-1]).Quiet()
+	data, err := load.Open(ctx, largest, largest.DatasetOptions())
+	if err != nil {
+		return c, err
+	}
 	defer data.Close()
 	data.Validation = evenlySpread(data.Validation, trialValidationSeeds)
-	j.Log.Infof("--auto: trying %d models", len(candidates))
-	c := &search{job: j, data: data, highest: -1}
+	c.data, c.seeds = data, len(data.Validation)
 	for _, candidate := range candidates {
 		c.specs = append(c.specs, candidate.Spec)
 	}
 	var simplest search
 	for i := range candidates {
 		if err := c.enter(ctx, &candidates[i]); err != nil {
-			return none, err
+			return c, err
 		}
 		if i == 0 {
 			simplest = *c
 		}
 	}
 	if err := c.tunePenalty(ctx); err != nil {
-		return none, err
+		return c, err
 	}
-	if c.best != simplest.best && mayBeLuck(c.highest, simplest.highest, len(data.Validation)) {
-		j.Log.Infof("  the best one's lead may be luck on %d validation seeds, so the first model stays", len(data.Validation))
-		return *simplest.best, nil
+	if c.best != simplest.best && mayBeLuck(c.highest, simplest.highest, c.seeds) {
+		j.Log.Infof("  the best one's lead may be luck on %d validation seeds, so the first model stays", c.seeds)
+		c.best = simplest.best
 	}
-	return *c.best, nil
+	return c, nil
 }
 
 // mayBeLuck holds within one standard error. The best of many models is often that far ahead by chance.
@@ -101,6 +148,7 @@ func (c *search) enter(ctx context.Context, candidate *settings.Settings) error 
 		return nil
 	}
 	accuracy, err := c.try(ctx, *candidate)
+	debug.FreeOSMemory() // the next trial must not need memory beside this one's
 	if err != nil {
 		return err
 	}

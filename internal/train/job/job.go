@@ -27,6 +27,14 @@ import (
 // ErrStopped says that the ranks have agreed to stop, as one of them was asked to.
 var ErrStopped = errors.New("stopped by a signal on another node")
 
+// StoppedOr returns ErrStopped for the error of work that one rank did alone, if a signal has ended that.
+func StoppedOr(ctx context.Context, err error) error {
+	if err != nil && errors.Is(err, context.Cause(ctx)) {
+		return ErrStopped
+	}
+	return err
+}
+
 // Job is one machine's ranks and its connection to the others, with the settings that they work under.
 type Job struct {
 	Log      *logging.Logger
@@ -75,10 +83,12 @@ func Do[T any](ctx context.Context, meeting Meeting, request settings.Request, b
 	}
 	done := make(chan outcome, 1)
 	go func() {
-		defer mapfault.Guard()()
 		o := outcome{err: j.openRanks(working, gpus)}
 		if o.err == nil {
-			o.result, o.err = work(working, j)
+			o.err = mapfault.Try(func() (err error) {
+				o.result, err = work(working, j)
+				return err
+			})
 		}
 		o.err = j.finish(o.err)
 		done <- o
@@ -164,8 +174,7 @@ func (j *Job) EachRank(work func(Rank, *undo.Stack) error) error {
 		running.Go(func() {
 			var opened undo.Stack
 			defer opened.Run()
-			defer mapfault.Guard()()
-			err := work(rank, &opened)
+			err := mapfault.Try(func() error { return work(rank, &opened) })
 			if err != nil && !errors.Is(err, ErrStopped) {
 				err = j.fail(err)
 			}

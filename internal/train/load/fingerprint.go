@@ -3,7 +3,6 @@ package load
 import (
 	"fmt"
 	"hash/fnv"
-	"strings"
 	"sync/atomic"
 
 	"github.com/rgat/rgat/internal/base/graph"
@@ -14,47 +13,32 @@ import (
 )
 
 // Describe returns what a run remembers of data that OpenLike has matched to an earlier run's, which may be nil.
-func (d *Data) Describe(earlier *rundir.DataInfo) (*rundir.DataInfo, error) {
+func (d *Data) Describe(earlier *rundir.DataInfo) *rundir.DataInfo {
 	s := d.job.Settings()
-	root := dataset.Folder(s.Path, s.DatasetSize)
-	headings, err := naming.ReadHeadings(root, d.TargetType().Name)
-	if err != nil {
-		return nil, err
-	}
-	names, err := naming.ReadNames(root, d.TargetType())
-	if err != nil {
-		return nil, err
-	}
 	info := &rundir.DataInfo{
 		Relations: relationNames(d.Schema), AddReverse: s.AddReverse,
-		Target: d.TargetType().Name, Classes: d.Classes, ClassNames: headings.Classes,
-		Train:      fingerprint(d.Train, d.Labels, names, s.Threads),
-		Validation: fingerprint(d.Validation, d.Labels, names, s.Threads),
+		Target: d.TargetType().Name, Classes: d.Classes, ClassNames: d.Headings.Classes, Digests: d.Digests, Encoders: d.Encoders,
+		Train:      fingerprint(d.Train, d.Labels, d.Names, s.Threads),
+		Validation: fingerprint(d.Validation, d.Labels, d.Names, s.Threads),
 	}
 	info.Units, info.Dated = d.units, d.IsDated
 	if d.Labels.Kind != dataset.OneClass {
 		info.Task = taskKinds[d.Labels.Kind]
 	}
-	if earlier != nil && earlier.KnowsClasses() {
-		info.ClassNames = earlier.ClassNames
+	if earlier != nil && earlier.Encoders != nil { // the model keeps the order of columns that it began with
+		info.Encoders = earlier.Encoders
 	}
 	for t, nodeType := range d.Schema.Types {
 		described := rundir.NodeType{
-			Name: nodeType.Name, Width: nodeType.Width, Precision: d.Features.Format(t).Type.String(), Columns: headings.Features[nodeType.Name],
+			Name: nodeType.Name, Count: nodeType.Count, Width: nodeType.Width, Precision: d.Features.Format(t).Type.String(),
+			Columns: d.Headings.Features[nodeType.Name],
 		}
 		if earlier != nil && earlier.Types[t].Columns != nil {
 			described.Columns = earlier.Types[t].Columns
 		}
 		info.Types = append(info.Types, described)
 	}
-	return info, nil
-}
-
-// WarnOfChanges says how the data differs from that of the earlier run.
-func (d *Data) WarnOfChanges(earlier, now *rundir.DataInfo) {
-	if changes := earlier.Changes(now); len(changes) > 0 {
-		d.job.Log.Warnf("the data differs from that of the run in %s: %s", earlier.Folder, strings.Join(changes, "; "))
-	}
+	return info
 }
 
 func relationNames(schema graph.Schema) (names []string) {

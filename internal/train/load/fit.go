@@ -46,18 +46,15 @@ func OpenLike(ctx context.Context, j *job.Job, o LikeOptions, info *rundir.DataI
 		s.FeatureDType = cmp.Or(s.FeatureDType, earlier.Precision())
 		options.FeatureType = s.FeatureType()
 	}
-	headings, err := job.FromFirstMachine(ctx, j, func() (naming.Headings, error) {
-		return naming.ReadHeadings(dataset.Folder(options.Path, options.Name), earlier.Target)
-	})
-	if err != nil {
-		return nil, err
-	}
-	labelsHaveMeaning := headings.Classes != nil || headings.Features != nil
-	renumber := labelsHaveMeaning && earlier.KnowsClasses() && !slices.Equal(headings.Classes, earlier.ClassNames)
-	if renumber && earlier.Task != task.Regression {
+	wantedClasses := options.Classes
+	if earlier.KnowsClasses() && earlier.Task != task.Regression { // the labels may have other numbers here
 		options.Classes = 0
 	}
 	return OpenAdapted(ctx, j.With(s), options, func(data *Data) error {
+		headings, err := job.FromFirstMachine(ctx, j, func() (naming.Headings, error) { return data.Headings, nil })
+		if err != nil {
+			return err
+		}
 		if target := data.TargetType().Name; target != earlier.Target {
 			return earlier.mismatch("it classifies %q, and --target_type is %q", earlier.Target, target)
 		}
@@ -80,10 +77,17 @@ func OpenLike(ctx context.Context, j *job.Job, o LikeOptions, info *rundir.DataI
 				return err
 			}
 		}
-		if renumber && data.Labels.Kind != dataset.Values {
+		labelsHaveMeaning := headings.Classes != nil || headings.Features != nil
+		if labelsHaveMeaning && earlier.KnowsClasses() && !slices.Equal(headings.Classes, earlier.ClassNames) && data.Labels.Kind != dataset.Values {
 			earlier.renumberClasses(data, headings.Classes)
+		} else {
+			data.Classes = cmp.Or(wantedClasses, data.Classes)
 		}
-		if o.ChecksSeeds && len(data.UnknownClasses) > 0 {
+		if !earlier.KnowsClasses() {
+			return nil
+		}
+		data.Headings.Classes, data.Names = earlier.ClassNames, data.Names.WithClasses(earlier.ClassNames)
+		if o.ChecksSeeds {
 			if err := data.CheckLabels(ctx, slices.Concat(data.Train, data.Validation), s.Threads); err != nil {
 				return earlier.mismatch("%v", err)
 			}
@@ -96,7 +100,7 @@ func OpenLike(ctx context.Context, j *job.Job, o LikeOptions, info *rundir.DataI
 type earlierData struct{ *rundir.DataInfo }
 
 func (s earlierData) mismatch(format string, args ...any) error {
-	return fmt.Errorf("%w in %s: %s", ErrMismatch, s.Folder, fmt.Sprintf(format, args...))
+	return fmt.Errorf("%w in %s: %s", ErrMismatch, s.Source, fmt.Sprintf(format, args...))
 }
 
 func (s earlierData) checkSchema(schema graph.Schema, headings naming.Headings) error {
@@ -111,13 +115,13 @@ func (s earlierData) checkSchema(schema graph.Schema, headings naming.Headings) 
 		return s.mismatch("%s", difference)
 	}
 	if difference := differ("relation", s.Relations, relationNames(schema)); difference != "" {
-		return s.mismatch("%s; see --add_reverse too", difference)
+		return s.mismatch("%s; see --add_reverse and --directed too", difference)
 	}
 	for t, nodeType := range s.Types {
 		columns := headings.Features[nodeType.Name]
 		if difference := differ("column", nodeType.Columns, columns); difference != "" && nodeType.Columns != nil && columns != nil {
 			return s.mismatch("in %s, %s.\nTo take the run's columns and encoders, import the tables with --like %s",
-				nodeType.Name, difference, shellquote.Join(s.Folder))
+				nodeType.Name, difference, shellquote.Join(s.Source))
 		}
 		if width := schema.Types[t].Width; width != nodeType.Width {
 			return s.mismatch("%s had %d features, and has %d", nodeType.Name, nodeType.Width, width)
@@ -173,8 +177,8 @@ func (s earlierData) renumberClasses(data *Data, names []string) {
 		return names
 	}
 	names = orNumbers(names, data.Classes)
-	data.Classes, data.RenumberedClasses = s.Classes, orNumbers(s.ClassNames, s.Classes)
-	numbers := placesIn(data.RenumberedClasses, names)
+	data.Classes = s.Classes
+	numbers := placesIn(orNumbers(s.ClassNames, s.Classes), names)
 	for class, number := range numbers {
 		if number < 0 {
 			numbers[class] = s.Classes + len(data.UnknownClasses)

@@ -6,8 +6,10 @@ import (
 
 	"github.com/rgat/rgat/internal/base/atomicfile"
 	"github.com/rgat/rgat/internal/base/graph"
+	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/base/undo"
 	"github.com/rgat/rgat/internal/dataset"
+	"github.com/rgat/rgat/internal/dataset/naming"
 	"github.com/rgat/rgat/internal/dist"
 	"github.com/rgat/rgat/internal/dist/peers"
 	"github.com/rgat/rgat/internal/loader/adjacency"
@@ -24,6 +26,8 @@ type Data struct {
 	Schema graph.Schema
 	dataset.Supervision
 	dataset.Description
+	// Direction is set by Outline alone.
+	Direction dataset.Direction
 	// Edges are as they were opened, and Graph is where they are sampled.
 	Edges []graph.CSC
 	Graph *adjacency.Graph
@@ -36,8 +40,6 @@ type Data struct {
 	Owners dist.Owners
 	// Partitioned is how a partition's owners were chosen, and empty for a whole data set.
 	Partitioned partition.Method
-	// RenumberedClasses names the classes, where the labels were given the numbers of an earlier run.
-	RenumberedClasses []string
 
 	job    *job.Job
 	tables []feature.Table
@@ -45,6 +47,10 @@ type Data struct {
 	units  task.Units
 	// labelColumns has the model's output for each stored label, if an earlier run has numbered them otherwise.
 	labelColumns []int
+	// files is nil for data that was made in memory.
+	files *mapfault.Files
+	// trained has the nodes that the first weights have learnt from.
+	trained []naming.NodeSet
 	// identity tells these edges from others, without reading them all.
 	identity []peers.Fact
 	opened   undo.Stack
@@ -94,6 +100,23 @@ func TakesPartitions(j *job.Job) bool {
 	return partition.Exists(s.Path, s.DatasetSize) && (j.Machines() > 1 || !atomicfile.Exists(dataset.Folder(s.Path, s.DatasetSize)))
 }
 
+// RefreshDigests reads the large files that have changed since their checksums were stored. It comes before any timed region.
+func RefreshDigests(ctx context.Context, j *job.Job) error {
+	s := j.Settings()
+	if TakesPartitions(j) {
+		return partition.RefreshDigests(ctx, s.Path, s.DatasetSize, j.Machine(), j.Log)
+	}
+	return dataset.RefreshDigests(ctx, s.Path, s.DatasetSize, j.Log)
+}
+
+// CheckUnchanged fails if one of the files has been written to in place. It comes before a result is given out.
+func (d *Data) CheckUnchanged() error {
+	if d.files == nil {
+		return nil
+	}
+	return d.files.CheckContent()
+}
+
 // Close frees the data, which no rank may still use.
 func (d *Data) Close() { d.opened.Run() }
 
@@ -113,4 +136,23 @@ func (d *Data) ModelConfig(s settings.Settings) model.Config {
 		config.Heads = s.NumHeads
 	}
 	return config
+}
+
+// AllowsLayerByLayer tells whether rank 0 can read all edges and features by itself, and the seeds share their neighbours' rows.
+func (d *Data) AllowsLayerByLayer() bool {
+	return d.job.Machines() == 1 && d.job.Ranks[0].Loading == d.job.Ranks[0].Device && !d.IsDated
+}
+
+// Size counts the nodes and edges of the whole graph.
+func (d *Data) Size() (size int) {
+	for r := range d.Edges {
+		size += d.Edges[r].EdgeCount()
+	}
+	if d.IsSpread() {
+		size *= d.job.Machines()
+	}
+	for _, t := range d.Schema.Types {
+		size += t.Count
+	}
+	return size
 }

@@ -22,7 +22,8 @@ func Whole(ctx context.Context, j *job.Job, options dataset.Options) (*Data, err
 	if err != nil {
 		return nil, err
 	}
-	d := &Data{Schema: data.Schema, Supervision: data.Supervision, Description: data.Description, Edges: data.Edges, job: j, opened: undo.Stack{data.Close}}
+	d := &Data{Schema: data.Schema, Supervision: data.Supervision, Edges: data.Edges, job: j, opened: undo.Stack{data.Close}}
+	d.Description, d.files = data.Description, &data.Files
 	d.IsDated, d.Timeline = data.IsDated(d.Target), data.Timeline
 	var owners []dist.Ownership
 	for t, nodeType := range d.Schema.Types {
@@ -78,7 +79,8 @@ func part(ctx context.Context, j *job.Job, options dataset.Options) (*Data, erro
 		return nil, err
 	}
 	d := &Data{
-		Schema: part.Schema, Supervision: part.Supervision, Description: part.Description, Edges: part.Edges, Partitioned: part.Method,
+		Schema: part.Schema, Supervision: part.Supervision, Edges: part.Edges, Partitioned: part.Method,
+		Description: part.Description, files: &part.Files,
 		job: j, identity: []peers.Fact{peers.NewFact("the partitioning", part.Identity)}, opened: undo.Stack{part.Close},
 	}
 	var owners []dist.Ownership

@@ -16,7 +16,7 @@ func (d *Data) TargetHasNeighbours() bool {
 	return slices.ContainsFunc(d.Schema.Relations, func(r graph.Relation) bool { return r.Dst == d.Target })
 }
 
-// Outline opens the schema, the labels and the seeds alone, on this machine and without a warning.
+// Outline opens the schema, the labels and the seeds, and finds the edges' direction, on this machine and without a warning.
 func Outline(ctx context.Context, j *job.Job) (*Data, error) {
 	options := j.DatasetOptions()
 	options.SkipEdges, options.Warn = true, nil
@@ -25,11 +25,19 @@ func Outline(ctx context.Context, j *job.Job) (*Data, error) {
 		if err != nil {
 			return nil, err
 		}
-		return &Data{Schema: part.Schema, Supervision: part.Supervision, job: j, opened: undo.Stack{part.Close}}, nil
+		return &Data{Schema: part.Schema, Supervision: part.Supervision, Direction: part.Direction, job: j, opened: undo.Stack{part.Close}}, nil
 	}
 	whole, err := dataset.Open(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	return &Data{Schema: whole.Schema, Supervision: whole.Supervision, IsDated: whole.IsDated(whole.Target), job: j, opened: undo.Stack{whole.Close}}, nil
+	direction, err := whole.Direction(ctx)
+	if err != nil {
+		whole.Close()
+		return nil, err
+	}
+	return &Data{
+		Schema: whole.Schema, Supervision: whole.Supervision, Direction: direction, IsDated: whole.IsDated(whole.Target),
+		job: j, opened: undo.Stack{whole.Close},
+	}, nil
 }

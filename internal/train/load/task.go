@@ -17,8 +17,7 @@ var taskKinds = []task.Kind{dataset.OneClass: task.Classes, dataset.Values: task
 
 // Task is what the labels ask of a model.
 func (d *Data) Task() task.Task {
-	names := sync.OnceValue(d.ClassNames)
-	name := func(class int) string { return names()(class) }
+	name := d.Names.Class
 	switch d.Labels.Kind {
 	case dataset.Values:
 		return task.Estimation{Value: d.Labels.Value, Units: d.units, By: d.metric()}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/rgat/rgat/internal/base/logging"
@@ -47,14 +48,17 @@ func newClassTable(to Outputs, names naming.Names, decoder task.Task, log *loggi
 		table.write = func(a answer) { _ = lines.Encode(a) }
 		return table
 	}
-	var warning sync.Once
+	var notice sync.Once
 	inert := func(cell string) string {
+		if to.IsTerminal && strings.ContainsFunc(cell, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+			return strings.Trim(strconv.QuoteToGraphic(cell), `"`)
+		}
 		if !isFormula(cell) {
 			return cell
 		}
-		warning.Do(func() {
-			log.Warnf("a spreadsheet would run %.40q as a formula, so a ' stands before it and its like; "+
-				"--format jsonl gives them exactly", cell)
+		notice.Do(func() {
+			log.Infof("A spreadsheet would run %.40q as a formula, so a ' stands before it and its like; "+
+				"--format jsonl gives them exactly.", cell)
 		})
 		return "'" + cell
 	}

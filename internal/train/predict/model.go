@@ -7,12 +7,11 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"strings"
 
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/rgat/rgat/internal/base/usage"
-	"github.com/rgat/rgat/internal/dataset"
-	"github.com/rgat/rgat/internal/dataset/naming"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/load"
 	"github.com/rgat/rgat/internal/train/replica"
@@ -25,8 +24,8 @@ type Model struct {
 	Job   *job.Job
 	Data  *load.Data
 	State *replica.State
-	// trainedOn is nil for weights that lie in no run, or in one of the first release.
-	trainedOn *rundir.DataInfo
+	// TrainedOn is nil for weights that neither have notes nor lie in a run that has a description.
+	TrainedOn *rundir.DataInfo
 }
 
 // Source names the weights to use: a run's folder, a file, or a file in place of that run's own.
@@ -36,7 +35,8 @@ type Source struct{ Run, Weights string }
 func (s Source) Path() string { return cmp.Or(s.Weights, filepath.Join(s.Run, rundir.WeightsFile)) }
 
 // Base has the settings that belong to the weights. A run gives all of its own. A file that lies in a run
-// gives that run's Spec, but for the name of the data set.
+// gives that run's Spec, but for the name of the data set, and its own notes go before either.
+// The weights of --auto take every neighbour.
 func (s Source) Base() (base settings.Base, err error) {
 	if s == (Source{}) {
 		return base, usage.Errorf("give a run's folder, or --weights: a model.safetensors, a checkpoint, or a .ckpt of the reference's")
@@ -57,7 +57,17 @@ func (s Source) Base() (base settings.Base, err error) {
 		base.Stored = base.Stored.Without(settings.Exec{})
 		delete(base.Stored, "dataset_size")
 	}
-	rundir.FitToWeights(&base, s.Path())
+	notes, _ := rundir.FitToWeights(&base, s.Path())
+	if notes != nil && s.Weights != "" {
+		base.Stored = settings.Overlay(base.Stored, notes.Settings)
+	}
+	if notes != nil && notes.Data.Dated { // the most recent neighbours are taken, and nothing is drawn
+		return base, nil
+	}
+	var stored settings.Spec
+	if base.Stored.Only("auto", "fan_out").Apply(&stored) == nil && stored.Auto { // Resolve reports a wrong value
+		base.Stored["fan_out"] = settings.ValuesOf(stored.Exact())["fan_out"]
+	}
 	return base, nil
 }
 
@@ -74,10 +84,13 @@ func Open(ctx context.Context, j *job.Job, weightsPath string, withOwnSeeds bool
 			return run, err
 		}
 		run.Classes = len(origin.Weights["lin.bias"].Values)
-		run.Data, err = rundir.DataOfWeights(weightsPath)
+		run.Data, err = origin.Data(weightsPath)
 		return run, err
 	})
 	if err != nil {
+		return nil, err
+	}
+	if err := load.RefreshDigests(ctx, j); err != nil {
 		return nil, err
 	}
 	wanted := j.DatasetOptions()
@@ -86,16 +99,17 @@ func Open(ctx context.Context, j *job.Job, weightsPath string, withOwnSeeds bool
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{Job: j, Data: data, trainedOn: run.Data}
-	m.State, err = job.FromFirstMachine(ctx, j, func() (*replica.State, error) {
-		if err := m.warnOfChanges(); err != nil {
-			return nil, err
-		}
-		return replica.StateFrom(origin, j.Settings(), data)
-	})
-	if err == nil && len(data.UnknownClasses) > 0 {
-		j.Log.Warnf("the run knows nothing of %s in this data, such as %.80q, and never predicts that",
-			english.Plural(len(data.UnknownClasses), "class", "classes"), data.UnknownClasses[0])
+	m := &Model{Job: j, Data: data, TrainedOn: run.Data}
+	if !withOwnSeeds { // partitions have them all the same
+		data.Train, data.Validation, data.Test = nil, nil, nil
+	}
+	if err = data.HoldOut(ctx, run.Data); err == nil {
+		m.State, err = job.FromFirstMachine(ctx, j, func() (*replica.State, error) {
+			if err := cmp.Or(m.checkClasses(), m.checkChanges(withOwnSeeds)); err != nil {
+				return nil, err
+			}
+			return replica.StateFrom(origin, j.Settings(), data)
+		})
 	}
 	if err != nil {
 		data.Close()
@@ -104,26 +118,33 @@ func Open(ctx context.Context, j *job.Job, weightsPath string, withOwnSeeds bool
 	return m, nil
 }
 
-func (m *Model) warnOfChanges() error {
-	if m.trainedOn == nil {
+// checkClasses refuses classes that the weights lack, unless a whole run or the weights' own notes say which those are.
+func (m *Model) checkClasses() error {
+	named, unknown := len(m.Data.Headings.Classes), m.Data.UnknownClasses
+	switch {
+	case (m.TrainedOn == nil || m.TrainedOn.RunIsIncomplete) && (len(unknown) > 0 || named > m.Data.Classes):
+		return fmt.Errorf("the data has classes beyond the %d of the weights, whose run has no %s; "+
+			"import the tables that it was trained on, or train anew", m.Data.Classes, rundir.DataFile)
+	case len(unknown) > 0:
+		m.Job.Log.Warnf("the run knows nothing of %s in this data, such as %.80q, and never predicts that",
+			english.Plural(len(unknown), "class", "classes"), unknown[0])
+	}
+	return nil
+}
+
+func (m *Model) checkChanges(withOwnSeeds bool) error {
+	if m.TrainedOn == nil {
 		return nil
 	}
-	now, err := m.Data.Describe(m.trainedOn)
-	if err == nil {
-		m.Data.WarnOfChanges(m.trainedOn, now)
+	now := m.Data.Describe(m.TrainedOn)
+	if changes := m.TrainedOn.Changes(now); len(changes) > 0 {
+		m.Job.Log.Infof("The data differs from that of the run in %s: %s.", m.TrainedOn.Source, strings.Join(changes, "; "))
 	}
-	return err
+	if err := m.Data.CheckHeldOut(m.TrainedOn, now); err != nil && withOwnSeeds {
+		return fmt.Errorf("%w.\nRestore its split, or name the nodes to score with --seeds", err)
+	}
+	return nil
 }
 
 // Close frees the data.
 func (m *Model) Close() { m.Data.Close() }
-
-// Names are the ids that the classified nodes had in their table, and the run's names of the classes.
-func (m *Model) Names() (naming.Names, error) {
-	s := m.Job.Settings()
-	names, err := naming.ReadNames(dataset.Folder(s.Path, s.DatasetSize), m.Data.TargetType())
-	if m.trainedOn != nil && m.trainedOn.KnowsClasses() {
-		names = names.WithClasses(m.trainedOn.ClassNames)
-	}
-	return names, err
-}

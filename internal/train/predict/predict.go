@@ -18,6 +18,8 @@ type Outputs struct {
 	// Table takes each node's Top best classes.
 	Table io.Writer
 	Top   int
+	// IsTerminal has control characters in the table written as escapes.
+	IsTerminal bool
 	// Format is CSV, also if empty, or JSONL.
 	Format string
 	// Logits and Embeddings are the paths of .npy files, or empty.
@@ -26,11 +28,7 @@ type Outputs struct {
 
 // Predict classifies the seeds on a job of one rank. It reads no labels.
 func (m *Model) Predict(ctx context.Context, seeds []int32, to Outputs) error {
-	names, err := m.Names()
-	if err != nil {
-		return err
-	}
-	table := newClassTable(to, names, m.Data.Task(), m.Job.Log)
+	table := newClassTable(to, m.Data.Names, m.Data.Task(), m.Job.Log)
 	logits, err := createRows("--logits", to.Logits, len(seeds), m.Data.Classes)
 	if err != nil {
 		return err
@@ -45,7 +43,7 @@ func (m *Model) Predict(ctx context.Context, seeds []int32, to Outputs) error {
 	err = m.eachPrediction(ctx, seeds, to.Embeddings != "", func(p replica.Prediction) error {
 		return cmp.Or(logits.add(p.Logits), embeddings.add(p.Embeddings), table.add(p.Seeds, p.Logits))
 	})
-	if err != nil {
+	if err := cmp.Or(m.Data.CheckUnchanged(), err); err != nil {
 		return err
 	}
 	return cmp.Or(logits.commit(), embeddings.commit())

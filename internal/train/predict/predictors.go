@@ -11,7 +11,7 @@ import (
 // GoesLayerByLayer tells whether every neighbour is wanted, and one device has the whole graph. Each row that the seeds
 // need is then computed once, which is never more than batches would compute. With times, each seed has rows of its own.
 func (m *Model) GoesLayerByLayer() bool {
-	return m.Job.Settings().IsExact() && m.Job.WorldSize() == 1 && !m.Data.IsDated
+	return m.Job.Settings().IsExact() && m.Data.AllowsLayerByLayer()
 }
 
 // Method is how predictors find a seed's neighbourhood.
@@ -27,6 +27,7 @@ const (
 )
 
 // WithPredictors runs work with a predictor for each of the machine's ranks, which may be asked for any of the seeds.
+// Layer by layer, only the first has one.
 func (m *Model) WithPredictors(ctx context.Context, seeds []int32, method Method, work func([]*replica.Predictor) error) error {
 	options := replica.Options{Job: m.Job, Data: m.Data, NoLabels: true, Independent: method == Independent}
 	layerByLayer := method == Cheapest && m.GoesLayerByLayer()
@@ -38,11 +39,15 @@ func (m *Model) WithPredictors(ctx context.Context, seeds []int32, method Method
 	}()
 	err := m.Job.EachRank(func(rank job.Rank, _ *undo.Stack) error {
 		i := rank.World.Rank()
+		if layerByLayer && i > 0 {
+			return nil
+		}
 		r, err := replica.Open(options, rank, m.State.Weights, &opened[i])
 		switch {
 		case err != nil:
 		case layerByLayer:
 			predictors[i], err = replica.NewExactPredictor(ctx, r, m.State.Weights, seeds, &opened[i])
+			err = job.StoppedOr(ctx, err)
 		default:
 			predictors[i] = replica.NewPredictor(r)
 		}

@@ -1,6 +1,7 @@
 package predict
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,18 +28,29 @@ func (m *Model) readSeeds(ctx context.Context, path string) (seeds []int32, err 
 	if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() && !info.IsDir() {
 		return m.readPipedSeeds(ctx, path)
 	}
-	names, err := m.Names()
-	switch {
-	case err != nil:
-	case names.AreIn(path):
-		seeds, err = names.ReadSeeds(ctx, path)
-	default:
+	if m.Data.Names.AreIn(path) {
+		seeds, err = m.Data.Names.ReadSeeds(ctx, path)
+	} else {
 		seeds, err = dataset.ReadSeeds(path, m.Data.TargetType())
 	}
 	if err == nil && len(seeds) == 0 {
 		err = fmt.Errorf("%s lists no node", path)
 	}
 	return seeds, err
+}
+
+// ReadSeedsToScore is ReadSeeds for labelled nodes, each of which counts once. The list may name training nodes on purpose.
+func (m *Model) ReadSeedsToScore(ctx context.Context, path string) ([]int32, error) {
+	seeds, err := m.ReadSeeds(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	seeds = dataset.Distinct(seeds, m.Data.TargetType())
+	trained, err := m.Data.TrainedAmong(seeds)
+	if len(trained) > 0 {
+		m.Job.Log.Warnf("the weights were trained on %d of the %d nodes of --seeds, so this is no validation or test score", len(trained), len(seeds))
+	}
+	return seeds, cmp.Or(err, m.Data.CheckLabels(ctx, seeds, m.Job.Settings().Threads))
 }
 
 // maxPipedBytes would hold every paper of IGBH-Full.

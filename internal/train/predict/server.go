@@ -10,6 +10,7 @@ import (
 
 	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/base/logging"
+	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/dataset/naming"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/replica"
@@ -28,10 +29,11 @@ type Server struct {
 	Names naming.Names
 	Task  task.Task
 
-	target  graph.NodeType
-	numbers map[string]int32
-	calls   chan func(*replica.Predictor)
-	stop    func()
+	target         graph.NodeType
+	checkUnchanged func() error
+	numbers        map[string]int32
+	calls          chan func(*replica.Predictor)
+	stop           func()
 	// ended is closed once the job is, with its error in failure.
 	ended   chan struct{}
 	failure error
@@ -76,11 +78,8 @@ func Serve(ctx context.Context, source Source, given settings.Values, log *loggi
 	return server, nil
 }
 
-func (s *Server) serve(ctx context.Context, m *Model, ready chan<- struct{}, stopped <-chan struct{}) (err error) {
-	s.Names, err = m.Names()
-	if err != nil {
-		return err
-	}
+func (s *Server) serve(ctx context.Context, m *Model, ready chan<- struct{}, stopped <-chan struct{}) error {
+	s.Names, s.checkUnchanged = m.Data.Names, m.Data.CheckUnchanged
 	s.Task, s.target, s.numbers = m.Data.Task(), m.Data.TargetType(), s.Names.Numbers()
 	var seeds []int32
 	if m.GoesLayerByLayer() {
@@ -108,10 +107,13 @@ func (s *Server) Ask(ctx context.Context, ids []string, withEmbeddings bool, vis
 	}
 	done := make(chan error, 1)
 	call := func(predictor *replica.Predictor) {
-		done <- predictor.Predict(ctx, seeds, withEmbeddings, func(p replica.Prediction) error {
-			visit(p)
-			return nil
+		err := mapfault.Try(func() error {
+			return predictor.Predict(ctx, seeds, withEmbeddings, func(p replica.Prediction) error {
+				visit(p)
+				return nil
+			})
 		})
+		done <- cmp.Or(s.checkUnchanged(), err)
 	}
 	select {
 	case s.calls <- call:

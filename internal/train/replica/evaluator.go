@@ -33,9 +33,12 @@ func (e *Evaluator) Measure(ctx context.Context, step int) (score, accuracy floa
 		accuracy, err = e.pass(ctx, step, nil)
 		return accuracy, accuracy, err
 	}
-	tally, err := e.Tally(ctx, step)
-	if err != nil {
-		return 0, 0, err
+	return measure(e.Fill(ctx, step, t.NewTally()))
+}
+
+func measure(tally *task.Tally, failure error) (score, accuracy float64, err error) {
+	if failure != nil {
+		return 0, 0, failure
 	}
 	scores := tally.Brief()
 	if scores.Accuracy != nil {
@@ -44,12 +47,8 @@ func (e *Evaluator) Measure(ctx context.Context, step int) (score, accuracy floa
 	return *scores.Score(), accuracy, nil
 }
 
-// Tally returns the same on every rank: that of all the seeds. It waits for each batch's outputs.
-func (e *Evaluator) Tally(ctx context.Context, step int) (*task.Tally, error) {
-	return e.Fill(ctx, step, e.replica.Task.NewTally())
-}
-
-// Fill is Tally for any empty tally. Each rank writes its records at their places among zeros, so an all-reduce joins them exactly.
+// Fill gives every rank the tally of all the seeds, and waits for each batch's outputs.
+// Each rank writes its records at their places among zeros, so an all-reduce joins them exactly.
 func (e *Evaluator) Fill(ctx context.Context, step int, tally *task.Tally) (*task.Tally, error) {
 	r, outputs, seeds := e.replica, e.replica.Task.Outputs(), len(e.stream.Seeds)
 	e.pinned.Reset()

@@ -3,36 +3,68 @@ package replica
 import (
 	"cmp"
 	"context"
+	"io"
 	"os"
 
 	"github.com/rgat/rgat/internal/base/undo"
 	"github.com/rgat/rgat/internal/model/layerwise"
+	"github.com/rgat/rgat/internal/train/task"
 )
 
-// NewExactPredictor computes the seeds' embeddings from every neighbour, for a replica that is the job's only one and has
-// these weights. The predictor answers for those seeds alone, until opened is run.
+// NewExactPredictor computes the seeds' embeddings from every neighbour, for a replica that has these weights and can read
+// the whole graph. The predictor answers for those seeds alone, until opened is run.
 func NewExactPredictor(ctx context.Context, r *Replica, weights []float32, seeds []int32, opened *undo.Stack) (*Predictor, error) {
+	p := NewPredictor(r)
+	return p, p.precompute(ctx, weights, seeds, r.Log, opened)
+}
+
+func (p *Predictor) precompute(ctx context.Context, weights []float32, seeds []int32, progress io.Writer, opened *undo.Stack) error {
+	r := p.replica
 	stored, err := r.Data.Features.Gatherer(r.Rank.Device, r.Queue)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer stored.Close()
 	var gatherers undo.Stack
 	defer gatherers.Run()
 	features, err := r.Data.WithDerived(stored, r.Settings, r.Rank.Device, r.Queue, &gatherers)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	p := NewPredictor(r)
 	p.exact, err = layerwise.Embed(ctx, layerwise.Options{
 		Model: r.Model, Weights: weights, Device: r.Rank.Device, Queue: r.Queue, Edges: r.Data.Graph.Edges, Gather: features.Gather,
-		ScratchDir: cmp.Or(r.Settings.SampleBufferDir, os.TempDir()), Progress: r.Log,
+		ScratchDir: cmp.Or(r.Settings.SampleBufferDir, os.TempDir()), Progress: progress,
 	}, seeds)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		opened.Add(p.exact.Close)
 	}
-	opened.Add(p.exact.Close)
-	return p, nil
+	return err
+}
+
+// MeasureExactly is Evaluator.Measure from every neighbour, for a replica as NewExactPredictor takes it.
+func (p *Predictor) MeasureExactly(ctx context.Context, seeds []int32) (score, accuracy float64, err error) {
+	r := p.replica
+	weights, err := r.Model.Download(r.Model.Weights)
+	if err != nil {
+		return 0, 0, err
+	}
+	var opened undo.Stack
+	defer opened.Run()
+	if err := p.precompute(ctx, weights, seeds, nil, &opened); err != nil {
+		return 0, 0, err
+	}
+	return measure(p.Fill(ctx, seeds, r.Task.NewTally()))
+}
+
+// Fill adds the answers for labelled seeds to a tally.
+func (p *Predictor) Fill(ctx context.Context, seeds []int32, tally *task.Tally) (*task.Tally, error) {
+	outputs := p.replica.Task.Outputs()
+	return tally, p.Predict(ctx, seeds, false, func(some Prediction) error {
+		for i, seed := range some.Seeds {
+			tally.Add(seed, some.Logits[i*outputs:][:outputs])
+		}
+		return nil
+	})
 }
 
 func (p *Predictor) precomputed(seeds []int32, take func(output) error) error {

@@ -27,9 +27,10 @@ type Replica struct {
 	Model    *model.Model
 	Feed     *Feed
 
-	reducer *reducer
-	totals  *totalsReader
-	arenas  []*device.Arena
+	firstOfMachine int
+	reducer        *reducer
+	totals         *totalsReader
+	arenas         []*device.Arena
 }
 
 // Each runs work on a replica for each of the machine's ranks, with the given weights.
@@ -46,6 +47,7 @@ func Each(o Options, weights []float32, work func(*Replica) error) error {
 // Open returns a replica that lasts until opened is run.
 func Open(o Options, rank job.Rank, weights []float32, opened *undo.Stack) (r *Replica, err error) {
 	r = &Replica{Rank: rank, Settings: o.Job.Settings(), Log: o.Job.Log, Data: o.Data, Task: o.Data.Task()}
+	r.firstOfMachine = o.Job.Ranks[0].World.Rank()
 	if r.Queue, err = NewQueue(rank, o.Job.Settings(), opened); err != nil {
 		return nil, err
 	}
@@ -81,6 +83,9 @@ func NewQueue(rank job.Rank, s settings.Settings, opened *undo.Stack) (device.Qu
 
 // IsFirst tells whether this is rank 0.
 func (r *Replica) IsFirst() bool { return r.Rank.World.Rank() == 0 }
+
+// IsFirstOfMachine tells whether this is the lowest rank of its machine.
+func (r *Replica) IsFirstOfMachine() bool { return r.Rank.World.Rank() == r.firstOfMachine }
 
 // arena returns one that lasts as long as the replica.
 func (r *Replica) arena(where device.Memory) *device.Arena {

@@ -3,7 +3,6 @@ package replica
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/rgat/rgat/internal/format/weights"
@@ -75,7 +74,7 @@ func initialWeights(layout *model.Layout, s settings.Settings, data *load.Data) 
 		_, biases := layout.Head(flat)
 		copy(biases, labelling.Priors(data.Train))
 	}
-	if s.SelfConnection && !slices.ContainsFunc(s.FanOut, func(count int) bool { return count != 0 }) {
+	if s.SelfConnection && s.IgnoresEdges() {
 		for _, tensor := range layout.Tensors {
 			if strings.HasPrefix(tensor.Name, "convs.") {
 				clear(flat[tensor.Offset:][:tensor.Len()])

@@ -62,7 +62,7 @@ func (d *display) start(e trainer.Started) {
 	d.job.Log.Infof("Loaded in %.1f s. The model has %s parameters; an epoch has %s.",
 		d.clock.seconds(), humanize.Comma(int64(e.Parameters)), english.Plural(e.StepsPerEpoch, "step", ""))
 	if e.SeedsDone == e.SeedsAtEnd {
-		d.job.Log.Warnf("the checkpoint is at step %d and epoch %.2f, so nothing is left to train; raise --epochs or --max_steps",
+		d.job.Log.Infof("The checkpoint is at step %d and epoch %.2f, so nothing is left to train; raise --epochs or --max_steps to go on.",
 			e.From.Step, e.Epoch)
 	}
 	d.bar = progress.New(d.job.Log, "training", e.SeedsAtEnd, "seeds")

@@ -16,6 +16,8 @@ import (
 	"github.com/rgat/rgat/internal/train/settings"
 )
 
+var shapeFlags = []string{"model", "hidden_channels", "num_layers", "num_heads", "fan_out", "self_connection", "neighbour_counts", "directed"}
+
 // Base chooses a run's recipe, and with --resume takes the settings of the run in its folder.
 func Base(given settings.Settings) (base settings.Base, err error) {
 	if given.Resume && rundir.HoldsRun(given.OutDir) {
@@ -27,8 +29,11 @@ func Base(given settings.Settings) (base settings.Base, err error) {
 			base = config.Base()
 		}
 	}
-	fromReference := rundir.FitToWeights(&base, cmp.Or(given.InitWeights, given.CkptPath))
+	notes, fromReference := rundir.FitToWeights(&base, cmp.Or(given.InitWeights, given.CkptPath))
 	base.Auto = !fromReference && !partition.IsBenchmark(given.Path, given.DatasetSize)
+	if notes != nil && (given.Auto || base.Auto && !given.IsGiven("auto")) { // given weights leave no choice of model
+		base.Stored = settings.Overlay(notes.Settings.Only(shapeFlags...), base.Stored)
+	}
 	return base, nil
 }
 
@@ -55,8 +60,7 @@ func SplitIfMissing(ctx context.Context, j *job.Job) error {
 	if !dataset.LacksSeeds(options) { // another process was first
 		return nil
 	}
-	split := dataset.Split{RandomSeed: 42, ValidationFraction: 0.2, TestFraction: 0.15, MostHeldOut: 100_000}
-	train, validation, err := dataset.SplitSeeds(ctx, options, split)
+	train, validation, err := dataset.SplitSeeds(ctx, options, dataset.OwnShares.Split())
 	if err == nil {
 		j.Log.Infof("--auto: the data set lacked seeds; wrote %d for training and %d for validation, as split-seeds does", train, validation)
 	}

@@ -20,6 +20,7 @@ type recorder struct {
 	folder  *rundir.Folder
 	clock   clock
 	summary summary
+	timer   checkpointTimer
 }
 
 // clock measures the timed region.
@@ -56,7 +57,7 @@ func (r *recorder) startClock() {
 }
 
 // begin makes the run's files, and returns the outputs for its trainer. The settings have what the data has decided.
-func (r *recorder) begin(s settings.Settings, at rundir.Progress, data *rundir.DataInfo, encoderFolders []string) ([]trainer.Listener, error) {
+func (r *recorder) begin(s settings.Settings, at rundir.Progress, data *rundir.DataInfo) ([]trainer.Listener, error) {
 	r.clock.earlier = at.Seconds
 	config, err := rundir.EncodeConfig(s, len(r.job.GPUs()) > 0, r.job.WorldSize())
 	if err != nil {
@@ -72,7 +73,10 @@ func (r *recorder) begin(s settings.Settings, at rundir.Progress, data *rundir.D
 	if err := r.folder.Begin(config, at); err != nil {
 		return nil, err
 	}
-	if err := r.folder.WriteData(data, encoderFolders...); err != nil {
+	if err := r.folder.WriteData(s, data); err != nil {
+		return nil, err
+	}
+	if err := removeEvents(r.folder.Dir); err != nil {
 		return nil, err
 	}
 	outputs := []trainer.Listener{&r.summary, &display{job: r.job, clock: &r.clock}, r}
@@ -109,8 +113,12 @@ func metricOf(event trainer.Event, c *clock) (metric rundir.Metric, isMetric boo
 	}
 }
 
+// IsDue is for trainer.Store.
+func (r *recorder) IsDue() bool { return r.timer.isDue(time.Now()) }
+
 // Save makes the recorder a trainer.Store.
 func (r *recorder) Save(c *rundir.Checkpoint) (string, error) {
+	defer func() { r.timer.saved(time.Now()) }()
 	c.Seconds = r.clock.overAllRuns()
 	return r.folder.SaveCheckpoint(c, r.job.Settings().KeepCheckpoints)
 }

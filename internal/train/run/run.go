@@ -2,6 +2,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -34,13 +35,14 @@ type run struct {
 	// earlier describes the data of the run whose weights this one starts from, or is nil.
 	earlier *rundir.DataInfo
 	state   *replica.State
-	// testSeeds are those of a run with --auto, if it has any.
-	testSeeds []int32
-	opened    undo.Stack
+	// final has the weights that the run leaves, once it has ended.
+	final  *replica.State
+	opened undo.Stack
 
 	// Only the first machine has these.
 	series   *Series
 	origin   replica.Origin
+	info     *rundir.DataInfo
 	recorder *recorder
 	outputs  []trainer.Listener
 	result   *rundir.Result
@@ -52,6 +54,9 @@ func Train(ctx context.Context, j *job.Job, series *Series) (*rundir.Result, err
 }
 
 func train(ctx context.Context, j *job.Job, series *Series, m *monitor.Monitor) (*rundir.Result, error) {
+	if err := load.RefreshDigests(ctx, j); err != nil {
+		return nil, err
+	}
 	j, err := complete(ctx, j)
 	if err != nil {
 		return nil, err
@@ -83,6 +88,13 @@ func train(ctx context.Context, j *job.Job, series *Series, m *monitor.Monitor) 
 	err = replica.Each(replica.Options{Job: j, Data: r.data}, r.state.Weights, func(own *replica.Replica) error {
 		return r.trainRank(ctx, own)
 	})
+	var scores finalTallies
+	if err == nil {
+		scores, err = r.score(ctx)
+	}
+	if r.final != nil && j.IsFirst() {
+		err = cmp.Or(r.finish(scores), err)
+	}
 	if err == nil && !j.IsFirst() {
 		j.Log.Info("The run has ended; node 0 has its results.")
 	}
@@ -127,49 +139,49 @@ func (r *run) startClock(ctx context.Context) error {
 	return r.job.Agree(ctx, "to start the clock")
 }
 
+// trainRank leaves the final weights with each machine's first rank. Rank 0 writes them, even if the run was stopped.
 func (r *run) trainRank(ctx context.Context, own *replica.Replica) error {
-	if !own.IsFirst() {
-		t, err := trainer.New(own, r.state, nil)
-		if err != nil {
-			return err
-		}
-		t.ReportTo(r.monitor)
-		if err := t.Run(ctx); err != nil {
-			return err
-		}
-		_, err = r.score(ctx, t)
-		return err
+	var store trainer.Store
+	var outputs []trainer.Listener
+	if own.IsFirst() {
+		store, outputs = r.recorder, append(r.outputs, exporter{r.monitor.Metrics})
 	}
-	t, err := trainer.New(own, r.state, r.recorder, append(r.outputs, exporter{r.monitor.Metrics})...)
+	t, err := trainer.New(own, r.state, store, outputs...)
 	if err != nil {
 		return err
 	}
 	t.ReportTo(r.monitor)
 	ended := t.Run(ctx)
-	if ended != nil && !errors.Is(ended, job.ErrStopped) {
+	if ended != nil && !errors.Is(ended, job.ErrStopped) || !own.IsFirstOfMachine() {
 		return ended
 	}
-	weights, step, err := t.Weights()
-	if err != nil {
+	final, err := t.Final()
+	if err := cmp.Or(r.data.CheckUnchanged(), err); err != nil {
 		return err
 	}
-	var final finalTallies
-	if ended == nil {
-		final, ended = r.score(ctx, t) // the weights are written even if this fails
-	}
-	if ended == nil && own.Settings.Auto { // they are calibrated now
-		if weights, step, err = t.Weights(); err != nil {
+	if own.IsFirst() {
+		if err := r.recorder.folder.WriteWeights(own.Model.Named(final.Weights), final.Step); err != nil {
 			return err
 		}
 	}
+	r.final = final
+	// A run that is made longer then goes on from its end, not from a step that timing chose.
+	if own.IsFirst() && ended == nil && !r.recorder.timer.due.IsZero() && rundir.CheckpointsOf(r.recorder.folder.Dir).Exist() {
+		return t.Save()
+	}
+	return ended
+}
+
+// finish writes the result, on the first machine.
+func (r *run) finish(scores finalTallies) error {
 	result := &r.recorder.summary.Result
-	r.addScores(result, final)
-	if err := r.recorder.folder.Finish(weights, step, result); err != nil {
+	r.addScores(result, scores)
+	if err := r.recorder.folder.Finish(result); err != nil {
 		return err
 	}
 	r.result = result
-	if s := own.Settings; result.Status == rundir.Missed && *result.Target == settings.BenchmarkAccuracy && s.DatasetSize != "full" && s.MaxSteps <= 0 {
+	if s := r.job.Settings(); result.Status == rundir.Missed && *result.Target == settings.BenchmarkAccuracy && s.DatasetSize != "full" && s.MaxSteps <= 0 {
 		r.job.Log.Infof("The target of %v belongs to IGBH-Full; smaller graphs may level off below it. --validation_acc sets another.", *result.Target)
 	}
-	return ended
+	return nil
 }

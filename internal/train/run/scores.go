@@ -6,26 +6,46 @@ import (
 	"slices"
 
 	"github.com/rgat/rgat/internal/dataset"
+	"github.com/rgat/rgat/internal/model"
 	"github.com/rgat/rgat/internal/train/job"
+	"github.com/rgat/rgat/internal/train/predict"
 	"github.com/rgat/rgat/internal/train/rundir"
 	"github.com/rgat/rgat/internal/train/task"
-	"github.com/rgat/rgat/internal/train/trainer"
 )
 
 // finalTallies have the answers of the weights that a run leaves. Either may be nil.
 type finalTallies struct{ Validation, Test *task.Tally }
 
-// score calibrates, with --auto, and measures the weights that a finished run leaves, outside the timed region. Every rank calls it.
-// A signal only cuts it short, as the run itself is whole.
-func (r *run) score(ctx context.Context, t *trainer.Trainer) (final finalTallies, err error) {
-	if r.job.Settings().Auto {
-		err = t.Calibrate(ctx)
+// mostExactSize is the largest graph, in nodes and edges, that is scored exactly where it cannot go layer by layer.
+// One batch may then hold all of it.
+const mostExactSize = 1 << 24
+
+// score calibrates, with --auto, the weights that a finished run leaves, and measures them as evaluate would.
+// Every machine calls it, outside the timed region. A signal only cuts it short, as the run itself is whole.
+func (r *run) score(ctx context.Context) (final finalTallies, err error) {
+	type plan struct{ Scores, Exactly bool }
+	s := r.job.Settings()
+	wanted, err := job.FromFirstMachine(context.WithoutCancel(ctx), r.job, func() (plan, error) {
+		return plan{r.isWorthScoring(), r.data.AllowsLayerByLayer() || r.data.Size() <= mostExactSize}, nil
+	})
+	switch {
+	case err != nil || !wanted.Scores:
+		return final, err
+	case !s.Auto || r.data.IsDated: // with times, a seed's most recent neighbours are taken, and nothing is drawn
+	case wanted.Exactly:
+		s.Architecture = s.Exact()
+	default:
+		r.job.Log.Info("The scores are sampled, as the graph is large and spread; evaluate on one node gives the exact ones.")
 	}
-	if err == nil && r.isWorthScoring(t) {
-		final.Validation, err = t.Tally(ctx, nil)
+	m := &predict.Model{Job: r.job.With(s), Data: r.data, State: r.final}
+	if s.Auto {
+		err = r.calibrate(ctx, m)
 	}
-	if err == nil && r.testSeeds != nil {
-		final.Test, err = t.Tally(ctx, r.testSeeds)
+	if err == nil {
+		final.Validation, err = m.Tally(ctx, r.data.Validation)
+	}
+	if err == nil && s.Auto && len(r.data.Test) > 0 {
+		final.Test, err = m.Tally(ctx, r.data.Test)
 	}
 	if errors.Is(err, job.ErrStopped) {
 		return final, nil
@@ -33,17 +53,36 @@ func (r *run) score(ctx context.Context, t *trainer.Trainer) (final finalTallies
 	return final, err
 }
 
+// calibrate changes the head of the final weights so that their probabilities fit the validation seeds, and writes them again.
+func (r *run) calibrate(ctx context.Context, m *predict.Model) error {
+	t := r.data.Task()
+	if t.Kind() == task.Regression {
+		return nil
+	}
+	raw, err := m.Fill(ctx, task.EvenlySpread(r.data.Validation, task.CalibrationSeeds(t)), func() *task.Tally { return task.NewRawTally(t) })
+	if err != nil {
+		return err
+	}
+	layout := model.NewLayout(r.data.ModelConfig(r.job.Settings()))
+	t.Calibrate(raw.Seeds, raw.Records).Apply(layout.Head(r.final.Weights))
+	if !r.job.IsFirst() {
+		return nil
+	}
+	return r.recorder.folder.WriteWeights(layout.Named(r.final.Weights), r.final.Step)
+}
+
 // isWorthScoring spares a model of many classes, such as the benchmark's, a further pass, unless its
 // accuracy is exactly what one answer for all seeds would give.
-func (r *run) isWorthScoring(t *trainer.Trainer) bool {
-	accuracy, isEvaluated := t.Accuracy()
+func (r *run) isWorthScoring() bool {
+	s, result := r.job.Settings(), &r.recorder.summary.Result
 	switch {
-	case r.job.Settings().Auto:
+	case s.Auto:
 		return true
-	case !isEvaluated || t.IsCutShort():
+	case result.ValScore == nil || s.MaxSteps > 0 && result.Steps >= s.MaxSteps:
 		return false
 	default:
-		return r.data.Labels.Kind != dataset.OneClass || r.data.Classes <= task.MaxConfusionClasses || accuracy > 0 && slices.Contains(r.data.ValidationShares(), accuracy)
+		return r.data.Labels.Kind != dataset.OneClass || r.data.Classes <= task.MaxConfusionClasses ||
+			*result.ValScore > 0 && slices.Contains(r.data.ValidationShares(), *result.ValScore)
 	}
 }
 
@@ -55,13 +94,16 @@ func (r *run) addScores(result *rundir.Result, final finalTallies) {
 		result.LargestClassShare = slices.Max(shares)
 		if result.ValAccuracy != nil {
 			r.job.Log.Infof("The largest class, %.60q, has %.4f of the validation seeds.",
-				r.data.ClassNames()(slices.Index(shares, result.LargestClassShare)), result.LargestClassShare)
+				r.data.Names.Class(slices.Index(shares, result.LargestClassShare)), result.LargestClassShare)
 		}
+	}
+	if s := r.job.Settings(); s.Auto && !s.KeepBest { // the last evaluation of a stopped run was of other weights
+		result.ValScore, result.ValAccuracy = nil, nil
 	}
 	if final.Validation != nil {
 		scores := final.Validation.Scores()
 		result.Validation, result.OneClassPredicted = scores, scores.OneClassPredicted
-		if r.job.Settings().Auto { // the calibration may have changed them
+		if r.job.Settings().Auto { // the evaluations on the way were not calibrated, and may have been sampled
 			result.ValScore, result.ValAccuracy = scores.Score(), scores.Accuracy
 		}
 		if warning := scores.Warning(); warning != "" {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/load"
 	"github.com/rgat/rgat/internal/train/replica"
@@ -34,7 +34,7 @@ func (r *run) prepare() (from startingPoint, err error) {
 	if r.origin, err = replica.ReadOrigin(r.job); err != nil || r.origin.Checkpoint == nil {
 		return from, err
 	}
-	data, err := rundir.DataOfWeights(r.origin.Path)
+	data, err := r.origin.Data(r.origin.Path)
 	return startingPoint{HasWeights: true, Data: data, OnlyWeights: r.origin.Mean == nil}, err
 }
 
@@ -43,8 +43,21 @@ func (r *run) load(ctx context.Context, from startingPoint) (err error) {
 	if err := r.openData(ctx, from); err != nil {
 		return err
 	}
-	if r.job.Settings().Auto {
-		if r.testSeeds, err = r.data.TestSeeds(ctx); err != nil {
+	if err := r.data.HoldOut(ctx, from.Data); err != nil {
+		return err
+	}
+	if len(r.data.Validation) == 0 {
+		_, err := r.data.Split(ctx, "val")
+		return err
+	}
+	if r.job.Settings().Auto && len(r.data.Test) > 0 {
+		if err := r.data.CheckLabels(ctx, r.data.Test, r.job.Settings().Threads); err != nil {
+			return err
+		}
+	}
+	if r.job.IsFirst() {
+		r.info = r.data.Describe(r.earlier)
+		if r.info.Trained, err = r.data.TrainedAfterRun(); err != nil {
 			return err
 		}
 	}
@@ -53,13 +66,36 @@ func (r *run) load(ctx context.Context, from startingPoint) (err error) {
 			return err
 		}
 	}
-	firstState := func() (*replica.State, error) { return replica.StateFrom(r.origin, r.job.Settings(), r.data) }
 	if from.HasWeights {
-		r.state, err = job.FromFirstMachine(ctx, r.job, firstState)
+		r.state, err = job.FromFirstMachine(ctx, r.job, r.stateFromWeights)
 	} else {
-		r.state, err = firstState() // drawing new weights is quicker than sending them
+		r.state, err = replica.StateFrom(r.origin, r.job.Settings(), r.data) // drawing new weights is quicker than sending them
 	}
 	return err
+}
+
+// stateFromWeights drops the evaluations that a checkpoint made on other data, as they say nothing about this.
+func (r *run) stateFromWeights() (*replica.State, error) {
+	s := r.job.Settings()
+	state, err := replica.StateFrom(r.origin, s, r.data)
+	if err != nil || r.earlier == nil {
+		return state, err
+	}
+	if err := r.data.CheckHeldOut(r.earlier, r.info); err != nil {
+		r.job.Log.Warn(err)
+	}
+	changes := strings.Join(r.earlier.ContentChanges(r.info), "; ")
+	if changes == "" || state.Step == 0 {
+		return state, nil
+	}
+	if stored, config := storedSpec(r.recorder.folder.Dir, s); config != nil && r.origin.Path != s.CkptPath && !s.Length.Exceeds(stored.Length) {
+		return nil, fmt.Errorf("--resume cannot finish the run in %s, as its data has changed: %s.\n"+
+			"Restore the data, train anew in another --out_dir, or raise --epochs to train these weights further on the new data", s.OutDir, changes)
+	}
+	r.job.Log.Infof("The data differs from that of the run in %s, so its evaluations no longer count: %s.", r.earlier.Source, changes)
+	state.Progress = rundir.Progress{Step: state.Step, AdamSteps: state.AdamSteps, Epochs: state.Epochs, Seconds: state.Seconds}
+	state.Best = nil
+	return state, nil
 }
 
 func (r *run) openData(ctx context.Context, from startingPoint) (err error) {
@@ -67,7 +103,7 @@ func (r *run) openData(ctx context.Context, from startingPoint) (err error) {
 	options := load.LikeOptions{Data: r.job.DatasetOptions(), ChecksSeeds: true, IsNewRun: from.OnlyWeights}
 	r.data, err = load.OpenLike(ctx, r.job, options, r.earlier)
 	if from.OnlyWeights && errors.Is(err, load.ErrMismatch) {
-		r.job.Log.Warnf("%v\n--init_weights takes its columns and classes by position.", err)
+		r.job.Log.Infof("This is another graph, so --init_weights takes its columns and classes by position: %v", err)
 		r.earlier = nil
 		r.data, err = load.Open(ctx, r.job, options.Data)
 	}
@@ -79,14 +115,12 @@ func (r *run) openData(ctx context.Context, from startingPoint) (err error) {
 
 // begin makes the run's files on the first machine, unless its folder holds the finished run already.
 func (r *run) begin() (hasFinished bool, err error) {
-	info, err := r.data.Describe(r.earlier)
-	if err == nil && r.series != nil {
-		err = r.series.Accept(info)
+	s, info := r.job.Settings(), r.info
+	if r.series != nil {
+		if err := r.series.Accept(info); err != nil {
+			return false, err
+		}
 	}
-	if err != nil {
-		return false, err
-	}
-	s := r.job.Settings()
 	s.NumClasses, s.TargetType, s.FeatureDType = info.Classes, info.Target, info.Precision()
 	if r.result = r.finishedResult(s, info); r.result != nil {
 		limit := "--epochs or --max_steps"
@@ -96,31 +130,31 @@ func (r *run) begin() (hasFinished bool, err error) {
 		r.job.Log.Infof("The run in %s has finished, so nothing is left to train, and it stays as it is; raise %s to go on.", s.OutDir, limit)
 		return true, nil
 	}
-	r.announceStart(s, info)
-	encoderFolders := []string{dataset.Folder(s.Path, s.DatasetSize)}
-	if r.earlier != nil { // the model keeps the order of columns that it began with
-		encoderFolders = slices.Insert(encoderFolders, 0, r.earlier.Folder)
+	r.announceStart(s)
+	var at rundir.Progress
+	if r.origin.Checkpoint != nil {
+		at = r.origin.Progress
 	}
-	if r.outputs, err = r.recorder.begin(s, r.state.Progress, info, encoderFolders); err != nil || r.benchmark == nil {
-		return false, err
+	if r.outputs, err = r.recorder.begin(s, at, info); err == nil && r.benchmark != nil {
+		r.outputs = slices.Insert(r.outputs, 1, trainer.Listener(r.benchmark.log))
+		err = r.benchmark.begin(s, r.data, r.recorder)
 	}
-	r.outputs = slices.Insert(r.outputs, 1, trainer.Listener(r.benchmark.log))
-	return false, r.benchmark.begin(s, r.data, r.recorder)
+	if s.CkptSteps == 0 && r.series == nil && r.recorder.summary.Division != "closed" {
+		r.recorder.timer.start(time.Now())
+	}
+	return false, err
 }
 
 // announceStart says where a run goes on from, and what has changed since.
-func (r *run) announceStart(s settings.Settings, info *rundir.DataInfo) {
+func (r *run) announceStart(s settings.Settings) {
 	log, folder := r.job.Log, r.recorder.folder
 	if r.state.Step == 0 {
 		if folder.HeldRun {
-			log.Warnf("%s holds a run but no checkpoint, so that run starts again; --ckpt_steps writes them", folder.Dir)
+			log.Infof("%s holds a run but no checkpoint, so that run starts again.", folder.Dir)
 		}
 		return
 	}
 	log.Infof("Going on from step %d, in %s.", r.state.Step, r.origin.Path)
-	if r.earlier != nil {
-		r.data.WarnOfChanges(r.earlier, info)
-	}
 	stored, config := storedSpec(folder.Dir, s)
 	var changes []string
 	for _, d := range settings.Compare(stored, s.Storable().Spec) {

@@ -21,17 +21,20 @@ type tensorboard struct {
 	clock *clock
 }
 
-// openTensorboard replaces a resumed run's events with those of the metrics that were kept, so that each step is there once.
+// removeEvents deletes those of the run so far, which metrics.jsonl can give again.
+func removeEvents(runFolder string) (err error) {
+	earlier, _ := fs.Glob(os.DirFS(runFolder), tensorboardFolder+"/"+tfevents.Prefix+"*"+tensorboardSuffix) // the pattern is valid
+	for _, name := range earlier {
+		err = errors.Join(err, os.Remove(filepath.Join(runFolder, name)))
+	}
+	return err
+}
+
+// openTensorboard begins a resumed run's events with the metrics that were kept, so that each step is there once.
 func openTensorboard(runFolder string, c *clock) (*tensorboard, error) {
 	dir := filepath.Join(runFolder, tensorboardFolder)
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
-	}
-	earlier, _ := fs.Glob(os.DirFS(dir), tfevents.Prefix+"*"+tensorboardSuffix) // the pattern is valid
-	for _, name := range earlier {
-		if err := os.Remove(filepath.Join(dir, name)); err != nil {
-			return nil, err
-		}
 	}
 	kept, err := rundir.ReadMetrics(runFolder)
 	if err != nil {

@@ -52,6 +52,8 @@ type Checkpoint struct {
 	Weights, Mean, Variance map[string]weights.Tensor
 	// Best has the weights of BestStep, or is empty.
 	Best map[string]weights.Tensor
+	// Notes is nil in the files of other programs and earlier releases.
+	Notes *Notes
 }
 
 // WriteCheckpoint saves a checkpoint atomically.
@@ -73,12 +75,10 @@ func WriteCheckpoint(path string, c *Checkpoint) error {
 	for name, tensor := range tensors {
 		metadata[checksumPrefix+name] = checksum(hostmem.As[byte](tensor.Values))
 	}
+	if err := c.Notes.addTo(metadata); err != nil {
+		return err
+	}
 	return weights.Write(path, tensors, metadata)
-}
-
-// WriteWeights saves plain weights, as PyTorch loads them, with the step that gave them.
-func WriteWeights(path string, tensors map[string]weights.Tensor, step int) error {
-	return weights.Write(path, tensors, map[string]string{"format": "pt", stepKey: strconv.Itoa(step)})
 }
 
 func checksum(data []byte) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE(data)) }
@@ -92,7 +92,7 @@ func ReadCheckpoint(path string) (*Checkpoint, error) {
 	return c, upgrade(c)
 }
 
-func readCheckpoint(path string) (*Checkpoint, error) {
+func readCheckpoint(path string) (c *Checkpoint, err error) {
 	file, err := weights.Read(path)
 	switch {
 	case err != nil:
@@ -101,9 +101,13 @@ func readCheckpoint(path string) (*Checkpoint, error) {
 		return fromReference(file), nil
 	case file.Metadata[versionKey] == "" && file.Metadata[progressKey] == "":
 		step, _ := strconv.ParseUint(file.Metadata[stepKey], 10, 31) // others' weights have none
-		return &Checkpoint{Progress: Progress{Step: int(step)}, Weights: file.Tensors}, nil
+		c = &Checkpoint{Progress: Progress{Step: int(step)}, Weights: file.Tensors}
+	default:
+		c, err = fromOurs(file)
 	}
-	c, err := fromOurs(file)
+	if err == nil {
+		c.Notes, err = readNotes(file.Metadata)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -155,11 +159,15 @@ func newCheckpoint() *Checkpoint {
 }
 
 // FitToWeights adds what a file in the form of MLPerf Inference's RGAT.pt dictates: the model's shape, and that benchmark's graph.
-// It reports whether one of the reference's programs wrote the file. One that cannot be read is left for its reader to report.
-func FitToWeights(base *settings.Base, path string) (fromReference bool) {
+// It returns the file's notes, or nil, and whether one of the reference's programs wrote it.
+// One that cannot be read is left for its reader to report.
+func FitToWeights(base *settings.Base, path string) (notes *Notes, fromReference bool) {
 	file, err := weights.Read(path)
 	if err != nil {
-		return false
+		return nil, false
+	}
+	if notes, _ := readNotes(file.Metadata); notes != nil {
+		return notes, false
 	}
 	shape, isInference := weights.InferenceShape(file.Tensors)
 	if isInference {
@@ -171,5 +179,5 @@ func FitToWeights(base *settings.Base, path string) (fromReference bool) {
 			"num_layers": strconv.Itoa(shape.Layers), "hidden_channels": strconv.Itoa(shape.Hidden), "num_heads": strconv.Itoa(shape.Heads),
 		}
 	}
-	return isInference || file.Training != nil
+	return nil, isInference || file.Training != nil
 }

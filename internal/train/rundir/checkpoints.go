@@ -38,6 +38,12 @@ func (f Checkpoints) steps() (steps []int, err error) {
 	return steps, nil
 }
 
+// Exist tells whether there is any.
+func (f Checkpoints) Exist() bool {
+	steps, _ := f.steps()
+	return len(steps) > 0
+}
+
 // Save writes a checkpoint, and only then removes the earlier ones beyond keep.
 func (f Checkpoints) Save(c *Checkpoint, keep int) (path string, err error) {
 	if err := WriteCheckpoint(f.path(c.Step), c); err != nil {

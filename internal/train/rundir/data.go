@@ -6,8 +6,12 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/rgat/rgat/internal/base/atomicfile"
 	"github.com/rgat/rgat/internal/base/dtype"
+	"github.com/rgat/rgat/internal/dataset"
+	"github.com/rgat/rgat/internal/dataset/naming"
 	"github.com/rgat/rgat/internal/format/manifest"
 	"github.com/rgat/rgat/internal/train/task"
 )
@@ -30,14 +34,23 @@ type DataInfo struct {
 	ClassNames []string    `json:"class_names,omitempty"`
 	Train      Fingerprint `json:"train_seeds"`
 	Validation Fingerprint `json:"val_seeds"`
+	// Trained has the nodes that the weights have learnt from, in this run and those that it started from.
+	// It is nil in the files of earlier releases, and for the largest of the benchmark's graphs.
+	Trained []naming.NodeSet `json:"trained_nodes,omitempty"`
+	Digests dataset.Digests  `json:"digests,omitempty"`
 
-	// Folder is that of the run that this was read from.
-	Folder string `json:"-"`
+	// Encoders is the content of naming.EncodersFile, or nil.
+	Encoders []byte `json:"-"`
+	// Source is the run's folder or the file of weights that this was read from, and Dataset that run's --dataset_size, if known.
+	Source, Dataset string `json:"-"`
+	// RunIsIncomplete says that the weights lie in a run whose DataFile is gone.
+	RunIsIncomplete bool `json:"-"`
 }
 
 // NodeType describes one type's features.
 type NodeType struct {
 	Name      string `json:"name"`
+	Count     int    `json:"count,omitempty"`
 	Width     int    `json:"width"`
 	Precision string `json:"feature_dtype"`
 	// Columns is nil unless the features came from a table.
@@ -60,14 +73,24 @@ func (s *DataInfo) Precision() string {
 	return widest.String()
 }
 
-// Changes lists how data that fits the weights still differs from what they were trained on.
-func (s *DataInfo) Changes(now *DataInfo) (changes []string) {
-	if now.Train.Count > 0 && !s.Train.equals(now.Train) {
+// ContentChanges lists how data that fits the weights differs from what they were trained on.
+func (s *DataInfo) ContentChanges(now *DataInfo) (changes []string) {
+	if files := s.Digests.Changed(now.Digests); len(files) > 0 {
+		const shown = 3
+		changes = append(changes, "the content of "+strings.Join(files[:min(shown, len(files))], ", ")+" has changed")
+	}
+	if now.Train.Count > 0 && !s.Train.Equals(now.Train) {
 		changes = append(changes, "the training seeds or their labels are others")
 	}
-	if now.Validation.Count > 0 && !s.Validation.equals(now.Validation) {
-		changes = append(changes, "the validation seeds or their labels are others, and may be nodes that the run has learnt from")
+	if now.Validation.Count > 0 && !s.Validation.Equals(now.Validation) {
+		changes = append(changes, "the validation seeds or their labels are others")
 	}
+	return changes
+}
+
+// Changes adds to ContentChanges the settings by which the same data is read in another way.
+func (s *DataInfo) Changes(now *DataInfo) []string {
+	changes := s.ContentChanges(now)
 	if s.AddReverse != now.AddReverse {
 		changes = append(changes, fmt.Sprintf("--add_reverse was %t and is %t", s.AddReverse, now.AddReverse))
 	}
@@ -98,18 +121,11 @@ func ReadData(folder string) (*DataInfo, error) {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w; without that file, the data is taken on trust", err)
+		return nil, fmt.Errorf("%w; restore that file, or remove it", err)
 	}
-	stored.Details.Folder = folder
-	return &stored.Details, nil
-}
-
-// DataOfWeights returns that of the run that a model.safetensors or a checkpoint lies in, or nil.
-func DataOfWeights(path string) (*DataInfo, error) {
-	if dir := OfWeights(path); dir != "" {
-		return ReadData(dir)
-	}
-	return nil, nil
+	stored.Details.Source = folder
+	stored.Details.Encoders, err = atomicfile.ReadSmall(filepath.Join(folder, naming.EncodersFile), maxNotesBytes)
+	return &stored.Details, unlessMissing(err)
 }
 
 // Fingerprint stands for a set of seeds with their labels, in any order.
@@ -120,7 +136,8 @@ type Fingerprint struct {
 	ByID string `json:"by_id,omitempty"`
 }
 
-func (f Fingerprint) equals(other Fingerprint) bool {
+// Equals goes by id if both have ids.
+func (f Fingerprint) Equals(other Fingerprint) bool {
 	if f.ByID != "" && other.ByID != "" {
 		return f.ByID == other.ByID
 	}

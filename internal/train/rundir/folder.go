@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/rgat/rgat/internal/base/atomicfile"
@@ -39,6 +40,7 @@ type Folder struct {
 	// HeldRun says that there was a run in the folder already.
 	HeldRun bool
 
+	notes        *Notes
 	made         bool
 	lock         io.Closer
 	log, metrics appendFile
@@ -185,15 +187,14 @@ func (f *Folder) Begin(config []byte, at Progress) (err error) {
 	return err
 }
 
-// WriteData saves the description of the data, and copies the encoders from the first of the folders that has any.
-func (f *Folder) WriteData(data *DataInfo, encoderFolders ...string) error {
+// WriteData saves the description of the data with its encoders. From then on, each file of weights notes both.
+func (f *Folder) WriteData(s settings.Settings, data *DataInfo) error {
+	f.notes = newNotes(s, data)
 	if err := data.Write(f.Dir); err != nil {
 		return err
 	}
-	for _, folder := range encoderFolders {
-		if encoders := filepath.Join(folder, naming.EncodersFile); atomicfile.Exists(encoders) {
-			return atomicfile.Copy(f.path(naming.EncodersFile), encoders)
-		}
+	if data.Encoders != nil {
+		return atomicfile.WriteFile(f.path(naming.EncodersFile), data.Encoders)
 	}
 	return unlessMissing(os.Remove(f.path(naming.EncodersFile)))
 }
@@ -217,25 +218,27 @@ func (f *Folder) SaveCheckpoint(c *Checkpoint, keep int) (path string, err error
 	if err := f.sync(); err != nil {
 		return "", err
 	}
+	c.Notes = f.notes
 	if path, err = CheckpointsOf(f.Dir).Save(c, keep); err != nil {
 		return "", fmt.Errorf("writing a checkpoint: %w", err)
 	}
 	return path, nil
 }
 
-// Finish writes the weights, and last of all the result.
-func (f *Folder) Finish(named map[string]weights.Tensor, step int, result *Result) error {
-	if err := f.sync(); err != nil {
+// WriteWeights saves the run's final weights, as PyTorch loads them, with the step that gave them.
+func (f *Folder) WriteWeights(named map[string]weights.Tensor, step int) error {
+	metadata := map[string]string{"format": "pt", stepKey: strconv.Itoa(step)}
+	if err := errors.Join(f.sync(), f.notes.forFinalWeights().addTo(metadata)); err != nil {
 		return err
 	}
-	if err := WriteWeights(f.path(WeightsFile), named, step); err != nil {
+	if err := weights.Write(f.path(WeightsFile), named, metadata); err != nil {
 		return err
 	}
-	if err := unlessMissing(os.Remove(f.path(earlierWeightsFile))); err != nil {
-		return err
-	}
-	return result.write(f.Dir)
+	return unlessMissing(os.Remove(f.path(earlierWeightsFile)))
 }
+
+// Finish writes the result, which comes last of all.
+func (f *Folder) Finish(result *Result) error { return result.write(f.Dir) }
 
 // Close lets other runs use the folder.
 func (f *Folder) Close() {

@@ -53,6 +53,7 @@ func upgradeConfig(c *Config) error {
 	if values["auto"] == "true" {                    // which did not choose these
 		values["metric"], values["neighbour_counts"], values["learning_rate_decay"] = "accuracy", "false", "0"
 	}
+	values["directed"] = "false"
 	if values["feature_dtype"] == "" {
 		delete(values, "feature_dtype") // the first release did not note the one that it chose
 	}

@@ -27,6 +27,16 @@ func (s Settings) WithChoices(candidate Spec) (Settings, error) {
 	return s, err
 }
 
+// LeavesChoices tells whether anything is left for --auto to choose. A resumed run has made them all.
+func (s Settings) LeavesChoices() bool {
+	for field := range Fields(s.Spec) {
+		if field.is(roleAuto) && !s.IsGiven(field.Name) && (field.Name != "train_batch_size" || s.GlobalBatchSize == 0) {
+			return true
+		}
+	}
+	return false
+}
+
 // fitToGiven adjusts the choices that depend on a given one.
 func (s *Settings) fitToGiven() {
 	givesFanOut := s.IsGiven("fan_out") && len(s.FanOut) > 0

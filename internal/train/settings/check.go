@@ -63,6 +63,8 @@ func (s *Settings) checkTogether(onGPU bool) error {
 		return errors.New("--feature_memory gpu contradicts --cpu_mode; leave one out")
 	case s.CPUMode && s.GraphMemory == "gpu":
 		return errors.New("--graph_memory gpu contradicts --cpu_mode; leave one out")
+	case s.Directed && !s.AddReverse:
+		return errors.New("--directed contradicts --add_reverse=0, which already takes the edges as stored; leave one out")
 	case s.InitWeights != "" && s.CkptPath != "":
 		return errors.New("--init_weights contradicts --ckpt_path, which has weights of its own; leave one out")
 	}

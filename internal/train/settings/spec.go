@@ -56,6 +56,7 @@ type Spec struct {
 type Data struct {
 	DatasetSize  string `yaml:"dataset_size"`
 	AddReverse   bool   `yaml:"add_reverse"`
+	Directed     bool   `yaml:"directed" is:"auto"`
 	GraphRules   string `yaml:"graph_rules" oneof:"|training|inference"`
 	FeatureDType string `yaml:"feature_dtype" oneof:"|fp32|fp16|fp8" is:"tunable"`
 }
@@ -200,7 +201,7 @@ func Defaults() (s Settings) {
 		Path:       "datasets",
 		Memory:     Memory{FeatureMemory: "auto", GraphMemory: "auto", TrainChannelSize: "16GB", ValChannelSize: "16GB"},
 		Cluster:    Cluster{RPCTimeout: 180},
-		Output:     Output{CkptSteps: -1, KeepCheckpoints: 3},
+		Output:     Output{KeepCheckpoints: 3},
 		Submission: Submission{SubmissionOrg: "rgat", Ruleset: "5.1.0"},
 	}
 	return s
@@ -228,8 +229,26 @@ func (l Length) Target() (target float64, exists bool) {
 	return *l.ValidationAcc, true
 }
 
+// Exceeds tells whether it allows more steps than another.
+func (l Length) Exceeds(other Length) bool {
+	return l.Epochs > other.Epochs || other.MaxSteps > 0 && (l.MaxSteps <= 0 || l.MaxSteps > other.MaxSteps)
+}
+
 // IsExact tells whether every hop takes every neighbour.
 func (a Architecture) IsExact() bool { return len(a.FanOut) > 0 && slices.Max(a.FanOut) == -1 }
+
+// IgnoresEdges tells whether no hop takes a neighbour.
+func (a Architecture) IgnoresEdges() bool {
+	return len(a.FanOut) > 0 && !slices.ContainsFunc(a.FanOut, func(count int) bool { return count != 0 })
+}
+
+// Exact returns the same model with the fan-out that draws nothing, so that its answers depend only on the weights and the graph.
+func (a Architecture) Exact() Architecture {
+	if !a.IgnoresEdges() {
+		a.FanOut = slices.Repeat([]int{-1}, len(a.FanOut))
+	}
+	return a
+}
 
 // FeatureType is 0 where the data decides.
 func (d Data) FeatureType() dtype.Type {
@@ -262,5 +281,6 @@ func (s Settings) DatasetOptions(warn func(string)) dataset.Options {
 	return dataset.Options{
 		Path: s.Path, Name: s.DatasetSize, Target: s.TargetType, Classes: s.NumClasses, AddReverse: s.AddReverse,
 		Inference: s.GraphRules == InferenceGraph, Layout: layout, FeatureType: s.FeatureType(), Threads: s.Threads, Warn: warn,
+		Directed: s.Directed, AllLoops: s.Auto, OriginalFeatures: s.Auto,
 	}
 }

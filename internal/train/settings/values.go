@@ -32,6 +32,13 @@ func (v Values) Without(groups ...any) Values {
 	return rest
 }
 
+// Only returns a copy with just these settings.
+func (v Values) Only(flags ...string) Values {
+	some := maps.Clone(v)
+	maps.DeleteFunc(some, func(flag, _ string) bool { return !slices.Contains(flags, flag) })
+	return some
+}
+
 // Overlay returns the values of both, with those on top where they have the same flag or an alternative to it.
 func Overlay(below, top Values) Values {
 	merged := Values{}

@@ -10,6 +10,8 @@ import (
 
 // Store keeps a run's checkpoints.
 type Store interface {
+	// IsDue tells whether it is time for one, whatever the step.
+	IsDue() bool
 	Save(*rundir.Checkpoint) (path string, err error)
 }
 
@@ -39,12 +41,12 @@ func (c *checkpointer) save(at *position) error {
 	weights, err1 := c.learner.weights(at.Step)
 	mean, err2 := m.Download(adam.Mean)
 	variance, err3 := m.Download(adam.Variance)
-	if err := errors.Join(err1, err2, err3); err != nil {
+	if err := errors.Join(c.learner.replica.Data.CheckUnchanged(), err1, err2, err3); err != nil {
 		return err
 	}
 	progress := at.Progress
 	progress.AdamSteps, progress.Epochs = adam.Steps, epochsBefore(at.schedule, at.next)
-	saved := &rundir.Checkpoint{Progress: progress, Weights: weights, Mean: m.Named(mean), Variance: m.Named(variance)}
+	saved := &rundir.Checkpoint{Progress: progress, Weights: m.Named(weights), Mean: m.Named(mean), Variance: m.Named(variance)}
 	if c.best.weights != nil {
 		saved.Best = m.Named(c.best.weights)
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/rgat/rgat/internal/base/philox"
 	"github.com/rgat/rgat/internal/device"
-	"github.com/rgat/rgat/internal/format/weights"
 	"github.com/rgat/rgat/internal/loader"
 	"github.com/rgat/rgat/internal/model"
 	"github.com/rgat/rgat/internal/monitor"
@@ -84,7 +83,7 @@ func (l *Learner) Step(ctx context.Context, batch *loader.Batch) error {
 }
 
 // weights returns those for a file, which is never given ones that have overflowed.
-func (l *Learner) weights(step int) (map[string]weights.Tensor, error) {
+func (l *Learner) weights(step int) ([]float32, error) {
 	m := l.replica.Model
 	flat, err := m.Download(m.Weights)
 	if err != nil {
@@ -93,5 +92,5 @@ func (l *Learner) weights(step int) (map[string]weights.Tensor, error) {
 	if err := replica.CheckFinite(m.Layout, flat); err != nil {
 		return nil, fmt.Errorf("after step %d, %w; try a lower --learning_rate", step, err)
 	}
-	return m.Named(flat), nil
+	return flat, nil
 }

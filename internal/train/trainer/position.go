@@ -12,7 +12,9 @@ import (
 type position struct {
 	rundir.Progress
 	// next is the number of the next batch. It equals Step unless the batch size changed at a checkpoint.
-	next     int
+	next int
+	// end is the number of the batch after the last.
+	end      int
 	schedule loader.Schedule
 }
 

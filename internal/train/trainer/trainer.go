@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rgat/rgat/internal/format/weights"
 	"github.com/rgat/rgat/internal/loader"
 	"github.com/rgat/rgat/internal/monitor"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/replica"
+	"github.com/rgat/rgat/internal/train/rundir"
 )
 
 // Trainer is one rank's loop. Every decision in it rests on values that all ranks share.
@@ -25,14 +25,11 @@ type Trainer struct {
 	checkpointer checkpointer
 	outputs      listeners
 
-	// calibrated are the weights that the run leaves, after Calibrate.
-	calibrated []float32
-
 	at position
-	// end is the number of the batch after the last.
-	end int
 	// askedToStop becomes true on all ranks at the same step.
 	askedToStop bool
+	// heardEarly is a wish to stop that this rank read ahead of the others, for a checkpoint of its own.
+	heardEarly bool
 }
 
 // New returns a trainer that goes on from a state. Only rank 0 has a store and outputs.
@@ -58,11 +55,13 @@ func New(r *replica.Replica, from *replica.State, store Store, outputs ...Listen
 			learner: learner, best: best, store: store, outputs: outputs,
 			everySteps: s.CkptSteps, everyEpoch: s.CheckpointOnEpochEnd, savedStep: from.Step,
 		},
-		at:  position{Progress: progress, next: batchAt(batches.Schedule, from.Epochs), schedule: batches.Schedule},
-		end: s.Epochs * batches.PerEpoch(),
+		at: position{Progress: progress, next: batchAt(batches.Schedule, from.Epochs), end: s.Epochs * batches.PerEpoch(), schedule: batches.Schedule},
+	}
+	if validatesExactly(r, batches.Schedule) {
+		t.validator.exact, t.validator.seeds = replica.NewPredictor(r), r.Data.Validation
 	}
 	if s.MaxSteps > 0 {
-		t.end = min(t.end, t.at.next+s.MaxSteps-from.Step)
+		t.at.end = min(t.at.end, t.at.next+s.MaxSteps-from.Step)
 	}
 	return t, nil
 }
@@ -75,7 +74,7 @@ func (t *Trainer) Run(ctx context.Context) error {
 	at := &t.at
 	err := t.outputs.tell(Started{
 		From: at.Progress, Epoch: at.epoch(), Parameters: t.replica.Model.Parameters(), StepsPerEpoch: t.batches.PerEpoch(),
-		SeedsDone: at.seedsBefore(at.next), SeedsAtEnd: at.seedsBefore(max(t.end, at.next)),
+		SeedsDone: at.seedsBefore(at.next), SeedsAtEnd: at.seedsBefore(max(t.at.end, at.next)),
 	})
 	if err == nil {
 		t.learner.Watch.Begin()
@@ -99,26 +98,19 @@ func (t *Trainer) Run(ctx context.Context) error {
 	return cmp.Or(err, closing)
 }
 
-// Weights returns the model's tensors by name, the best with --keep_best, and the step that gave them.
-func (t *Trainer) Weights() (named map[string]weights.Tensor, step int, err error) {
-	flat, step := t.kept()
-	if flat != nil {
-		return t.replica.Model.Named(flat), step, nil
+// Final returns the weights that the run leaves, which are the best with --keep_best, and the step that gave them.
+func (t *Trainer) Final() (*replica.State, error) {
+	if t.best.weights != nil {
+		return &replica.State{Progress: rundir.Progress{Step: t.at.BestStep}, Weights: t.best.weights}, nil
 	}
-	named, err = t.learner.weights(step)
-	return named, step, err
+	flat, err := t.learner.weights(t.at.Step)
+	return &replica.State{Progress: rundir.Progress{Step: t.at.Step}, Weights: flat}, err
 }
 
-// kept returns the weights that the run leaves, or nil if those are the model's present ones.
-func (t *Trainer) kept() (flat []float32, step int) {
-	flat, step = t.best.weights, t.at.BestStep
-	if flat == nil {
-		step = t.at.Step
-	}
-	if t.calibrated != nil {
-		flat = t.calibrated
-	}
-	return flat, step
+// Save writes a checkpoint of where Run has ended, unless there is one. The run can do without it, so the write may fail.
+func (t *Trainer) Save() error {
+	t.checkpointer.outputs = nil // they have heard their last event
+	return t.checkpointer.tolerate(t.checkpointer.save(&t.at), t.at.Step, time.Now())
 }
 
 func (t *Trainer) loop(ctx context.Context) error {
@@ -128,7 +120,7 @@ func (t *Trainer) loop(ctx context.Context) error {
 	}
 	first := t.at.next
 	t.learner.Watch.Start()
-	for batch, err := range t.batches.Batches(first, t.end) {
+	for batch, err := range t.batches.Batches(first, t.at.end) {
 		if err == nil && (batch.Index == first || t.at.endsEpoch()) {
 			err = t.outputs.tell(EpochStarted{batch.Index / t.batches.PerEpoch()})
 		}
@@ -153,11 +145,12 @@ func (t *Trainer) loop(ctx context.Context) error {
 
 // readLosses takes those that have arrived, and waits for the rest where the steps pause anyway.
 func (t *Trainer) readLosses() error {
+	t.askedToStop = t.askedToStop || t.heardEarly
 	if err := t.replica.ReadDue(t.noteLoss); err != nil {
 		return err
 	}
 	at := &t.at
-	if t.askedToStop || at.next == t.end || at.endsEpoch() || t.validator.isDue(at) || t.checkpointer.isDue(at) {
+	if t.askedToStop || at.next == t.at.end || at.endsEpoch() || t.validator.isDue(at) || t.checkpointer.isDue(at) {
 		return t.replica.ReadAll(t.noteLoss)
 	}
 	return nil
@@ -181,9 +174,17 @@ func (t *Trainer) validateAndSave(ctx context.Context) error {
 	switch {
 	case errors.Is(err, job.ErrStopped):
 		return cmp.Or(t.checkpointer.save(&t.at), err)
-	case err == nil && t.checkpointer.isDue(&t.at):
-		defer t.learner.Watch.Lap(monitor.Checkpoint)
-		return t.checkpointer.tolerate(t.checkpointer.save(&t.at), t.at.Step, time.Now())
+	case err != nil:
+		return err
+	case t.checkpointer.store != nil && t.checkpointer.store.IsDue():
+		if err := t.replica.ReadAll(t.noteLoss); err != nil {
+			return err
+		}
+		// Only this rank knows the time, so it must not stop a step before the others do.
+		t.heardEarly, t.askedToStop = t.askedToStop, false
+	case !t.checkpointer.isDue(&t.at):
+		return nil
 	}
-	return err
+	defer t.learner.Watch.Lap(monitor.Checkpoint)
+	return t.checkpointer.tolerate(t.checkpointer.save(&t.at), t.at.Step, time.Now())
 }

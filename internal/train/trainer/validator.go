@@ -3,7 +3,9 @@ package trainer
 import (
 	"context"
 
+	"github.com/rgat/rgat/internal/loader"
 	"github.com/rgat/rgat/internal/monitor"
+	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/replica"
 	"github.com/rgat/rgat/internal/train/settings"
 )
@@ -12,14 +14,22 @@ import (
 type validator struct {
 	evaluator *replica.Evaluator
 	learner   *Learner
-	best      *bestTracker
-	settings  settings.Settings
-	outputs   listeners
+	// exact, if it is set, takes the place of the evaluator.
+	exact    *replica.Predictor
+	seeds    []int32
+	best     *bestTracker
+	settings settings.Settings
+	outputs  listeners
 }
 
 func (v *validator) isDue(at *position) bool {
 	s, perEpoch := v.settings, at.schedule.PerEpoch()
-	if at.next == 0 || at.EvaluatedStep == at.Step || v.isPastMaxSteps(at) {
+	switch {
+	case at.next == 0 || at.EvaluatedStep == at.Step:
+		return false
+	case s.Auto && at.next >= at.end:
+		return true
+	case s.MaxSteps > 0 && at.Step >= s.MaxSteps:
 		return false
 	}
 	interval := max(1, int(float64(perEpoch)*s.ValidationFracWithinEpoch))
@@ -27,8 +37,31 @@ func (v *validator) isDue(at *position) bool {
 	return inEpoch%interval == 0 || s.EvaluateOnEpochEnd && at.endsEpoch()
 }
 
-func (v *validator) isPastMaxSteps(at *position) bool {
-	return v.settings.MaxSteps > 0 && at.Step >= v.settings.MaxSteps
+// validatesExactly holds for a run of --auto if that costs no more than the steps between two evaluations,
+// or if it must be known that the saved weights reach a target.
+func validatesExactly(r *replica.Replica, schedule loader.Schedule) bool {
+	s := r.Settings
+	if !s.Auto || s.IgnoresEdges() || schedule.World > 1 || !r.Data.AllowsLayerByLayer() {
+		return false
+	}
+	size, batch := float64(r.Data.Size()), float64(s.TrainBatchSize)
+	for _, count := range s.FanOut {
+		if batch *= float64(1 + count); count < 0 {
+			batch = size
+		}
+	}
+	const passesPerStep, alwaysCheap = 3, 1 << 16
+	steps := max(1, float64(schedule.PerEpoch())*s.ValidationFracWithinEpoch)
+	_, hasTarget := s.Target()
+	return hasTarget || size*float64(s.NumLayers) <= max(alwaysCheap, passesPerStep*steps*min(batch, size))
+}
+
+func (v *validator) measure(ctx context.Context, step int) (score, accuracy float64, err error) {
+	if v.exact == nil {
+		return v.evaluator.Measure(ctx, step)
+	}
+	score, accuracy, err = v.exact.MeasureExactly(ctx, v.seeds)
+	return score, accuracy, job.StoppedOr(ctx, err)
 }
 
 // validateIfDue notes the score in the position.
@@ -39,7 +72,7 @@ func (v *validator) validateIfDue(ctx context.Context, at *position) error {
 	if err := v.outputs.tell(EvaluationStarted{at.epoch()}); err != nil {
 		return err
 	}
-	score, accuracy, err := v.evaluator.Measure(ctx, at.Step)
+	score, accuracy, err := v.measure(ctx, at.Step)
 	if err != nil {
 		return err
 	}
