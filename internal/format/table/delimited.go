@@ -22,6 +22,13 @@ type delimited struct {
 	firstRowIsHeader bool
 }
 
+// otherForms are known by their first bytes, so that a file with the wrong name or none that is read gets the right advice.
+var otherForms = []struct{ start, name string }{
+	{"PAR1\x15", "Parquet"}, {"PK\x03\x04", "xlsx or a zip archive"}, {`{"`, "JSON"}, {`[{"`, "JSON"}, {"[\n", "JSON"}, {"[\r\n", "JSON"},
+	{"ARROW1", "Arrow or Feather"}, {"SQLite format 3\x00", "an SQLite database"}, {"\xd0\xcf\x11\xe0", "an old or encrypted Excel workbook"},
+	{"\xfd7zXZ", "compressed with xz"}, {"\x93NUMPY", "a NumPy array"},
+}
+
 func openDelimited(f file) (p *part, err error) {
 	err = f.withText(func(text io.Reader) error {
 		const sampleBytes = 64 << 10
@@ -31,8 +38,10 @@ func openDelimited(f file) (p *part, err error) {
 			if start, err = c.fill(start, size); err != nil {
 				return err
 			}
-			if bytes.HasPrefix(start, []byte("PAR1")) || bytes.HasPrefix(start, []byte("PK\x03\x04")) {
-				return fmt.Errorf("%s is not text, but Parquet, xlsx or a zip archive; give it that extension", f.path)
+			for _, other := range otherForms {
+				if bytes.HasPrefix(start, []byte(other.start)) {
+					return fmt.Errorf("%s is not CSV, but %s; a table is %s, with that extension", f.path, other.name, Forms)
+				}
 			}
 			if bytes.IndexByte(start[:min(len(start), 4)], 0) >= 0 { // UTF-16 without a byte order mark
 				return fmt.Errorf("%s is not UTF-8 text; if it is UTF-16, give --encoding utf-16le or utf-16be", f.path)

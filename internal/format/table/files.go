@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"cmp"
 	"compress/bzip2"
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/url"
@@ -18,6 +20,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -255,15 +258,47 @@ func (f file) withText(use func(io.Reader) error) error {
 		case bytes.HasPrefix(start, []byte("\xff\xfe")), bytes.HasPrefix(start, []byte("\xfe\xff")):
 			return use(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
 		case f.options.Encoding != "":
-			named, err := htmlindex.Get(f.options.Encoding)
+			named, err := findEncoding(f.options.Encoding)
 			if err != nil {
-				return fmt.Errorf("--encoding %.40q is unknown; give a name such as %s", f.options.Encoding, encodingExamples)
+				return err
 			}
 			if named != unicode.UTF8 { // whose decoder would replace what is invalid
 				return use(named.NewDecoder().Reader(text))
 			}
 		}
 		return use(text)
+	})
+}
+
+func findEncoding(name string) (encoding.Encoding, error) {
+	named, err := htmlindex.Get(name)
+	if err != nil {
+		return nil, fmt.Errorf("--encoding %.40q is unknown; give a name such as %s", name, encodingExamples)
+	}
+	return named, nil
+}
+
+// keepUTF8 drops the Encoding for a file that is UTF-8 throughout, since it may be meant for another table of the folder.
+func (f *file) keepUTF8(ctx context.Context) error {
+	if _, err := findEncoding(f.options.Encoding); err != nil {
+		return err
+	}
+	plain := *f
+	plain.options.Encoding = ""
+	return plain.withText(func(text io.Reader) error {
+		valid, block := transform.NewReader(text, encoding.UTF8Validator), make([]byte, 4<<10)
+		for ctx.Err() == nil {
+			switch n, err := valid.Read(block); {
+			case bytes.ContainsAny(block[:n], "\x00\x1b"): // UTF-16 and ISO 2022 can pass for ASCII
+				return nil
+			case errors.Is(err, io.EOF):
+				*f = plain
+				return nil
+			case err != nil:
+				return nil // a scan reports damage
+			}
+		}
+		return context.Cause(ctx)
 	})
 }
 

@@ -34,6 +34,8 @@ func TestAFolderIsReadWholeOrRefused(t *testing.T) {
 		{files{"0.zip": zipOf("data/t.csv", "README.md", "__MACOSX/._t.csv")}, "id:text,x:text; a,1"},
 		{files{"0.csv.bz2": packedByBzip2}, "id:text,x:text; a,1"},
 		{files{"0.zip": zipOf("t.csv", "u.csv")}, "not just one table"},
+		{files{"0.csv": `{"id":"a","x":1}`}, "is not CSV, but JSON"},
+		{files{"0.csv": "ARROW1\x00\x00\xff"}, "is not CSV, but Arrow"},
 		{files{"0.csv": a, "_delta_log/0.json": "{}"}, "is a Delta table"},
 		{files{"0.csv": a, "more/1.csv": b}, "is not named key=value"},
 		{files{"0.csv": a, "1.feather": b}, "1.feather lies among a table's parts"},
@@ -61,6 +63,14 @@ func TestACodePageMustBeNamed(t *testing.T) {
 	} {
 		if got := describeFile(t, "t.csv", text, Options{Encoding: encoding}); !strings.Contains(got, want) {
 			t.Errorf("%q: got %q, want %q", encoding, got, want)
+		}
+	}
+}
+
+func TestACodePageLeavesUTF8Alone(t *testing.T) {
+	for text, encoding := range map[string]string{"id\nAmélie\n": "latin1", "id\nAm\xe9lie\n": "latin1", inUTF16("id\nAmélie\n")[2:]: "utf-16le"} {
+		if got := describeFile(t, "t.csv", text, Options{Encoding: encoding}); got != "id:text; Amélie" {
+			t.Errorf("%q: got %q", text, got)
 		}
 	}
 }

@@ -126,13 +126,18 @@ func openPart(ctx context.Context, path string, options Options) (*part, error) 
 		return nil, err
 	case f.form == ".parquet":
 		return openParquetPart(ctx, f)
-	case f.form == ".jsonl", f.form == ".ndjson":
-		return (&jsonPart{file: f}).open(ctx)
 	case f.form == ".xlsx":
 		return openWorksheet(ctx, f)
-	default:
-		return openDelimited(f)
 	}
+	if f.options.Encoding != "" {
+		if err := f.keepUTF8(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if f.form == ".jsonl" || f.form == ".ndjson" {
+		return (&jsonPart{file: f}).open(ctx)
+	}
+	return openDelimited(f)
 }
 
 // join makes one table of parts.

@@ -186,7 +186,7 @@ func (g *Graph) readRelation(ctx context.Context, path string, r graph.Relation,
 		return err
 	}
 	if rows != count {
-		return fmt.Errorf("%s has %d edges, but %s gives %d; mend the one that is wrong", path, rows, metaName, count)
+		return fmt.Errorf("%s has %d edges, but %s gives %d; fix the one that is wrong", path, rows, metaName, count)
 	}
 	column := func(end int) dataset.IDs {
 		return dataset.IDs{Array: array.Of(dtype.Int32, ids[end], count), Of: ends[end]}
