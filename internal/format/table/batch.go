@@ -281,6 +281,9 @@ const secondsPerDay = 24 * 60 * 60
 
 // appendFloat spells a whole number as an integer, since pandas makes floats of ids in a column that has blanks.
 func appendFloat(text []byte, value float64, bits int) []byte {
+	if value == 0 { // of either sign
+		return append(text, '0')
+	}
 	if value == math.Trunc(value) && math.Abs(value) < 1e21 {
 		return strconv.AppendFloat(text, value, 'f', 0, bits)
 	}
