@@ -6,6 +6,7 @@ import "time"
 // a device have the same. The suite checks every one that is stated.
 type Capabilities struct {
 	Fuser      Fuser
+	Quantizer  Quantizer
 	Grouper    Grouper
 	Launcher   Launcher
 	Transposer Transposer
@@ -15,6 +16,15 @@ type Capabilities struct {
 	Router       Router
 	ListCopier   ListCopier
 	Timer        Timer
+}
+
+// Quantizer is a Queue that multiplies by a model's weights in int8, for inference.
+type Quantizer interface {
+	// Quantize lets products round both operands if they have TransB, and their B lies in this Float32 buffer. That includes a Fuser's.
+	// The queue keeps the rounded weights, so Quantize must be called again whenever they change.
+	Quantize(weights Buffer)
+	// Forget undoes Quantize, before the buffer is freed.
+	Forget(weights Buffer)
 }
 
 // Timer times stretches of a queue's work on the device's own clock, without waiting for them.

@@ -47,10 +47,11 @@ type Model struct {
 	// Weights and Gradients are flat Float32 buffers.
 	Weights, Gradients device.Buffer
 
-	device  device.Device
-	q       device.Queue
-	fuser   device.Fuser   // nil if q is none
-	grouper device.Grouper // likewise
+	device    device.Device
+	q         device.Queue
+	fuser     device.Fuser     // nil if q is none
+	grouper   device.Grouper   // likewise
+	quantizer device.Quantizer // likewise
 	// termArena holds the terms of one layer's sums, and arena all else of a step.
 	arena, termArena *device.Arena
 	compute          dtype.Type
@@ -78,7 +79,7 @@ type Model struct {
 func New(d device.Device, q device.Queue, c Config) (*Model, error) {
 	m := &Model{Config: c, Layout: NewLayout(c), device: d, q: q, compute: d.Info().Compute}
 	m.arena, m.termArena = device.NewArena(d, q, device.Local), device.NewArena(d, q, device.Local)
-	m.fuser, m.grouper = q.Capabilities().Fuser, q.Capabilities().Grouper
+	m.fuser, m.grouper, m.quantizer = q.Capabilities().Fuser, q.Capabilities().Grouper, q.Capabilities().Quantizer
 	types := len(c.Schema.Types)
 	for range c.Layers + 1 {
 		m.inputs, m.ownRows = append(m.inputs, make([]device.Activation, types)), append(m.ownRows, make([]device.Matrix, types))
@@ -122,6 +123,9 @@ func (m *Model) allocFlat(into *device.Buffer, t dtype.Type) (err error) {
 // Close waits for the queue and frees the model's memory.
 func (m *Model) Close() {
 	_ = m.q.Sync() // whoever gave the work reports its error
+	if m.quantizer != nil {
+		m.quantizer.Forget(m.Weights)
+	}
 	m.arena.Close()
 	m.termArena.Close()
 	for _, buffer := range m.owned {
@@ -143,6 +147,9 @@ func (m *Model) Download(buffer device.Buffer) ([]float32, error) {
 }
 
 func (m *Model) weightsChanged() {
+	if m.quantizer != nil {
+		m.quantizer.Quantize(m.Weights)
+	}
 	if m.compute != dtype.Float32 {
 		m.q.Copy(m.operands.Matrix(m.compute, m.Len/32, 32), m.Weights.Matrix(dtype.Float32, m.Len/32, 32))
 	}

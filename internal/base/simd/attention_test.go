@@ -41,31 +41,31 @@ func TestEveryAttentionKernelGivesTheSameSums(t *testing.T) {
 		}
 		for name, sums := range map[string]struct {
 			plainly func(out []float32)
-			kernel  func(k Kernels, out []float32)
+			kernel  func(k *Kernels, out []float32)
 		}{
 			"Dot4": {
 				func(out []float32) { dots(out, 0, 0) },
-				func(k Kernels, out []float32) { k.Dot4(out, 4, rows, vectors, stride, n, make([]uintptr, DotRows)) },
+				func(k *Kernels, out []float32) { k.Dot4(out, 4, rows, vectors, stride, n, make([]uintptr, DotRows)) },
 			},
 			"DotParts": {
 				func(out []float32) { dots(out, column, n) },
-				func(k Kernels, out []float32) { k.DotParts(out, 4, rows, column, vectors, stride, n) },
+				func(k *Kernels, out []float32) { k.DotParts(out, 4, rows, column, vectors, stride, n) },
 			},
 			"Combine": {
 				func(out []float32) { combinations(out, 1) },
-				func(k Kernels, out []float32) { k.Combine(out[:n], c) },
+				func(k *Kernels, out []float32) { k.Combine(out[:n], c) },
 			},
 			"Combine4": {
 				func(out []float32) { combinations(out, 4) },
-				func(k Kernels, out []float32) { k.Combine4(out, stride, n, c) },
+				func(k *Kernels, out []float32) { k.Combine4(out, stride, n, c) },
 			},
 		} {
-			want, sets := slices.Clone(before), everySet
+			want, sets := slices.Clone(before), Sets
 			if exact {
 				sums.plainly(want)
 			} else {
-				sums.kernel(everySet[1], want)
-				sets = everySet[2:]
+				sums.kernel(Sets[min(1, len(Sets)-1)], want)
+				sets = Sets[1:]
 			}
 			for _, kernels := range sets {
 				got := slices.Clone(before)

@@ -12,11 +12,11 @@ import (
 // AVX-512's VDPBF16PS, and rounds as VCVTNE2PS2BF16 does.
 
 // HasBFloat16 tells whether the kernels have those instructions, and do not imitate them.
-func (k Kernels) HasBFloat16() bool { return k.bfloat16 }
+func (k *Kernels) HasBFloat16() bool { return k.round != nil }
 
 // PairsAreFaster tells whether pairs are known to multiply faster than float32s. VDPBF16PS has the rate of an FMA on
 // AMD's cores, for twice the work. Intel's have not been timed.
-func (k Kernels) PairsAreFaster() bool { return k.bfloat16 && cpuid.CPU.VendorID == cpuid.AMD }
+func (k *Kernels) PairsAreFaster() bool { return k.HasBFloat16() && cpuid.CPU.VendorID == cpuid.AMD }
 
 const (
 	signBit      = 1 << 31
@@ -64,12 +64,12 @@ func sumPairProducts(t *Tile, rowOfA *float32, panel unsafe.Pointer) (sums [8]fl
 }
 
 // Round converts a row to bfloat16.
-func (k Kernels) Round(dst []uint16, src []float32) {
+func (k *Kernels) Round(dst []uint16, src []float32) {
 	dst = dst[:len(src)]
 	done := 0
-	if k.bfloat16 && len(src) >= 32 {
+	if k.round != nil && len(src) >= 32 {
 		done = len(src) &^ 31
-		roundAVX512(&dst[0], &src[0], done)
+		k.round(first(dst), first(src), done)
 	}
 	for i := done; i < len(src); i++ {
 		dst[i] = rounded(src[i])
@@ -78,11 +78,11 @@ func (k Kernels) Round(dst []uint16, src []float32) {
 
 // SpreadPairs is Spread in pieces of TileCols, where every two rows become one row of pairs.
 // An odd last row is paired with zeros.
-func (k Kernels) SpreadPairs(dst []float32, stride int, rows []*float32, n int) {
+func (k *Kernels) SpreadPairs(dst []float32, stride int, rows []*float32, n int) {
 	done := 0
-	if k.bfloat16 && len(rows)%2 == 0 {
+	if k.spreadPairs != nil && len(rows)%2 == 0 {
 		done = n / TileCols
-		spreadPairsAVX512(&dst[0], stride, &rows[0], len(rows), done)
+		k.spreadPairs(first(dst), stride, first(rows), len(rows), done)
 	}
 	for ; done*TileCols < n; done++ {
 		pieces := unsafe.Slice((*[2]uint16)(unsafe.Pointer(&dst[done*stride])), (len(rows)+1)/2*TileCols)
@@ -96,17 +96,19 @@ func (k Kernels) SpreadPairs(dst []float32, stride int, rows []*float32, n int) 
 }
 
 // SpreadsHalves tells whether SpreadHalves takes so many rows and columns.
-func (k Kernels) SpreadsHalves(rows, n int) bool { return k.avx512 && rows%2 == 0 && n%TileCols == 0 }
+func (k *Kernels) SpreadsHalves(rows, n int) bool {
+	return k.spreadHalves != nil && rows%2 == 0 && n%TileCols == 0
+}
 
 // SpreadHalves is SpreadPairs for rows that are in bfloat16 already.
-func (k Kernels) SpreadHalves(dst []float32, stride int, rows []*uint16, n int) {
-	spreadHalvesAVX512(&dst[0], stride, &rows[0], len(rows), n/TileCols)
+func (k *Kernels) SpreadHalves(dst []float32, stride int, rows []*uint16, n int) {
+	k.spreadHalves(first(dst), stride, first(rows), len(rows), n/TileCols)
 }
 
 // RoundsCombinations tells whether Combine4Rounded takes so many columns.
-func (k Kernels) RoundsCombinations(n int) bool { return k.bfloat16 && n%64 == 0 }
+func (k *Kernels) RoundsCombinations(n int) bool { return k.combine4Rounded != nil && n%64 == 0 }
 
 // Combine4Rounded is Combine4 without Add, and then Round, for outputs that lie end to end.
-func (k Kernels) Combine4Rounded(out []uint16, n int, c Combination) {
-	combine4RoundedAVX512(&out[:4*n][0], n/2, n, &c.Rows[0], len(c.Rows), c.Column, &c.Weights[0], c.Stride)
+func (k *Kernels) Combine4Rounded(out []uint16, n int, c Combination) {
+	k.combine4Rounded(first(out[:4*n]), n/2, n, first(c.Rows), len(c.Rows), c.Column, first(c.Weights), c.Stride)
 }

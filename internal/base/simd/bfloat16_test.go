@@ -8,9 +8,6 @@ import (
 	"testing"
 )
 
-// everySet has each set of kernels that this processor runs, the portable one first.
-var everySet = []Kernels{{}, {avx2: Best.avx2}, {avx2: Best.avx2, avx512: Best.avx512}, Best}
-
 // bfloat16Near draws a number within 2^spread of 2^exponent; now and then it is subnormal, or a zero.
 func bfloat16Near(random *rand.Rand, exponent, spread int) uint32 {
 	biased := min(254, max(0, 127+exponent+random.IntN(2*spread+1)-spread))
@@ -39,22 +36,22 @@ func TestEveryKernelMultipliesPairsAsThePortableModelDoes(t *testing.T) {
 			return list
 		}
 		rows, cols, depth := 1+random.IntN(TileRows), TileCols*(1+random.IntN(9)), []int{1, 2, 3, 16, 17, 47}[random.IntN(6)]
-		tile := Tile{Depth: depth, StepA: []int{1, TileCols}[random.IntN(2)], Cols: cols, Add: random.IntN(2) == 0, Pairs: true}
-		a, b, before := pairs(TileRows*depth*tile.StepA), pairs(cols/TileCols*PanelSize(depth)), pairs(TileRows*(cols+1))
+		tile := Tile{Depth: depth, StepA: []int{1, TileCols}[random.IntN(2)], Cols: cols, Add: random.IntN(2) == 0}
+		a, b, before := pairs(TileRows*depth*tile.StepA), pairs(cols/TileCols*Pairs.PanelSize(depth)), pairs(TileRows*(cols+1))
 		var want []float32
-		for _, kernels := range everySet {
+		for _, kernels := range Sets {
 			c := slices.Clone(before)
 			for i := range TileRows {
 				tile.A[i], tile.C[i] = &a[i*depth*tile.StepA], &c[i*(cols+1)]
 			}
 			tile.B = &b[0]
-			kernels.Multiply(&tile, rows, make([]uintptr, trial%7))
+			kernels.Multiply(Pairs, &tile, rows, make([]uintptr, trial%7))
 			if want == nil {
 				want = c
 			}
 			for i := range c {
 				if !sameNumber(c[i], want[i]) {
-					t.Fatalf("%#v, trial %d, %d × %d × %d: element %d is %x, not %x", kernels, trial, rows, cols, depth, i, c[i], want[i])
+					t.Fatalf("%v, trial %d, %d × %d × %d: element %d is %x, not %x", kernels, trial, rows, cols, depth, i, c[i], want[i])
 				}
 			}
 		}
@@ -117,10 +114,10 @@ func TestSpreadingHalvesIsSpreadingTheirValues(t *testing.T) {
 			}
 			halves, values = append(halves, &narrow[0]), append(values, &wide[0])
 		}
-		stride := PanelSize(count / 2)
+		stride := Pairs.PanelSize(count / 2)
 		got, want := make([]float32, pieces*stride), make([]float32, pieces*stride)
 		Best.SpreadHalves(got, stride, halves, pieces*TileCols)
-		Kernels{}.SpreadPairs(want, stride, values, pieces*TileCols)
+		Portable.SpreadPairs(want, stride, values, pieces*TileCols)
 		if !slices.Equal(got, want) {
 			t.Fatalf("%d rows of %d pieces differ", count, pieces)
 		}

@@ -11,9 +11,9 @@ import (
 const NoiseBlock = 32
 
 // Noise fills out with id's blocks of a key, 16 bits at a time.
-func (k Kernels) Noise(out []uint16, keys *philox.RoundKeys, id uint32) {
-	if k.vectored(len(out)) > 0 {
-		noiseAVX2(&out[0], len(out), (*[20]uint32)(keys), id)
+func (k *Kernels) Noise(out []uint16, keys *philox.RoundKeys, id uint32) {
+	if vectored(k.noise != nil, len(out)) > 0 {
+		k.noise(first(out), len(out), ref((*[20]uint32)(keys)), id)
 		return
 	}
 	stream, words := keys.Key().Stream(id), hostmem.As[uint64](out)
@@ -24,10 +24,10 @@ func (k Kernels) Noise(out []uint16, keys *philox.RoundKeys, id uint32) {
 
 // Activate sets out to +0 where noise is below threshold, and elsewhere to gain·LeakyReLU(in), with
 // the sign bit set for every input that is not positive.
-func (k Kernels) Activate(out, in []float32, noise []uint16, threshold uint32, gain, slope float32) {
-	done := k.vectored(len(in))
+func (k *Kernels) Activate(out, in []float32, noise []uint16, threshold uint32, gain, slope float32) {
+	done := vectored(k.activate != nil, len(in))
 	if done > 0 {
-		activateAVX2(&out[0], &in[0], &noise[0], done, threshold, gain, slope)
+		k.activate(first(out), first(in), first(noise), done, threshold, gain, slope)
 	}
 	for i := done; i < len(in); i++ {
 		switch x := in[i]; {
@@ -42,10 +42,10 @@ func (k Kernels) Activate(out, in []float32, noise []uint16, threshold uint32, g
 }
 
 // ActivateBackward multiplies dOut by the slope that Activate's out implies.
-func (k Kernels) ActivateBackward(dIn, dOut, out []float32, gain, slope float32) {
-	done := k.vectored(len(out))
+func (k *Kernels) ActivateBackward(dIn, dOut, out []float32, gain, slope float32) {
+	done := vectored(k.activateBackward != nil, len(out))
 	if done > 0 {
-		activateBackwardAVX2(&dIn[0], &dOut[0], &out[0], done, gain, gain*slope)
+		k.activateBackward(first(dIn), first(dOut), first(out), done, gain, gain*slope)
 	}
 	for i := done; i < len(out); i++ {
 		switch bits := math.Float32bits(out[i]); {
@@ -66,9 +66,9 @@ const ExpBlock = 8
 const leastExponent = -70
 
 // Exp replaces each x, which is not positive, with e^x, or with 0 if it is below leastExponent.
-func (k Kernels) Exp(x []float32) {
-	if k.vectored(len(x)) > 0 {
-		expAVX2(&x[0], len(x), leastExponent)
+func (k *Kernels) Exp(x []float32) {
+	if vectored(k.exp != nil, len(x)) > 0 {
+		k.exp(first(x), len(x), leastExponent)
 		return
 	}
 	for i, exponent := range x {
@@ -85,10 +85,10 @@ type Adam struct {
 }
 
 // Adam updates parameters p and moments m and v from gradients g.
-func (k Kernels) Adam(p, g, m, v []float32, a Adam) {
-	done := k.vectored(len(p))
+func (k *Kernels) Adam(p, g, m, v []float32, a Adam) {
+	done := vectored(k.adam != nil, len(p))
 	if done > 0 {
-		adamAVX2(&p[0], &g[0], &m[0], &v[0], done, a.Beta1, a.Rest1, a.Beta2, a.Rest2, a.Epsilon, a.StepSize, a.Correction)
+		k.adam(first(p), first(g), first(m), first(v), done, a.Beta1, a.Rest1, a.Beta2, a.Rest2, a.Epsilon, a.StepSize, a.Correction)
 	}
 	for i := done; i < len(p); i++ {
 		m[i] = a.Beta1*m[i] + a.Rest1*g[i]

@@ -6,7 +6,7 @@ import (
 )
 
 func TestExpIsWithinTwoUnitsInTheLastPlace(t *testing.T) {
-	for _, kernels := range []Kernels{Best, {}} {
+	for _, kernels := range Sets {
 		inputs := make([]float32, 1<<16)
 		for i := range inputs {
 			inputs[i] = leastExponent * float32(i) / float32(len(inputs))

@@ -5,7 +5,7 @@
 package simd
 
 //go:noescape
-func tile1AVX2(t *struct {
+func tile1V256(t *struct {
 	A     [6]*float32
 	C     [6]*float32
 	B     *float32
@@ -14,8 +14,139 @@ func tile1AVX2(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
 }, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile2V256(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile3V256(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile4V256(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile5V256(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile6V256(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func spread16V256(dst *float32, stride int, rows **float32, count int, pieces int)
+
+//go:noescape
+func spread6V256(dst *float32, stride int, rows **float32, count int, pieces int)
+
+//go:noescape
+func transpose8V256(dst *float32, rows *[8]*float32, n int)
+
+//go:noescape
+func touch(table *byte, size int, last int, indices *int32, n int)
+
+//go:noescape
+func touchEach(addresses *uintptr, n int)
+
+//go:noescape
+func streamV256(dst *byte, stride int, src **byte, groups int, n int)
+
+//go:noescape
+func dotV256(x *float32, y *float32, n int) float32
+
+//go:noescape
+func dotPartsV256(out *float32, outStride int, rows **float32, count int, column int, y *float32, stride int, n int)
+
+//go:noescape
+func dot4x1V256(out *float32, outStride int, rows **float32, y *float32, stride int, n int, ahead *uintptr)
+
+//go:noescape
+func dot4x2V256(out *float32, outStride int, rows **float32, y *float32, stride int, n int, ahead *uintptr)
+
+//go:noescape
+func dot4x3V256(out *float32, outStride int, rows **float32, y *float32, stride int, n int, ahead *uintptr)
+
+//go:noescape
+func combineV256(out *float32, n int, rows **float32, count int, column int, weights *float32, weightStride int, add bool)
+
+//go:noescape
+func combine4V256(out *float32, stride int, n int, rows **float32, count int, column int, weights *float32, weightStride int, add bool)
+
+//go:noescape
+func noiseV256(out *uint16, n int, roundKeys *[20]uint32, id uint32)
+
+//go:noescape
+func expV256(x *float32, n int, least float32)
+
+//go:noescape
+func exponents4V256(exps *float32, scores *float32, own *float32, edges int, stride int, slope float32)
+
+//go:noescape
+func shares4V256(scores *float32, exps *float32, edges int, stride int)
+
+//go:noescape
+func activateV256(out *float32, in *float32, noise *uint16, n int, threshold uint32, gain float32, slope float32)
+
+//go:noescape
+func activateBackwardV256(dIn *float32, dOut *float32, out *float32, n int, positive float32, negative float32)
+
+//go:noescape
+func adamV256(p *float32, gradients *float32, m *float32, v *float32, n int, beta1 float32, rest1 float32, beta2 float32, rest2 float32, epsilon float32, stepSize float32, correction float32)
+
+//go:noescape
+func decodeHalvesV256(dst *float32, src *uint16, n int)
+
+//go:noescape
+func encodeHalvesV256(dst *uint16, src *float32, n int)
+
+//go:noescape
+func decodeEighthsV256(dst *float32, src *uint8, n int, scale256 float32)
+
+//go:noescape
+func decodeBFloat16V256(dst *float32, src *uint16, n int)
 
 //go:noescape
 func tile1PairsAVX2(t *struct {
@@ -27,7 +158,30 @@ func tile1PairsAVX2(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile1QuadsAVX2(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile1QuadsAVXVNNI(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -40,7 +194,6 @@ func tile1AVX512(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -53,7 +206,6 @@ func tile1PairsAVX512(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -66,11 +218,10 @@ func tile1PairsNarrowAVX512(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
-func tile2AVX2(t *struct {
+func tile1QuadsAVX512(t *struct {
 	A     [6]*float32
 	C     [6]*float32
 	B     *float32
@@ -79,7 +230,18 @@ func tile2AVX2(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile1QuadsNarrowAVX512(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -92,7 +254,30 @@ func tile2PairsAVX2(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile2QuadsAVX2(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile2QuadsAVXVNNI(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -105,7 +290,6 @@ func tile2AVX512(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -118,7 +302,6 @@ func tile2PairsAVX512(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -131,11 +314,10 @@ func tile2PairsNarrowAVX512(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
-func tile3AVX2(t *struct {
+func tile2QuadsAVX512(t *struct {
 	A     [6]*float32
 	C     [6]*float32
 	B     *float32
@@ -144,7 +326,18 @@ func tile3AVX2(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile2QuadsNarrowAVX512(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -157,7 +350,30 @@ func tile3PairsAVX2(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile3QuadsAVX2(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile3QuadsAVXVNNI(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -170,7 +386,6 @@ func tile3AVX512(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -183,7 +398,6 @@ func tile3PairsAVX512(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -196,11 +410,10 @@ func tile3PairsNarrowAVX512(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
-func tile4AVX2(t *struct {
+func tile3QuadsAVX512(t *struct {
 	A     [6]*float32
 	C     [6]*float32
 	B     *float32
@@ -209,7 +422,18 @@ func tile4AVX2(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile3QuadsNarrowAVX512(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -222,7 +446,30 @@ func tile4PairsAVX2(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile4QuadsAVX2(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile4QuadsAVXVNNI(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -235,7 +482,6 @@ func tile4AVX512(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -248,7 +494,6 @@ func tile4PairsAVX512(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -261,11 +506,10 @@ func tile4PairsNarrowAVX512(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
-func tile5AVX2(t *struct {
+func tile4QuadsAVX512(t *struct {
 	A     [6]*float32
 	C     [6]*float32
 	B     *float32
@@ -274,7 +518,18 @@ func tile5AVX2(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile4QuadsNarrowAVX512(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -287,7 +542,30 @@ func tile5PairsAVX2(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile5QuadsAVX2(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile5QuadsAVXVNNI(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -300,7 +578,6 @@ func tile5AVX512(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -313,7 +590,6 @@ func tile5PairsAVX512(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -326,11 +602,10 @@ func tile5PairsNarrowAVX512(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
-func tile6AVX2(t *struct {
+func tile5QuadsAVX512(t *struct {
 	A     [6]*float32
 	C     [6]*float32
 	B     *float32
@@ -339,7 +614,18 @@ func tile6AVX2(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile5QuadsNarrowAVX512(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -352,7 +638,30 @@ func tile6PairsAVX2(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile6QuadsAVX2(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
+}, far []uintptr, b *float32, from int, to int)
+
+//go:noescape
+func tile6QuadsAVXVNNI(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -365,7 +674,6 @@ func tile6AVX512(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -378,7 +686,6 @@ func tile6PairsAVX512(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
@@ -391,47 +698,37 @@ func tile6PairsNarrowAVX512(t *struct {
 	Cols  int
 	Near  [8]uintptr
 	Add   bool
-	Pairs bool
 }, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
-func spread16AVX2(dst *float32, stride int, rows **float32, count int, pieces int)
+func tile6QuadsAVX512(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
+}, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
-func spread6AVX2(dst *float32, stride int, rows **float32, count int, pieces int)
+func tile6QuadsNarrowAVX512(t *struct {
+	A     [6]*float32
+	C     [6]*float32
+	B     *float32
+	Depth int
+	StepA int
+	Cols  int
+	Near  [8]uintptr
+	Add   bool
+}, far []uintptr, b *float32, from int, to int)
 
 //go:noescape
 func spreadPairsAVX512(dst *float32, stride int, rows **float32, count int, pieces int)
 
 //go:noescape
 func spreadHalvesAVX512(dst *float32, stride int, rows **uint16, count int, pieces int)
-
-//go:noescape
-func transpose8AVX2(dst *float32, rows *[8]*float32, n int)
-
-//go:noescape
-func touch(table *byte, size int, last int, indices *int32, n int)
-
-//go:noescape
-func touchEach(addresses *uintptr, n int)
-
-//go:noescape
-func streamAVX2(dst *byte, stride int, src **byte, groups int, n int)
-
-//go:noescape
-func dotAVX2(x *float32, y *float32, n int) float32
-
-//go:noescape
-func dotPartsAVX2(out *float32, outStride int, rows **float32, count int, column int, y *float32, stride int, n int)
-
-//go:noescape
-func dot4x1AVX2(out *float32, outStride int, rows **float32, y *float32, stride int, n int, ahead *uintptr)
-
-//go:noescape
-func dot4x2AVX2(out *float32, outStride int, rows **float32, y *float32, stride int, n int, ahead *uintptr)
-
-//go:noescape
-func dot4x3AVX2(out *float32, outStride int, rows **float32, y *float32, stride int, n int, ahead *uintptr)
 
 //go:noescape
 func dot4x4AVX512(out *float32, outStride int, rows **float32, y *float32, stride int, n int, ahead *uintptr)
@@ -443,12 +740,6 @@ func dot4x5AVX512(out *float32, outStride int, rows **float32, y *float32, strid
 func dot4x6AVX512(out *float32, outStride int, rows **float32, y *float32, stride int, n int, ahead *uintptr)
 
 //go:noescape
-func combineAVX2(out *float32, n int, rows **float32, count int, column int, weights *float32, weightStride int, add bool)
-
-//go:noescape
-func combine4AVX2(out *float32, stride int, n int, rows **float32, count int, column int, weights *float32, weightStride int, add bool)
-
-//go:noescape
 func combineAVX512(out *float32, n int, rows **float32, count int, column int, weights *float32, weightStride int, add bool)
 
 //go:noescape
@@ -458,37 +749,10 @@ func combine4AVX512(out *float32, stride int, n int, rows **float32, count int, 
 func combine4RoundedAVX512(out *uint16, stride int, n int, rows **float32, count int, column int, weights *float32, weightStride int)
 
 //go:noescape
-func noiseAVX2(out *uint16, n int, roundKeys *[20]uint32, id uint32)
-
-//go:noescape
-func expAVX2(x *float32, n int, least float32)
-
-//go:noescape
-func exponents4AVX2(exps *float32, scores *float32, own *float32, edges int, stride int, slope float32)
-
-//go:noescape
-func shares4AVX2(scores *float32, exps *float32, edges int, stride int)
-
-//go:noescape
-func activateAVX2(out *float32, in *float32, noise *uint16, n int, threshold uint32, gain float32, slope float32)
-
-//go:noescape
-func activateBackwardAVX2(dIn *float32, dOut *float32, out *float32, n int, positive float32, negative float32)
-
-//go:noescape
-func adamAVX2(p *float32, gradients *float32, m *float32, v *float32, n int, beta1 float32, rest1 float32, beta2 float32, rest2 float32, epsilon float32, stepSize float32, correction float32)
-
-//go:noescape
-func decodeHalvesAVX2(dst *float32, src *uint16, n int)
-
-//go:noescape
-func encodeHalvesAVX2(dst *uint16, src *float32, n int)
-
-//go:noescape
-func decodeEighthsAVX2(dst *float32, src *uint8, n int, scale256 float32)
-
-//go:noescape
-func decodeBFloat16AVX2(dst *float32, src *uint16, n int)
-
-//go:noescape
 func roundAVX512(dst *uint16, src *float32, n int)
+
+//go:noescape
+func quantizeAVX2(dst *float32, stride int, src *float32, n int, blocks int)
+
+//go:noescape
+func quantizeAVX512(dst *float32, stride int, src *float32, n int, blocks int)

@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func tile1AVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
+// func tile1V256(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile1AVX2(SB), NOSPLIT, $0-56
+TEXT ·tile1V256(SB), NOSPLIT, $0-56
 	MOVQ t+0(FP), AX
 	MOVQ b+32(FP), CX
 	MOVQ from+40(FP), DX
@@ -194,459 +194,9 @@ store:
 	VZEROUPPER
 	RET
 
-// func tile1PairsAVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·tile1PairsAVX2(SB), NOSPLIT, $16-56
-	MOVQ t+0(FP), AX
-	MOVQ b+32(FP), CX
-	MOVQ from+40(FP), DX
-	MOVQ (AX), BX
-
-tile:
-	MOVQ       48(AX), SI
-	PREFETCHT0 (SI)(DX*4)
-	PREFETCHT0 60(SI)(DX*4)
-	MOVQ       DX, SI
-	SHRQ       $0x04, SI
-	MOVQ       CX, DI
-	CMPQ       SI, far_len+16(FP)
-	JGE        near
-	MOVQ       far_base+8(FP), DI
-	MOVQ       (DI)(SI*8), DI
-
-near:
-	ANDQ     $0x07, SI
-	MOVQ     128(AX)(SI*8), SI
-	VXORPS   Y0, Y0, Y0
-	VXORPS   Y1, Y1, Y1
-	XORQ     R8, R8
-	MOVQ     104(AX), R9
-	VSTMXCSR (SP)
-	VSTMXCSR 8(SP)
-	ORL      $0x00008040, 8(SP)
-	VLDMXCSR 8(SP)
-	CMPQ     R9, $0x00000001
-	JL       one_done
-
-one:
-	PREFETCHT1   (SI)
-	PREFETCHT2   (DI)
-	ADDQ         $0x04, SI
-	ADDQ         $0x08, DI
-	VPCMPEQD     Y2, Y2, Y2
-	VPSLLD       $0x10, Y2, Y2
-	VMOVUPS      (CX), Y3
-	VPAND        Y2, Y3, Y3
-	VMOVUPS      32(CX), Y4
-	VPAND        Y2, Y4, Y4
-	VBROADCASTSS (BX)(R8*4), Y5
-	VPAND        Y2, Y5, Y5
-	VFMADD231PS  Y3, Y5, Y0
-	VFMADD231PS  Y4, Y5, Y1
-	VMOVUPS      (CX), Y2
-	VPSLLD       $0x10, Y2, Y2
-	VMOVUPS      32(CX), Y3
-	VPSLLD       $0x10, Y3, Y3
-	VBROADCASTSS (BX)(R8*4), Y4
-	VPSLLD       $0x10, Y4, Y4
-	VFMADD231PS  Y2, Y4, Y0
-	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         112(AX), R8
-	ADDQ         $0x40, CX
-	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          one
-
-one_done:
-	VLDMXCSR (SP)
-	ADDQ     $0x10, DX
-	CMPB     192(AX), $0x00
-	JEQ      store
-	MOVQ     48(AX), SI
-	VADDPS   -64(SI)(DX*4), Y0, Y0
-	VADDPS   -32(SI)(DX*4), Y1, Y1
-
-store:
-	MOVQ    48(AX), SI
-	VMOVUPS Y0, -64(SI)(DX*4)
-	VMOVUPS Y1, -32(SI)(DX*4)
-	ADDQ    $0x40, CX
-	CMPQ    DX, to+48(FP)
-	JL      tile
-	VZEROUPPER
-	RET
-
-// func tile1AVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·tile1AVX512(SB), NOSPLIT, $0-56
-	MOVQ   t+0(FP), AX
-	MOVQ   b+32(FP), CX
-	MOVQ   from+40(FP), DX
-	MOVQ   (AX), BX
-	MOVQ   104(AX), SI
-	INCQ   SI
-	SHLQ   $0x06, SI
-	IMUL3Q $0x03, SI, DI
-
-tile:
-	MOVQ       48(AX), R8
-	PREFETCHT0 (R8)(DX*4)
-	PREFETCHT0 64(R8)(DX*4)
-	PREFETCHT0 128(R8)(DX*4)
-	PREFETCHT0 192(R8)(DX*4)
-	PREFETCHT0 252(R8)(DX*4)
-	VPXORD     Z0, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPXORD     Z3, Z3, Z3
-	XORQ       R8, R8
-
-part:
-	MOVQ DX, R9
-	SHRQ $0x04, R9
-	MOVQ CX, R10
-	CMPQ R9, far_len+16(FP)
-	JGE  near
-	MOVQ far_base+8(FP), R10
-	MOVQ (R10)(R9*8), R10
-
-near:
-	ANDQ $0x07, R9
-	MOVQ 128(AX)(R9*8), R9
-	MOVQ 104(AX), R11
-	CMPQ R11, $0x00000010
-	JL   four_done
-
-four:
-	PREFETCHT1   (R9)
-	PREFETCHT2   (R10)
-	PREFETCHT2   64(R10)
-	ADDQ         $0x40, R9
-	ADDQ         $0x00000080, R10
-	VMOVUPS      (CX), Z4
-	VMOVUPS      (CX)(SI*1), Z5
-	VMOVUPS      (CX)(SI*2), Z6
-	VMOVUPS      (CX)(DI*1), Z7
-	VBROADCASTSS (BX)(R8*4), Z8
-	VFMADD231PS  Z4, Z8, Z0
-	VFMADD231PS  Z5, Z8, Z1
-	VFMADD231PS  Z6, Z8, Z2
-	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         112(AX), R8
-	VMOVUPS      64(CX), Z4
-	VMOVUPS      64(CX)(SI*1), Z5
-	VMOVUPS      64(CX)(SI*2), Z6
-	VMOVUPS      64(CX)(DI*1), Z7
-	VBROADCASTSS (BX)(R8*4), Z8
-	VFMADD231PS  Z4, Z8, Z0
-	VFMADD231PS  Z5, Z8, Z1
-	VFMADD231PS  Z6, Z8, Z2
-	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         112(AX), R8
-	VMOVUPS      128(CX), Z4
-	VMOVUPS      128(CX)(SI*1), Z5
-	VMOVUPS      128(CX)(SI*2), Z6
-	VMOVUPS      128(CX)(DI*1), Z7
-	VBROADCASTSS (BX)(R8*4), Z8
-	VFMADD231PS  Z4, Z8, Z0
-	VFMADD231PS  Z5, Z8, Z1
-	VFMADD231PS  Z6, Z8, Z2
-	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         112(AX), R8
-	VMOVUPS      192(CX), Z4
-	VMOVUPS      192(CX)(SI*1), Z5
-	VMOVUPS      192(CX)(SI*2), Z6
-	VMOVUPS      192(CX)(DI*1), Z7
-	VBROADCASTSS (BX)(R8*4), Z8
-	VFMADD231PS  Z4, Z8, Z0
-	VFMADD231PS  Z5, Z8, Z1
-	VFMADD231PS  Z6, Z8, Z2
-	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         112(AX), R8
-	ADDQ         $0x00000100, CX
-	SUBQ         $0x00000010, R11
-	CMPQ         R11, $0x00000010
-	JGE          four
-
-four_done:
-	ADDQ  $0x10, DX
-	TESTQ $0x0000003f, DX
-	JNZ   part
-	CMPQ  R11, $0x00000001
-	JL    one_done
-
-one:
-	VMOVUPS      (CX), Z4
-	VMOVUPS      (CX)(SI*1), Z5
-	VMOVUPS      (CX)(SI*2), Z6
-	VMOVUPS      (CX)(DI*1), Z7
-	VBROADCASTSS (BX)(R8*4), Z8
-	VFMADD231PS  Z4, Z8, Z0
-	VFMADD231PS  Z5, Z8, Z1
-	VFMADD231PS  Z6, Z8, Z2
-	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         112(AX), R8
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000001, R11
-	CMPQ         R11, $0x00000001
-	JGE          one
-
-one_done:
-	ADDQ   DI, CX
-	CMPB   192(AX), $0x00
-	JEQ    store
-	MOVQ   48(AX), R8
-	VADDPS -256(R8)(DX*4), Z0, Z0
-	VADDPS -192(R8)(DX*4), Z1, Z1
-	VADDPS -128(R8)(DX*4), Z2, Z2
-	VADDPS -64(R8)(DX*4), Z3, Z3
-
-store:
-	MOVQ    48(AX), R8
-	VMOVUPS Z0, -256(R8)(DX*4)
-	VMOVUPS Z1, -192(R8)(DX*4)
-	VMOVUPS Z2, -128(R8)(DX*4)
-	VMOVUPS Z3, -64(R8)(DX*4)
-	ADDQ    $0x40, CX
-	CMPQ    DX, to+48(FP)
-	JL      tile
-	VZEROUPPER
-	RET
-
-// func tile1PairsAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·tile1PairsAVX512(SB), NOSPLIT, $0-56
-	MOVQ   t+0(FP), AX
-	MOVQ   b+32(FP), CX
-	MOVQ   from+40(FP), DX
-	MOVQ   (AX), BX
-	MOVQ   104(AX), SI
-	INCQ   SI
-	SHLQ   $0x06, SI
-	IMUL3Q $0x03, SI, DI
-
-tile:
-	MOVQ       48(AX), R8
-	PREFETCHT0 (R8)(DX*4)
-	PREFETCHT0 64(R8)(DX*4)
-	PREFETCHT0 128(R8)(DX*4)
-	PREFETCHT0 192(R8)(DX*4)
-	PREFETCHT0 252(R8)(DX*4)
-	VPXORD     Z0, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPXORD     Z3, Z3, Z3
-	XORQ       R8, R8
-
-part:
-	MOVQ DX, R9
-	SHRQ $0x04, R9
-	MOVQ CX, R10
-	CMPQ R9, far_len+16(FP)
-	JGE  near
-	MOVQ far_base+8(FP), R10
-	MOVQ (R10)(R9*8), R10
-
-near:
-	ANDQ $0x07, R9
-	MOVQ 128(AX)(R9*8), R9
-	MOVQ 104(AX), R11
-	CMPQ R11, $0x00000010
-	JL   four_done
-
-four:
-	PREFETCHT1   (R9)
-	PREFETCHT2   (R10)
-	PREFETCHT2   64(R10)
-	ADDQ         $0x40, R9
-	ADDQ         $0x00000080, R10
-	VMOVUPS      (CX), Z4
-	VMOVUPS      (CX)(SI*1), Z5
-	VMOVUPS      (CX)(SI*2), Z6
-	VMOVUPS      (CX)(DI*1), Z7
-	VBROADCASTSS (BX)(R8*4), Z8
-	LONG $0x483ef262; WORD $0xc452 // VDPBF16PS Z4, Z8, Z0
-	LONG $0x483ef262; WORD $0xcd52 // VDPBF16PS Z5, Z8, Z1
-	LONG $0x483ef262; WORD $0xd652 // VDPBF16PS Z6, Z8, Z2
-	LONG $0x483ef262; WORD $0xdf52 // VDPBF16PS Z7, Z8, Z3
-	ADDQ         112(AX), R8
-	VMOVUPS      64(CX), Z4
-	VMOVUPS      64(CX)(SI*1), Z5
-	VMOVUPS      64(CX)(SI*2), Z6
-	VMOVUPS      64(CX)(DI*1), Z7
-	VBROADCASTSS (BX)(R8*4), Z8
-	LONG $0x483ef262; WORD $0xc452 // VDPBF16PS Z4, Z8, Z0
-	LONG $0x483ef262; WORD $0xcd52 // VDPBF16PS Z5, Z8, Z1
-	LONG $0x483ef262; WORD $0xd652 // VDPBF16PS Z6, Z8, Z2
-	LONG $0x483ef262; WORD $0xdf52 // VDPBF16PS Z7, Z8, Z3
-	ADDQ         112(AX), R8
-	VMOVUPS      128(CX), Z4
-	VMOVUPS      128(CX)(SI*1), Z5
-	VMOVUPS      128(CX)(SI*2), Z6
-	VMOVUPS      128(CX)(DI*1), Z7
-	VBROADCASTSS (BX)(R8*4), Z8
-	LONG $0x483ef262; WORD $0xc452 // VDPBF16PS Z4, Z8, Z0
-	LONG $0x483ef262; WORD $0xcd52 // VDPBF16PS Z5, Z8, Z1
-	LONG $0x483ef262; WORD $0xd652 // VDPBF16PS Z6, Z8, Z2
-	LONG $0x483ef262; WORD $0xdf52 // VDPBF16PS Z7, Z8, Z3
-	ADDQ         112(AX), R8
-	VMOVUPS      192(CX), Z4
-	VMOVUPS      192(CX)(SI*1), Z5
-	VMOVUPS      192(CX)(SI*2), Z6
-	VMOVUPS      192(CX)(DI*1), Z7
-	VBROADCASTSS (BX)(R8*4), Z8
-	LONG $0x483ef262; WORD $0xc452 // VDPBF16PS Z4, Z8, Z0
-	LONG $0x483ef262; WORD $0xcd52 // VDPBF16PS Z5, Z8, Z1
-	LONG $0x483ef262; WORD $0xd652 // VDPBF16PS Z6, Z8, Z2
-	LONG $0x483ef262; WORD $0xdf52 // VDPBF16PS Z7, Z8, Z3
-	ADDQ         112(AX), R8
-	ADDQ         $0x00000100, CX
-	SUBQ         $0x00000010, R11
-	CMPQ         R11, $0x00000010
-	JGE          four
-
-four_done:
-	ADDQ  $0x10, DX
-	TESTQ $0x0000003f, DX
-	JNZ   part
-	CMPQ  R11, $0x00000001
-	JL    one_done
-
-one:
-	VMOVUPS      (CX), Z4
-	VMOVUPS      (CX)(SI*1), Z5
-	VMOVUPS      (CX)(SI*2), Z6
-	VMOVUPS      (CX)(DI*1), Z7
-	VBROADCASTSS (BX)(R8*4), Z8
-	LONG $0x483ef262; WORD $0xc452 // VDPBF16PS Z4, Z8, Z0
-	LONG $0x483ef262; WORD $0xcd52 // VDPBF16PS Z5, Z8, Z1
-	LONG $0x483ef262; WORD $0xd652 // VDPBF16PS Z6, Z8, Z2
-	LONG $0x483ef262; WORD $0xdf52 // VDPBF16PS Z7, Z8, Z3
-	ADDQ         112(AX), R8
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000001, R11
-	CMPQ         R11, $0x00000001
-	JGE          one
-
-one_done:
-	ADDQ   DI, CX
-	CMPB   192(AX), $0x00
-	JEQ    store
-	MOVQ   48(AX), R8
-	VADDPS -256(R8)(DX*4), Z0, Z0
-	VADDPS -192(R8)(DX*4), Z1, Z1
-	VADDPS -128(R8)(DX*4), Z2, Z2
-	VADDPS -64(R8)(DX*4), Z3, Z3
-
-store:
-	MOVQ    48(AX), R8
-	VMOVUPS Z0, -256(R8)(DX*4)
-	VMOVUPS Z1, -192(R8)(DX*4)
-	VMOVUPS Z2, -128(R8)(DX*4)
-	VMOVUPS Z3, -64(R8)(DX*4)
-	ADDQ    $0x40, CX
-	CMPQ    DX, to+48(FP)
-	JL      tile
-	VZEROUPPER
-	RET
-
-// func tile1PairsNarrowAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·tile1PairsNarrowAVX512(SB), NOSPLIT, $0-56
-	MOVQ   t+0(FP), AX
-	MOVQ   b+32(FP), CX
-	MOVQ   from+40(FP), DX
-	MOVQ   (AX), BX
-	MOVQ   104(AX), SI
-	INCQ   SI
-	SHLQ   $0x06, SI
-	IMUL3Q $0x00, SI, SI
-
-tile:
-	MOVQ       48(AX), DI
-	PREFETCHT0 (DI)(DX*4)
-	PREFETCHT0 60(DI)(DX*4)
-	VPXORD     Z0, Z0, Z0
-	XORQ       DI, DI
-
-part:
-	MOVQ DX, R8
-	SHRQ $0x04, R8
-	MOVQ CX, R9
-	CMPQ R8, far_len+16(FP)
-	JGE  near
-	MOVQ far_base+8(FP), R9
-	MOVQ (R9)(R8*8), R9
-
-near:
-	ANDQ $0x07, R8
-	MOVQ 128(AX)(R8*8), R8
-	MOVQ 104(AX), R10
-	CMPQ R10, $0x00000004
-	JL   four_done
-
-four:
-	PREFETCHT1   (R8)
-	PREFETCHT2   (R9)
-	ADDQ         $0x10, R8
-	ADDQ         $0x00000020, R9
-	VMOVUPS      (CX), Z1
-	VBROADCASTSS (BX)(DI*4), Z2
-	LONG $0x486ef262; WORD $0xc152 // VDPBF16PS Z1, Z2, Z0
-	ADDQ         112(AX), DI
-	VMOVUPS      64(CX), Z1
-	VBROADCASTSS (BX)(DI*4), Z2
-	LONG $0x486ef262; WORD $0xc152 // VDPBF16PS Z1, Z2, Z0
-	ADDQ         112(AX), DI
-	VMOVUPS      128(CX), Z1
-	VBROADCASTSS (BX)(DI*4), Z2
-	LONG $0x486ef262; WORD $0xc152 // VDPBF16PS Z1, Z2, Z0
-	ADDQ         112(AX), DI
-	VMOVUPS      192(CX), Z1
-	VBROADCASTSS (BX)(DI*4), Z2
-	LONG $0x486ef262; WORD $0xc152 // VDPBF16PS Z1, Z2, Z0
-	ADDQ         112(AX), DI
-	ADDQ         $0x00000100, CX
-	SUBQ         $0x00000004, R10
-	CMPQ         R10, $0x00000004
-	JGE          four
-
-four_done:
-	ADDQ  $0x10, DX
-	TESTQ $0x0000000f, DX
-	JNZ   part
-	CMPQ  R10, $0x00000001
-	JL    one_done
-
-one:
-	VMOVUPS      (CX), Z1
-	VBROADCASTSS (BX)(DI*4), Z2
-	LONG $0x486ef262; WORD $0xc152 // VDPBF16PS Z1, Z2, Z0
-	ADDQ         112(AX), DI
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000001, R10
-	CMPQ         R10, $0x00000001
-	JGE          one
-
-one_done:
-	ADDQ   SI, CX
-	CMPB   192(AX), $0x00
-	JEQ    store
-	MOVQ   48(AX), DI
-	VADDPS -64(DI)(DX*4), Z0, Z0
-
-store:
-	MOVQ    48(AX), DI
-	VMOVUPS Z0, -64(DI)(DX*4)
-	ADDQ    $0x40, CX
-	CMPQ    DX, to+48(FP)
-	JL      tile
-	VZEROUPPER
-	RET
-
-// func tile2AVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
+// func tile2V256(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile2AVX2(SB), NOSPLIT, $0-56
+TEXT ·tile2V256(SB), NOSPLIT, $0-56
 	MOVQ t+0(FP), AX
 	MOVQ b+32(FP), CX
 	MOVQ from+40(FP), DX
@@ -897,590 +447,9 @@ store:
 	VZEROUPPER
 	RET
 
-// func tile2PairsAVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·tile2PairsAVX2(SB), NOSPLIT, $16-56
-	MOVQ t+0(FP), AX
-	MOVQ b+32(FP), CX
-	MOVQ from+40(FP), DX
-	MOVQ (AX), BX
-	MOVQ 8(AX), SI
-
-tile:
-	MOVQ       48(AX), DI
-	PREFETCHT0 (DI)(DX*4)
-	PREFETCHT0 60(DI)(DX*4)
-	MOVQ       56(AX), DI
-	PREFETCHT0 (DI)(DX*4)
-	PREFETCHT0 60(DI)(DX*4)
-	MOVQ       DX, DI
-	SHRQ       $0x04, DI
-	MOVQ       CX, R8
-	CMPQ       DI, far_len+16(FP)
-	JGE        near
-	MOVQ       far_base+8(FP), R8
-	MOVQ       (R8)(DI*8), R8
-
-near:
-	ANDQ     $0x07, DI
-	MOVQ     128(AX)(DI*8), DI
-	VXORPS   Y0, Y0, Y0
-	VXORPS   Y1, Y1, Y1
-	VXORPS   Y2, Y2, Y2
-	VXORPS   Y3, Y3, Y3
-	XORQ     R9, R9
-	MOVQ     104(AX), R10
-	VSTMXCSR (SP)
-	VSTMXCSR 8(SP)
-	ORL      $0x00008040, 8(SP)
-	VLDMXCSR 8(SP)
-	CMPQ     R10, $0x00000001
-	JL       one_done
-
-one:
-	PREFETCHT1   (DI)
-	PREFETCHT2   (R8)
-	ADDQ         $0x04, DI
-	ADDQ         $0x08, R8
-	VPCMPEQD     Y4, Y4, Y4
-	VPSLLD       $0x10, Y4, Y4
-	VMOVUPS      (CX), Y5
-	VPAND        Y4, Y5, Y5
-	VMOVUPS      32(CX), Y6
-	VPAND        Y4, Y6, Y6
-	VBROADCASTSS (BX)(R9*4), Y7
-	VPAND        Y4, Y7, Y7
-	VFMADD231PS  Y5, Y7, Y0
-	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS (SI)(R9*4), Y7
-	VPAND        Y4, Y7, Y7
-	VFMADD231PS  Y5, Y7, Y2
-	VFMADD231PS  Y6, Y7, Y3
-	VMOVUPS      (CX), Y4
-	VPSLLD       $0x10, Y4, Y4
-	VMOVUPS      32(CX), Y5
-	VPSLLD       $0x10, Y5, Y5
-	VBROADCASTSS (BX)(R9*4), Y6
-	VPSLLD       $0x10, Y6, Y6
-	VFMADD231PS  Y4, Y6, Y0
-	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (SI)(R9*4), Y6
-	VPSLLD       $0x10, Y6, Y6
-	VFMADD231PS  Y4, Y6, Y2
-	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         112(AX), R9
-	ADDQ         $0x40, CX
-	SUBQ         $0x00000001, R10
-	CMPQ         R10, $0x00000001
-	JGE          one
-
-one_done:
-	VLDMXCSR (SP)
-	ADDQ     $0x10, DX
-	CMPB     192(AX), $0x00
-	JEQ      store
-	MOVQ     48(AX), DI
-	VADDPS   -64(DI)(DX*4), Y0, Y0
-	VADDPS   -32(DI)(DX*4), Y1, Y1
-	MOVQ     56(AX), DI
-	VADDPS   -64(DI)(DX*4), Y2, Y2
-	VADDPS   -32(DI)(DX*4), Y3, Y3
-
-store:
-	MOVQ    48(AX), DI
-	VMOVUPS Y0, -64(DI)(DX*4)
-	VMOVUPS Y1, -32(DI)(DX*4)
-	MOVQ    56(AX), DI
-	VMOVUPS Y2, -64(DI)(DX*4)
-	VMOVUPS Y3, -32(DI)(DX*4)
-	ADDQ    $0x40, CX
-	CMPQ    DX, to+48(FP)
-	JL      tile
-	VZEROUPPER
-	RET
-
-// func tile2AVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·tile2AVX512(SB), NOSPLIT, $0-56
-	MOVQ   t+0(FP), AX
-	MOVQ   b+32(FP), CX
-	MOVQ   from+40(FP), DX
-	MOVQ   (AX), BX
-	MOVQ   8(AX), SI
-	MOVQ   104(AX), DI
-	INCQ   DI
-	SHLQ   $0x06, DI
-	IMUL3Q $0x03, DI, R8
-
-tile:
-	MOVQ       48(AX), R9
-	PREFETCHT0 (R9)(DX*4)
-	PREFETCHT0 64(R9)(DX*4)
-	PREFETCHT0 128(R9)(DX*4)
-	PREFETCHT0 192(R9)(DX*4)
-	PREFETCHT0 252(R9)(DX*4)
-	MOVQ       56(AX), R9
-	PREFETCHT0 (R9)(DX*4)
-	PREFETCHT0 64(R9)(DX*4)
-	PREFETCHT0 128(R9)(DX*4)
-	PREFETCHT0 192(R9)(DX*4)
-	PREFETCHT0 252(R9)(DX*4)
-	VPXORD     Z0, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPXORD     Z3, Z3, Z3
-	VPXORD     Z4, Z4, Z4
-	VPXORD     Z5, Z5, Z5
-	VPXORD     Z6, Z6, Z6
-	VPXORD     Z7, Z7, Z7
-	XORQ       R9, R9
-
-part:
-	MOVQ DX, R10
-	SHRQ $0x04, R10
-	MOVQ CX, R11
-	CMPQ R10, far_len+16(FP)
-	JGE  near
-	MOVQ far_base+8(FP), R11
-	MOVQ (R11)(R10*8), R11
-
-near:
-	ANDQ $0x07, R10
-	MOVQ 128(AX)(R10*8), R10
-	MOVQ 104(AX), R12
-	CMPQ R12, $0x00000010
-	JL   four_done
-
-four:
-	PREFETCHT1   (R10)
-	PREFETCHT2   (R11)
-	PREFETCHT2   64(R11)
-	ADDQ         $0x40, R10
-	ADDQ         $0x00000080, R11
-	VMOVUPS      (CX), Z8
-	VMOVUPS      (CX)(DI*1), Z9
-	VMOVUPS      (CX)(DI*2), Z10
-	VMOVUPS      (CX)(R8*1), Z11
-	VBROADCASTSS (BX)(R9*4), Z12
-	VFMADD231PS  Z8, Z12, Z0
-	VFMADD231PS  Z9, Z12, Z1
-	VFMADD231PS  Z10, Z12, Z2
-	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (SI)(R9*4), Z12
-	VFMADD231PS  Z8, Z12, Z4
-	VFMADD231PS  Z9, Z12, Z5
-	VFMADD231PS  Z10, Z12, Z6
-	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         112(AX), R9
-	VMOVUPS      64(CX), Z8
-	VMOVUPS      64(CX)(DI*1), Z9
-	VMOVUPS      64(CX)(DI*2), Z10
-	VMOVUPS      64(CX)(R8*1), Z11
-	VBROADCASTSS (BX)(R9*4), Z12
-	VFMADD231PS  Z8, Z12, Z0
-	VFMADD231PS  Z9, Z12, Z1
-	VFMADD231PS  Z10, Z12, Z2
-	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (SI)(R9*4), Z12
-	VFMADD231PS  Z8, Z12, Z4
-	VFMADD231PS  Z9, Z12, Z5
-	VFMADD231PS  Z10, Z12, Z6
-	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         112(AX), R9
-	VMOVUPS      128(CX), Z8
-	VMOVUPS      128(CX)(DI*1), Z9
-	VMOVUPS      128(CX)(DI*2), Z10
-	VMOVUPS      128(CX)(R8*1), Z11
-	VBROADCASTSS (BX)(R9*4), Z12
-	VFMADD231PS  Z8, Z12, Z0
-	VFMADD231PS  Z9, Z12, Z1
-	VFMADD231PS  Z10, Z12, Z2
-	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (SI)(R9*4), Z12
-	VFMADD231PS  Z8, Z12, Z4
-	VFMADD231PS  Z9, Z12, Z5
-	VFMADD231PS  Z10, Z12, Z6
-	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         112(AX), R9
-	VMOVUPS      192(CX), Z8
-	VMOVUPS      192(CX)(DI*1), Z9
-	VMOVUPS      192(CX)(DI*2), Z10
-	VMOVUPS      192(CX)(R8*1), Z11
-	VBROADCASTSS (BX)(R9*4), Z12
-	VFMADD231PS  Z8, Z12, Z0
-	VFMADD231PS  Z9, Z12, Z1
-	VFMADD231PS  Z10, Z12, Z2
-	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (SI)(R9*4), Z12
-	VFMADD231PS  Z8, Z12, Z4
-	VFMADD231PS  Z9, Z12, Z5
-	VFMADD231PS  Z10, Z12, Z6
-	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         112(AX), R9
-	ADDQ         $0x00000100, CX
-	SUBQ         $0x00000010, R12
-	CMPQ         R12, $0x00000010
-	JGE          four
-
-four_done:
-	ADDQ  $0x10, DX
-	TESTQ $0x0000003f, DX
-	JNZ   part
-	CMPQ  R12, $0x00000001
-	JL    one_done
-
-one:
-	VMOVUPS      (CX), Z8
-	VMOVUPS      (CX)(DI*1), Z9
-	VMOVUPS      (CX)(DI*2), Z10
-	VMOVUPS      (CX)(R8*1), Z11
-	VBROADCASTSS (BX)(R9*4), Z12
-	VFMADD231PS  Z8, Z12, Z0
-	VFMADD231PS  Z9, Z12, Z1
-	VFMADD231PS  Z10, Z12, Z2
-	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (SI)(R9*4), Z12
-	VFMADD231PS  Z8, Z12, Z4
-	VFMADD231PS  Z9, Z12, Z5
-	VFMADD231PS  Z10, Z12, Z6
-	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         112(AX), R9
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000001, R12
-	CMPQ         R12, $0x00000001
-	JGE          one
-
-one_done:
-	ADDQ   R8, CX
-	CMPB   192(AX), $0x00
-	JEQ    store
-	MOVQ   48(AX), R9
-	VADDPS -256(R9)(DX*4), Z0, Z0
-	VADDPS -192(R9)(DX*4), Z1, Z1
-	VADDPS -128(R9)(DX*4), Z2, Z2
-	VADDPS -64(R9)(DX*4), Z3, Z3
-	MOVQ   56(AX), R9
-	VADDPS -256(R9)(DX*4), Z4, Z4
-	VADDPS -192(R9)(DX*4), Z5, Z5
-	VADDPS -128(R9)(DX*4), Z6, Z6
-	VADDPS -64(R9)(DX*4), Z7, Z7
-
-store:
-	MOVQ    48(AX), R9
-	VMOVUPS Z0, -256(R9)(DX*4)
-	VMOVUPS Z1, -192(R9)(DX*4)
-	VMOVUPS Z2, -128(R9)(DX*4)
-	VMOVUPS Z3, -64(R9)(DX*4)
-	MOVQ    56(AX), R9
-	VMOVUPS Z4, -256(R9)(DX*4)
-	VMOVUPS Z5, -192(R9)(DX*4)
-	VMOVUPS Z6, -128(R9)(DX*4)
-	VMOVUPS Z7, -64(R9)(DX*4)
-	ADDQ    $0x40, CX
-	CMPQ    DX, to+48(FP)
-	JL      tile
-	VZEROUPPER
-	RET
-
-// func tile2PairsAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·tile2PairsAVX512(SB), NOSPLIT, $0-56
-	MOVQ   t+0(FP), AX
-	MOVQ   b+32(FP), CX
-	MOVQ   from+40(FP), DX
-	MOVQ   (AX), BX
-	MOVQ   8(AX), SI
-	MOVQ   104(AX), DI
-	INCQ   DI
-	SHLQ   $0x06, DI
-	IMUL3Q $0x03, DI, R8
-
-tile:
-	MOVQ       48(AX), R9
-	PREFETCHT0 (R9)(DX*4)
-	PREFETCHT0 64(R9)(DX*4)
-	PREFETCHT0 128(R9)(DX*4)
-	PREFETCHT0 192(R9)(DX*4)
-	PREFETCHT0 252(R9)(DX*4)
-	MOVQ       56(AX), R9
-	PREFETCHT0 (R9)(DX*4)
-	PREFETCHT0 64(R9)(DX*4)
-	PREFETCHT0 128(R9)(DX*4)
-	PREFETCHT0 192(R9)(DX*4)
-	PREFETCHT0 252(R9)(DX*4)
-	VPXORD     Z0, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPXORD     Z3, Z3, Z3
-	VPXORD     Z4, Z4, Z4
-	VPXORD     Z5, Z5, Z5
-	VPXORD     Z6, Z6, Z6
-	VPXORD     Z7, Z7, Z7
-	XORQ       R9, R9
-
-part:
-	MOVQ DX, R10
-	SHRQ $0x04, R10
-	MOVQ CX, R11
-	CMPQ R10, far_len+16(FP)
-	JGE  near
-	MOVQ far_base+8(FP), R11
-	MOVQ (R11)(R10*8), R11
-
-near:
-	ANDQ $0x07, R10
-	MOVQ 128(AX)(R10*8), R10
-	MOVQ 104(AX), R12
-	CMPQ R12, $0x00000010
-	JL   four_done
-
-four:
-	PREFETCHT1   (R10)
-	PREFETCHT2   (R11)
-	PREFETCHT2   64(R11)
-	ADDQ         $0x40, R10
-	ADDQ         $0x00000080, R11
-	VMOVUPS      (CX), Z8
-	VMOVUPS      (CX)(DI*1), Z9
-	VMOVUPS      (CX)(DI*2), Z10
-	VMOVUPS      (CX)(R8*1), Z11
-	VBROADCASTSS (BX)(R9*4), Z12
-	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
-	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
-	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
-	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
-	VBROADCASTSS (SI)(R9*4), Z12
-	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
-	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
-	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
-	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
-	ADDQ         112(AX), R9
-	VMOVUPS      64(CX), Z8
-	VMOVUPS      64(CX)(DI*1), Z9
-	VMOVUPS      64(CX)(DI*2), Z10
-	VMOVUPS      64(CX)(R8*1), Z11
-	VBROADCASTSS (BX)(R9*4), Z12
-	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
-	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
-	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
-	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
-	VBROADCASTSS (SI)(R9*4), Z12
-	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
-	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
-	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
-	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
-	ADDQ         112(AX), R9
-	VMOVUPS      128(CX), Z8
-	VMOVUPS      128(CX)(DI*1), Z9
-	VMOVUPS      128(CX)(DI*2), Z10
-	VMOVUPS      128(CX)(R8*1), Z11
-	VBROADCASTSS (BX)(R9*4), Z12
-	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
-	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
-	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
-	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
-	VBROADCASTSS (SI)(R9*4), Z12
-	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
-	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
-	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
-	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
-	ADDQ         112(AX), R9
-	VMOVUPS      192(CX), Z8
-	VMOVUPS      192(CX)(DI*1), Z9
-	VMOVUPS      192(CX)(DI*2), Z10
-	VMOVUPS      192(CX)(R8*1), Z11
-	VBROADCASTSS (BX)(R9*4), Z12
-	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
-	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
-	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
-	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
-	VBROADCASTSS (SI)(R9*4), Z12
-	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
-	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
-	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
-	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
-	ADDQ         112(AX), R9
-	ADDQ         $0x00000100, CX
-	SUBQ         $0x00000010, R12
-	CMPQ         R12, $0x00000010
-	JGE          four
-
-four_done:
-	ADDQ  $0x10, DX
-	TESTQ $0x0000003f, DX
-	JNZ   part
-	CMPQ  R12, $0x00000001
-	JL    one_done
-
-one:
-	VMOVUPS      (CX), Z8
-	VMOVUPS      (CX)(DI*1), Z9
-	VMOVUPS      (CX)(DI*2), Z10
-	VMOVUPS      (CX)(R8*1), Z11
-	VBROADCASTSS (BX)(R9*4), Z12
-	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
-	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
-	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
-	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
-	VBROADCASTSS (SI)(R9*4), Z12
-	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
-	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
-	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
-	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
-	ADDQ         112(AX), R9
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000001, R12
-	CMPQ         R12, $0x00000001
-	JGE          one
-
-one_done:
-	ADDQ   R8, CX
-	CMPB   192(AX), $0x00
-	JEQ    store
-	MOVQ   48(AX), R9
-	VADDPS -256(R9)(DX*4), Z0, Z0
-	VADDPS -192(R9)(DX*4), Z1, Z1
-	VADDPS -128(R9)(DX*4), Z2, Z2
-	VADDPS -64(R9)(DX*4), Z3, Z3
-	MOVQ   56(AX), R9
-	VADDPS -256(R9)(DX*4), Z4, Z4
-	VADDPS -192(R9)(DX*4), Z5, Z5
-	VADDPS -128(R9)(DX*4), Z6, Z6
-	VADDPS -64(R9)(DX*4), Z7, Z7
-
-store:
-	MOVQ    48(AX), R9
-	VMOVUPS Z0, -256(R9)(DX*4)
-	VMOVUPS Z1, -192(R9)(DX*4)
-	VMOVUPS Z2, -128(R9)(DX*4)
-	VMOVUPS Z3, -64(R9)(DX*4)
-	MOVQ    56(AX), R9
-	VMOVUPS Z4, -256(R9)(DX*4)
-	VMOVUPS Z5, -192(R9)(DX*4)
-	VMOVUPS Z6, -128(R9)(DX*4)
-	VMOVUPS Z7, -64(R9)(DX*4)
-	ADDQ    $0x40, CX
-	CMPQ    DX, to+48(FP)
-	JL      tile
-	VZEROUPPER
-	RET
-
-// func tile2PairsNarrowAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·tile2PairsNarrowAVX512(SB), NOSPLIT, $0-56
-	MOVQ   t+0(FP), AX
-	MOVQ   b+32(FP), CX
-	MOVQ   from+40(FP), DX
-	MOVQ   (AX), BX
-	MOVQ   8(AX), SI
-	MOVQ   104(AX), DI
-	INCQ   DI
-	SHLQ   $0x06, DI
-	IMUL3Q $0x00, DI, DI
-
-tile:
-	MOVQ       48(AX), R8
-	PREFETCHT0 (R8)(DX*4)
-	PREFETCHT0 60(R8)(DX*4)
-	MOVQ       56(AX), R8
-	PREFETCHT0 (R8)(DX*4)
-	PREFETCHT0 60(R8)(DX*4)
-	VPXORD     Z0, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	XORQ       R8, R8
-
-part:
-	MOVQ DX, R9
-	SHRQ $0x04, R9
-	MOVQ CX, R10
-	CMPQ R9, far_len+16(FP)
-	JGE  near
-	MOVQ far_base+8(FP), R10
-	MOVQ (R10)(R9*8), R10
-
-near:
-	ANDQ $0x07, R9
-	MOVQ 128(AX)(R9*8), R9
-	MOVQ 104(AX), R11
-	CMPQ R11, $0x00000004
-	JL   four_done
-
-four:
-	PREFETCHT1   (R9)
-	PREFETCHT2   (R10)
-	ADDQ         $0x10, R9
-	ADDQ         $0x00000020, R10
-	VMOVUPS      (CX), Z2
-	VBROADCASTSS (BX)(R8*4), Z3
-	LONG $0x4866f262; WORD $0xc252 // VDPBF16PS Z2, Z3, Z0
-	VBROADCASTSS (SI)(R8*4), Z3
-	LONG $0x4866f262; WORD $0xca52 // VDPBF16PS Z2, Z3, Z1
-	ADDQ         112(AX), R8
-	VMOVUPS      64(CX), Z2
-	VBROADCASTSS (BX)(R8*4), Z3
-	LONG $0x4866f262; WORD $0xc252 // VDPBF16PS Z2, Z3, Z0
-	VBROADCASTSS (SI)(R8*4), Z3
-	LONG $0x4866f262; WORD $0xca52 // VDPBF16PS Z2, Z3, Z1
-	ADDQ         112(AX), R8
-	VMOVUPS      128(CX), Z2
-	VBROADCASTSS (BX)(R8*4), Z3
-	LONG $0x4866f262; WORD $0xc252 // VDPBF16PS Z2, Z3, Z0
-	VBROADCASTSS (SI)(R8*4), Z3
-	LONG $0x4866f262; WORD $0xca52 // VDPBF16PS Z2, Z3, Z1
-	ADDQ         112(AX), R8
-	VMOVUPS      192(CX), Z2
-	VBROADCASTSS (BX)(R8*4), Z3
-	LONG $0x4866f262; WORD $0xc252 // VDPBF16PS Z2, Z3, Z0
-	VBROADCASTSS (SI)(R8*4), Z3
-	LONG $0x4866f262; WORD $0xca52 // VDPBF16PS Z2, Z3, Z1
-	ADDQ         112(AX), R8
-	ADDQ         $0x00000100, CX
-	SUBQ         $0x00000004, R11
-	CMPQ         R11, $0x00000004
-	JGE          four
-
-four_done:
-	ADDQ  $0x10, DX
-	TESTQ $0x0000000f, DX
-	JNZ   part
-	CMPQ  R11, $0x00000001
-	JL    one_done
-
-one:
-	VMOVUPS      (CX), Z2
-	VBROADCASTSS (BX)(R8*4), Z3
-	LONG $0x4866f262; WORD $0xc252 // VDPBF16PS Z2, Z3, Z0
-	VBROADCASTSS (SI)(R8*4), Z3
-	LONG $0x4866f262; WORD $0xca52 // VDPBF16PS Z2, Z3, Z1
-	ADDQ         112(AX), R8
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000001, R11
-	CMPQ         R11, $0x00000001
-	JGE          one
-
-one_done:
-	ADDQ   DI, CX
-	CMPB   192(AX), $0x00
-	JEQ    store
-	MOVQ   48(AX), R8
-	VADDPS -64(R8)(DX*4), Z0, Z0
-	MOVQ   56(AX), R8
-	VADDPS -64(R8)(DX*4), Z1, Z1
-
-store:
-	MOVQ    48(AX), R8
-	VMOVUPS Z0, -64(R8)(DX*4)
-	MOVQ    56(AX), R8
-	VMOVUPS Z1, -64(R8)(DX*4)
-	ADDQ    $0x40, CX
-	CMPQ    DX, to+48(FP)
-	JL      tile
-	VZEROUPPER
-	RET
-
-// func tile3AVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
+// func tile3V256(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile3AVX2(SB), NOSPLIT, $0-56
+TEXT ·tile3V256(SB), NOSPLIT, $0-56
 	MOVQ t+0(FP), AX
 	MOVQ b+32(FP), CX
 	MOVQ from+40(FP), DX
@@ -1794,721 +763,9 @@ store:
 	VZEROUPPER
 	RET
 
-// func tile3PairsAVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·tile3PairsAVX2(SB), NOSPLIT, $16-56
-	MOVQ t+0(FP), AX
-	MOVQ b+32(FP), CX
-	MOVQ from+40(FP), DX
-	MOVQ (AX), BX
-	MOVQ 8(AX), SI
-	MOVQ 16(AX), DI
-
-tile:
-	MOVQ       48(AX), R8
-	PREFETCHT0 (R8)(DX*4)
-	PREFETCHT0 60(R8)(DX*4)
-	MOVQ       56(AX), R8
-	PREFETCHT0 (R8)(DX*4)
-	PREFETCHT0 60(R8)(DX*4)
-	MOVQ       64(AX), R8
-	PREFETCHT0 (R8)(DX*4)
-	PREFETCHT0 60(R8)(DX*4)
-	MOVQ       DX, R8
-	SHRQ       $0x04, R8
-	MOVQ       CX, R9
-	CMPQ       R8, far_len+16(FP)
-	JGE        near
-	MOVQ       far_base+8(FP), R9
-	MOVQ       (R9)(R8*8), R9
-
-near:
-	ANDQ     $0x07, R8
-	MOVQ     128(AX)(R8*8), R8
-	VXORPS   Y0, Y0, Y0
-	VXORPS   Y1, Y1, Y1
-	VXORPS   Y2, Y2, Y2
-	VXORPS   Y3, Y3, Y3
-	VXORPS   Y4, Y4, Y4
-	VXORPS   Y5, Y5, Y5
-	XORQ     R10, R10
-	MOVQ     104(AX), R11
-	VSTMXCSR (SP)
-	VSTMXCSR 8(SP)
-	ORL      $0x00008040, 8(SP)
-	VLDMXCSR 8(SP)
-	CMPQ     R11, $0x00000001
-	JL       one_done
-
-one:
-	PREFETCHT1   (R8)
-	PREFETCHT2   (R9)
-	ADDQ         $0x04, R8
-	ADDQ         $0x08, R9
-	VPCMPEQD     Y6, Y6, Y6
-	VPSLLD       $0x10, Y6, Y6
-	VMOVUPS      (CX), Y7
-	VPAND        Y6, Y7, Y7
-	VMOVUPS      32(CX), Y8
-	VPAND        Y6, Y8, Y8
-	VBROADCASTSS (BX)(R10*4), Y9
-	VPAND        Y6, Y9, Y9
-	VFMADD231PS  Y7, Y9, Y0
-	VFMADD231PS  Y8, Y9, Y1
-	VBROADCASTSS (SI)(R10*4), Y9
-	VPAND        Y6, Y9, Y9
-	VFMADD231PS  Y7, Y9, Y2
-	VFMADD231PS  Y8, Y9, Y3
-	VBROADCASTSS (DI)(R10*4), Y9
-	VPAND        Y6, Y9, Y9
-	VFMADD231PS  Y7, Y9, Y4
-	VFMADD231PS  Y8, Y9, Y5
-	VMOVUPS      (CX), Y6
-	VPSLLD       $0x10, Y6, Y6
-	VMOVUPS      32(CX), Y7
-	VPSLLD       $0x10, Y7, Y7
-	VBROADCASTSS (BX)(R10*4), Y8
-	VPSLLD       $0x10, Y8, Y8
-	VFMADD231PS  Y6, Y8, Y0
-	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS (SI)(R10*4), Y8
-	VPSLLD       $0x10, Y8, Y8
-	VFMADD231PS  Y6, Y8, Y2
-	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS (DI)(R10*4), Y8
-	VPSLLD       $0x10, Y8, Y8
-	VFMADD231PS  Y6, Y8, Y4
-	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         112(AX), R10
-	ADDQ         $0x40, CX
-	SUBQ         $0x00000001, R11
-	CMPQ         R11, $0x00000001
-	JGE          one
-
-one_done:
-	VLDMXCSR (SP)
-	ADDQ     $0x10, DX
-	CMPB     192(AX), $0x00
-	JEQ      store
-	MOVQ     48(AX), R8
-	VADDPS   -64(R8)(DX*4), Y0, Y0
-	VADDPS   -32(R8)(DX*4), Y1, Y1
-	MOVQ     56(AX), R8
-	VADDPS   -64(R8)(DX*4), Y2, Y2
-	VADDPS   -32(R8)(DX*4), Y3, Y3
-	MOVQ     64(AX), R8
-	VADDPS   -64(R8)(DX*4), Y4, Y4
-	VADDPS   -32(R8)(DX*4), Y5, Y5
-
-store:
-	MOVQ    48(AX), R8
-	VMOVUPS Y0, -64(R8)(DX*4)
-	VMOVUPS Y1, -32(R8)(DX*4)
-	MOVQ    56(AX), R8
-	VMOVUPS Y2, -64(R8)(DX*4)
-	VMOVUPS Y3, -32(R8)(DX*4)
-	MOVQ    64(AX), R8
-	VMOVUPS Y4, -64(R8)(DX*4)
-	VMOVUPS Y5, -32(R8)(DX*4)
-	ADDQ    $0x40, CX
-	CMPQ    DX, to+48(FP)
-	JL      tile
-	VZEROUPPER
-	RET
-
-// func tile3AVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·tile3AVX512(SB), NOSPLIT, $0-56
-	MOVQ   t+0(FP), AX
-	MOVQ   b+32(FP), CX
-	MOVQ   from+40(FP), DX
-	MOVQ   (AX), BX
-	MOVQ   8(AX), SI
-	MOVQ   16(AX), DI
-	MOVQ   104(AX), R8
-	INCQ   R8
-	SHLQ   $0x06, R8
-	IMUL3Q $0x03, R8, R9
-
-tile:
-	MOVQ       48(AX), R10
-	PREFETCHT0 (R10)(DX*4)
-	PREFETCHT0 64(R10)(DX*4)
-	PREFETCHT0 128(R10)(DX*4)
-	PREFETCHT0 192(R10)(DX*4)
-	PREFETCHT0 252(R10)(DX*4)
-	MOVQ       56(AX), R10
-	PREFETCHT0 (R10)(DX*4)
-	PREFETCHT0 64(R10)(DX*4)
-	PREFETCHT0 128(R10)(DX*4)
-	PREFETCHT0 192(R10)(DX*4)
-	PREFETCHT0 252(R10)(DX*4)
-	MOVQ       64(AX), R10
-	PREFETCHT0 (R10)(DX*4)
-	PREFETCHT0 64(R10)(DX*4)
-	PREFETCHT0 128(R10)(DX*4)
-	PREFETCHT0 192(R10)(DX*4)
-	PREFETCHT0 252(R10)(DX*4)
-	VPXORD     Z0, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPXORD     Z3, Z3, Z3
-	VPXORD     Z4, Z4, Z4
-	VPXORD     Z5, Z5, Z5
-	VPXORD     Z6, Z6, Z6
-	VPXORD     Z7, Z7, Z7
-	VPXORD     Z8, Z8, Z8
-	VPXORD     Z9, Z9, Z9
-	VPXORD     Z10, Z10, Z10
-	VPXORD     Z11, Z11, Z11
-	XORQ       R10, R10
-
-part:
-	MOVQ DX, R11
-	SHRQ $0x04, R11
-	MOVQ CX, R12
-	CMPQ R11, far_len+16(FP)
-	JGE  near
-	MOVQ far_base+8(FP), R12
-	MOVQ (R12)(R11*8), R12
-
-near:
-	ANDQ $0x07, R11
-	MOVQ 128(AX)(R11*8), R11
-	MOVQ 104(AX), R13
-	CMPQ R13, $0x00000010
-	JL   four_done
-
-four:
-	PREFETCHT1   (R11)
-	PREFETCHT2   (R12)
-	PREFETCHT2   64(R12)
-	ADDQ         $0x40, R11
-	ADDQ         $0x00000080, R12
-	VMOVUPS      (CX), Z12
-	VMOVUPS      (CX)(R8*1), Z13
-	VMOVUPS      (CX)(R8*2), Z14
-	VMOVUPS      (CX)(R9*1), Z15
-	VBROADCASTSS (BX)(R10*4), Z16
-	VFMADD231PS  Z12, Z16, Z0
-	VFMADD231PS  Z13, Z16, Z1
-	VFMADD231PS  Z14, Z16, Z2
-	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS (SI)(R10*4), Z16
-	VFMADD231PS  Z12, Z16, Z4
-	VFMADD231PS  Z13, Z16, Z5
-	VFMADD231PS  Z14, Z16, Z6
-	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS (DI)(R10*4), Z16
-	VFMADD231PS  Z12, Z16, Z8
-	VFMADD231PS  Z13, Z16, Z9
-	VFMADD231PS  Z14, Z16, Z10
-	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         112(AX), R10
-	VMOVUPS      64(CX), Z12
-	VMOVUPS      64(CX)(R8*1), Z13
-	VMOVUPS      64(CX)(R8*2), Z14
-	VMOVUPS      64(CX)(R9*1), Z15
-	VBROADCASTSS (BX)(R10*4), Z16
-	VFMADD231PS  Z12, Z16, Z0
-	VFMADD231PS  Z13, Z16, Z1
-	VFMADD231PS  Z14, Z16, Z2
-	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS (SI)(R10*4), Z16
-	VFMADD231PS  Z12, Z16, Z4
-	VFMADD231PS  Z13, Z16, Z5
-	VFMADD231PS  Z14, Z16, Z6
-	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS (DI)(R10*4), Z16
-	VFMADD231PS  Z12, Z16, Z8
-	VFMADD231PS  Z13, Z16, Z9
-	VFMADD231PS  Z14, Z16, Z10
-	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         112(AX), R10
-	VMOVUPS      128(CX), Z12
-	VMOVUPS      128(CX)(R8*1), Z13
-	VMOVUPS      128(CX)(R8*2), Z14
-	VMOVUPS      128(CX)(R9*1), Z15
-	VBROADCASTSS (BX)(R10*4), Z16
-	VFMADD231PS  Z12, Z16, Z0
-	VFMADD231PS  Z13, Z16, Z1
-	VFMADD231PS  Z14, Z16, Z2
-	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS (SI)(R10*4), Z16
-	VFMADD231PS  Z12, Z16, Z4
-	VFMADD231PS  Z13, Z16, Z5
-	VFMADD231PS  Z14, Z16, Z6
-	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS (DI)(R10*4), Z16
-	VFMADD231PS  Z12, Z16, Z8
-	VFMADD231PS  Z13, Z16, Z9
-	VFMADD231PS  Z14, Z16, Z10
-	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         112(AX), R10
-	VMOVUPS      192(CX), Z12
-	VMOVUPS      192(CX)(R8*1), Z13
-	VMOVUPS      192(CX)(R8*2), Z14
-	VMOVUPS      192(CX)(R9*1), Z15
-	VBROADCASTSS (BX)(R10*4), Z16
-	VFMADD231PS  Z12, Z16, Z0
-	VFMADD231PS  Z13, Z16, Z1
-	VFMADD231PS  Z14, Z16, Z2
-	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS (SI)(R10*4), Z16
-	VFMADD231PS  Z12, Z16, Z4
-	VFMADD231PS  Z13, Z16, Z5
-	VFMADD231PS  Z14, Z16, Z6
-	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS (DI)(R10*4), Z16
-	VFMADD231PS  Z12, Z16, Z8
-	VFMADD231PS  Z13, Z16, Z9
-	VFMADD231PS  Z14, Z16, Z10
-	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         112(AX), R10
-	ADDQ         $0x00000100, CX
-	SUBQ         $0x00000010, R13
-	CMPQ         R13, $0x00000010
-	JGE          four
-
-four_done:
-	ADDQ  $0x10, DX
-	TESTQ $0x0000003f, DX
-	JNZ   part
-	CMPQ  R13, $0x00000001
-	JL    one_done
-
-one:
-	VMOVUPS      (CX), Z12
-	VMOVUPS      (CX)(R8*1), Z13
-	VMOVUPS      (CX)(R8*2), Z14
-	VMOVUPS      (CX)(R9*1), Z15
-	VBROADCASTSS (BX)(R10*4), Z16
-	VFMADD231PS  Z12, Z16, Z0
-	VFMADD231PS  Z13, Z16, Z1
-	VFMADD231PS  Z14, Z16, Z2
-	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS (SI)(R10*4), Z16
-	VFMADD231PS  Z12, Z16, Z4
-	VFMADD231PS  Z13, Z16, Z5
-	VFMADD231PS  Z14, Z16, Z6
-	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS (DI)(R10*4), Z16
-	VFMADD231PS  Z12, Z16, Z8
-	VFMADD231PS  Z13, Z16, Z9
-	VFMADD231PS  Z14, Z16, Z10
-	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         112(AX), R10
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          one
-
-one_done:
-	ADDQ   R9, CX
-	CMPB   192(AX), $0x00
-	JEQ    store
-	MOVQ   48(AX), R10
-	VADDPS -256(R10)(DX*4), Z0, Z0
-	VADDPS -192(R10)(DX*4), Z1, Z1
-	VADDPS -128(R10)(DX*4), Z2, Z2
-	VADDPS -64(R10)(DX*4), Z3, Z3
-	MOVQ   56(AX), R10
-	VADDPS -256(R10)(DX*4), Z4, Z4
-	VADDPS -192(R10)(DX*4), Z5, Z5
-	VADDPS -128(R10)(DX*4), Z6, Z6
-	VADDPS -64(R10)(DX*4), Z7, Z7
-	MOVQ   64(AX), R10
-	VADDPS -256(R10)(DX*4), Z8, Z8
-	VADDPS -192(R10)(DX*4), Z9, Z9
-	VADDPS -128(R10)(DX*4), Z10, Z10
-	VADDPS -64(R10)(DX*4), Z11, Z11
-
-store:
-	MOVQ    48(AX), R10
-	VMOVUPS Z0, -256(R10)(DX*4)
-	VMOVUPS Z1, -192(R10)(DX*4)
-	VMOVUPS Z2, -128(R10)(DX*4)
-	VMOVUPS Z3, -64(R10)(DX*4)
-	MOVQ    56(AX), R10
-	VMOVUPS Z4, -256(R10)(DX*4)
-	VMOVUPS Z5, -192(R10)(DX*4)
-	VMOVUPS Z6, -128(R10)(DX*4)
-	VMOVUPS Z7, -64(R10)(DX*4)
-	MOVQ    64(AX), R10
-	VMOVUPS Z8, -256(R10)(DX*4)
-	VMOVUPS Z9, -192(R10)(DX*4)
-	VMOVUPS Z10, -128(R10)(DX*4)
-	VMOVUPS Z11, -64(R10)(DX*4)
-	ADDQ    $0x40, CX
-	CMPQ    DX, to+48(FP)
-	JL      tile
-	VZEROUPPER
-	RET
-
-// func tile3PairsAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·tile3PairsAVX512(SB), NOSPLIT, $0-56
-	MOVQ   t+0(FP), AX
-	MOVQ   b+32(FP), CX
-	MOVQ   from+40(FP), DX
-	MOVQ   (AX), BX
-	MOVQ   8(AX), SI
-	MOVQ   16(AX), DI
-	MOVQ   104(AX), R8
-	INCQ   R8
-	SHLQ   $0x06, R8
-	IMUL3Q $0x03, R8, R9
-
-tile:
-	MOVQ       48(AX), R10
-	PREFETCHT0 (R10)(DX*4)
-	PREFETCHT0 64(R10)(DX*4)
-	PREFETCHT0 128(R10)(DX*4)
-	PREFETCHT0 192(R10)(DX*4)
-	PREFETCHT0 252(R10)(DX*4)
-	MOVQ       56(AX), R10
-	PREFETCHT0 (R10)(DX*4)
-	PREFETCHT0 64(R10)(DX*4)
-	PREFETCHT0 128(R10)(DX*4)
-	PREFETCHT0 192(R10)(DX*4)
-	PREFETCHT0 252(R10)(DX*4)
-	MOVQ       64(AX), R10
-	PREFETCHT0 (R10)(DX*4)
-	PREFETCHT0 64(R10)(DX*4)
-	PREFETCHT0 128(R10)(DX*4)
-	PREFETCHT0 192(R10)(DX*4)
-	PREFETCHT0 252(R10)(DX*4)
-	VPXORD     Z0, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPXORD     Z3, Z3, Z3
-	VPXORD     Z4, Z4, Z4
-	VPXORD     Z5, Z5, Z5
-	VPXORD     Z6, Z6, Z6
-	VPXORD     Z7, Z7, Z7
-	VPXORD     Z8, Z8, Z8
-	VPXORD     Z9, Z9, Z9
-	VPXORD     Z10, Z10, Z10
-	VPXORD     Z11, Z11, Z11
-	XORQ       R10, R10
-
-part:
-	MOVQ DX, R11
-	SHRQ $0x04, R11
-	MOVQ CX, R12
-	CMPQ R11, far_len+16(FP)
-	JGE  near
-	MOVQ far_base+8(FP), R12
-	MOVQ (R12)(R11*8), R12
-
-near:
-	ANDQ $0x07, R11
-	MOVQ 128(AX)(R11*8), R11
-	MOVQ 104(AX), R13
-	CMPQ R13, $0x00000010
-	JL   four_done
-
-four:
-	PREFETCHT1   (R11)
-	PREFETCHT2   (R12)
-	PREFETCHT2   64(R12)
-	ADDQ         $0x40, R11
-	ADDQ         $0x00000080, R12
-	VMOVUPS      (CX), Z12
-	VMOVUPS      (CX)(R8*1), Z13
-	VMOVUPS      (CX)(R8*2), Z14
-	VMOVUPS      (CX)(R9*1), Z15
-	VBROADCASTSS (BX)(R10*4), Z16
-	LONG $0x407ed262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z0
-	LONG $0x407ed262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z1
-	LONG $0x407ed262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z2
-	LONG $0x407ed262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z3
-	VBROADCASTSS (SI)(R10*4), Z16
-	LONG $0x407ed262; WORD $0xe452 // VDPBF16PS Z12, Z16, Z4
-	LONG $0x407ed262; WORD $0xed52 // VDPBF16PS Z13, Z16, Z5
-	LONG $0x407ed262; WORD $0xf652 // VDPBF16PS Z14, Z16, Z6
-	LONG $0x407ed262; WORD $0xff52 // VDPBF16PS Z15, Z16, Z7
-	VBROADCASTSS (DI)(R10*4), Z16
-	LONG $0x407e5262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z8
-	LONG $0x407e5262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z9
-	LONG $0x407e5262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z10
-	LONG $0x407e5262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z11
-	ADDQ         112(AX), R10
-	VMOVUPS      64(CX), Z12
-	VMOVUPS      64(CX)(R8*1), Z13
-	VMOVUPS      64(CX)(R8*2), Z14
-	VMOVUPS      64(CX)(R9*1), Z15
-	VBROADCASTSS (BX)(R10*4), Z16
-	LONG $0x407ed262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z0
-	LONG $0x407ed262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z1
-	LONG $0x407ed262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z2
-	LONG $0x407ed262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z3
-	VBROADCASTSS (SI)(R10*4), Z16
-	LONG $0x407ed262; WORD $0xe452 // VDPBF16PS Z12, Z16, Z4
-	LONG $0x407ed262; WORD $0xed52 // VDPBF16PS Z13, Z16, Z5
-	LONG $0x407ed262; WORD $0xf652 // VDPBF16PS Z14, Z16, Z6
-	LONG $0x407ed262; WORD $0xff52 // VDPBF16PS Z15, Z16, Z7
-	VBROADCASTSS (DI)(R10*4), Z16
-	LONG $0x407e5262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z8
-	LONG $0x407e5262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z9
-	LONG $0x407e5262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z10
-	LONG $0x407e5262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z11
-	ADDQ         112(AX), R10
-	VMOVUPS      128(CX), Z12
-	VMOVUPS      128(CX)(R8*1), Z13
-	VMOVUPS      128(CX)(R8*2), Z14
-	VMOVUPS      128(CX)(R9*1), Z15
-	VBROADCASTSS (BX)(R10*4), Z16
-	LONG $0x407ed262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z0
-	LONG $0x407ed262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z1
-	LONG $0x407ed262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z2
-	LONG $0x407ed262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z3
-	VBROADCASTSS (SI)(R10*4), Z16
-	LONG $0x407ed262; WORD $0xe452 // VDPBF16PS Z12, Z16, Z4
-	LONG $0x407ed262; WORD $0xed52 // VDPBF16PS Z13, Z16, Z5
-	LONG $0x407ed262; WORD $0xf652 // VDPBF16PS Z14, Z16, Z6
-	LONG $0x407ed262; WORD $0xff52 // VDPBF16PS Z15, Z16, Z7
-	VBROADCASTSS (DI)(R10*4), Z16
-	LONG $0x407e5262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z8
-	LONG $0x407e5262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z9
-	LONG $0x407e5262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z10
-	LONG $0x407e5262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z11
-	ADDQ         112(AX), R10
-	VMOVUPS      192(CX), Z12
-	VMOVUPS      192(CX)(R8*1), Z13
-	VMOVUPS      192(CX)(R8*2), Z14
-	VMOVUPS      192(CX)(R9*1), Z15
-	VBROADCASTSS (BX)(R10*4), Z16
-	LONG $0x407ed262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z0
-	LONG $0x407ed262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z1
-	LONG $0x407ed262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z2
-	LONG $0x407ed262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z3
-	VBROADCASTSS (SI)(R10*4), Z16
-	LONG $0x407ed262; WORD $0xe452 // VDPBF16PS Z12, Z16, Z4
-	LONG $0x407ed262; WORD $0xed52 // VDPBF16PS Z13, Z16, Z5
-	LONG $0x407ed262; WORD $0xf652 // VDPBF16PS Z14, Z16, Z6
-	LONG $0x407ed262; WORD $0xff52 // VDPBF16PS Z15, Z16, Z7
-	VBROADCASTSS (DI)(R10*4), Z16
-	LONG $0x407e5262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z8
-	LONG $0x407e5262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z9
-	LONG $0x407e5262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z10
-	LONG $0x407e5262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z11
-	ADDQ         112(AX), R10
-	ADDQ         $0x00000100, CX
-	SUBQ         $0x00000010, R13
-	CMPQ         R13, $0x00000010
-	JGE          four
-
-four_done:
-	ADDQ  $0x10, DX
-	TESTQ $0x0000003f, DX
-	JNZ   part
-	CMPQ  R13, $0x00000001
-	JL    one_done
-
-one:
-	VMOVUPS      (CX), Z12
-	VMOVUPS      (CX)(R8*1), Z13
-	VMOVUPS      (CX)(R8*2), Z14
-	VMOVUPS      (CX)(R9*1), Z15
-	VBROADCASTSS (BX)(R10*4), Z16
-	LONG $0x407ed262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z0
-	LONG $0x407ed262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z1
-	LONG $0x407ed262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z2
-	LONG $0x407ed262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z3
-	VBROADCASTSS (SI)(R10*4), Z16
-	LONG $0x407ed262; WORD $0xe452 // VDPBF16PS Z12, Z16, Z4
-	LONG $0x407ed262; WORD $0xed52 // VDPBF16PS Z13, Z16, Z5
-	LONG $0x407ed262; WORD $0xf652 // VDPBF16PS Z14, Z16, Z6
-	LONG $0x407ed262; WORD $0xff52 // VDPBF16PS Z15, Z16, Z7
-	VBROADCASTSS (DI)(R10*4), Z16
-	LONG $0x407e5262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z8
-	LONG $0x407e5262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z9
-	LONG $0x407e5262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z10
-	LONG $0x407e5262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z11
-	ADDQ         112(AX), R10
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          one
-
-one_done:
-	ADDQ   R9, CX
-	CMPB   192(AX), $0x00
-	JEQ    store
-	MOVQ   48(AX), R10
-	VADDPS -256(R10)(DX*4), Z0, Z0
-	VADDPS -192(R10)(DX*4), Z1, Z1
-	VADDPS -128(R10)(DX*4), Z2, Z2
-	VADDPS -64(R10)(DX*4), Z3, Z3
-	MOVQ   56(AX), R10
-	VADDPS -256(R10)(DX*4), Z4, Z4
-	VADDPS -192(R10)(DX*4), Z5, Z5
-	VADDPS -128(R10)(DX*4), Z6, Z6
-	VADDPS -64(R10)(DX*4), Z7, Z7
-	MOVQ   64(AX), R10
-	VADDPS -256(R10)(DX*4), Z8, Z8
-	VADDPS -192(R10)(DX*4), Z9, Z9
-	VADDPS -128(R10)(DX*4), Z10, Z10
-	VADDPS -64(R10)(DX*4), Z11, Z11
-
-store:
-	MOVQ    48(AX), R10
-	VMOVUPS Z0, -256(R10)(DX*4)
-	VMOVUPS Z1, -192(R10)(DX*4)
-	VMOVUPS Z2, -128(R10)(DX*4)
-	VMOVUPS Z3, -64(R10)(DX*4)
-	MOVQ    56(AX), R10
-	VMOVUPS Z4, -256(R10)(DX*4)
-	VMOVUPS Z5, -192(R10)(DX*4)
-	VMOVUPS Z6, -128(R10)(DX*4)
-	VMOVUPS Z7, -64(R10)(DX*4)
-	MOVQ    64(AX), R10
-	VMOVUPS Z8, -256(R10)(DX*4)
-	VMOVUPS Z9, -192(R10)(DX*4)
-	VMOVUPS Z10, -128(R10)(DX*4)
-	VMOVUPS Z11, -64(R10)(DX*4)
-	ADDQ    $0x40, CX
-	CMPQ    DX, to+48(FP)
-	JL      tile
-	VZEROUPPER
-	RET
-
-// func tile3PairsNarrowAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·tile3PairsNarrowAVX512(SB), NOSPLIT, $0-56
-	MOVQ   t+0(FP), AX
-	MOVQ   b+32(FP), CX
-	MOVQ   from+40(FP), DX
-	MOVQ   (AX), BX
-	MOVQ   8(AX), SI
-	MOVQ   16(AX), DI
-	MOVQ   104(AX), R8
-	INCQ   R8
-	SHLQ   $0x06, R8
-	IMUL3Q $0x00, R8, R8
-
-tile:
-	MOVQ       48(AX), R9
-	PREFETCHT0 (R9)(DX*4)
-	PREFETCHT0 60(R9)(DX*4)
-	MOVQ       56(AX), R9
-	PREFETCHT0 (R9)(DX*4)
-	PREFETCHT0 60(R9)(DX*4)
-	MOVQ       64(AX), R9
-	PREFETCHT0 (R9)(DX*4)
-	PREFETCHT0 60(R9)(DX*4)
-	VPXORD     Z0, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	XORQ       R9, R9
-
-part:
-	MOVQ DX, R10
-	SHRQ $0x04, R10
-	MOVQ CX, R11
-	CMPQ R10, far_len+16(FP)
-	JGE  near
-	MOVQ far_base+8(FP), R11
-	MOVQ (R11)(R10*8), R11
-
-near:
-	ANDQ $0x07, R10
-	MOVQ 128(AX)(R10*8), R10
-	MOVQ 104(AX), R12
-	CMPQ R12, $0x00000004
-	JL   four_done
-
-four:
-	PREFETCHT1   (R10)
-	PREFETCHT2   (R11)
-	ADDQ         $0x10, R10
-	ADDQ         $0x00000020, R11
-	VMOVUPS      (CX), Z3
-	VBROADCASTSS (BX)(R9*4), Z4
-	LONG $0x485ef262; WORD $0xc352 // VDPBF16PS Z3, Z4, Z0
-	VBROADCASTSS (SI)(R9*4), Z4
-	LONG $0x485ef262; WORD $0xcb52 // VDPBF16PS Z3, Z4, Z1
-	VBROADCASTSS (DI)(R9*4), Z4
-	LONG $0x485ef262; WORD $0xd352 // VDPBF16PS Z3, Z4, Z2
-	ADDQ         112(AX), R9
-	VMOVUPS      64(CX), Z3
-	VBROADCASTSS (BX)(R9*4), Z4
-	LONG $0x485ef262; WORD $0xc352 // VDPBF16PS Z3, Z4, Z0
-	VBROADCASTSS (SI)(R9*4), Z4
-	LONG $0x485ef262; WORD $0xcb52 // VDPBF16PS Z3, Z4, Z1
-	VBROADCASTSS (DI)(R9*4), Z4
-	LONG $0x485ef262; WORD $0xd352 // VDPBF16PS Z3, Z4, Z2
-	ADDQ         112(AX), R9
-	VMOVUPS      128(CX), Z3
-	VBROADCASTSS (BX)(R9*4), Z4
-	LONG $0x485ef262; WORD $0xc352 // VDPBF16PS Z3, Z4, Z0
-	VBROADCASTSS (SI)(R9*4), Z4
-	LONG $0x485ef262; WORD $0xcb52 // VDPBF16PS Z3, Z4, Z1
-	VBROADCASTSS (DI)(R9*4), Z4
-	LONG $0x485ef262; WORD $0xd352 // VDPBF16PS Z3, Z4, Z2
-	ADDQ         112(AX), R9
-	VMOVUPS      192(CX), Z3
-	VBROADCASTSS (BX)(R9*4), Z4
-	LONG $0x485ef262; WORD $0xc352 // VDPBF16PS Z3, Z4, Z0
-	VBROADCASTSS (SI)(R9*4), Z4
-	LONG $0x485ef262; WORD $0xcb52 // VDPBF16PS Z3, Z4, Z1
-	VBROADCASTSS (DI)(R9*4), Z4
-	LONG $0x485ef262; WORD $0xd352 // VDPBF16PS Z3, Z4, Z2
-	ADDQ         112(AX), R9
-	ADDQ         $0x00000100, CX
-	SUBQ         $0x00000004, R12
-	CMPQ         R12, $0x00000004
-	JGE          four
-
-four_done:
-	ADDQ  $0x10, DX
-	TESTQ $0x0000000f, DX
-	JNZ   part
-	CMPQ  R12, $0x00000001
-	JL    one_done
-
-one:
-	VMOVUPS      (CX), Z3
-	VBROADCASTSS (BX)(R9*4), Z4
-	LONG $0x485ef262; WORD $0xc352 // VDPBF16PS Z3, Z4, Z0
-	VBROADCASTSS (SI)(R9*4), Z4
-	LONG $0x485ef262; WORD $0xcb52 // VDPBF16PS Z3, Z4, Z1
-	VBROADCASTSS (DI)(R9*4), Z4
-	LONG $0x485ef262; WORD $0xd352 // VDPBF16PS Z3, Z4, Z2
-	ADDQ         112(AX), R9
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000001, R12
-	CMPQ         R12, $0x00000001
-	JGE          one
-
-one_done:
-	ADDQ   R8, CX
-	CMPB   192(AX), $0x00
-	JEQ    store
-	MOVQ   48(AX), R9
-	VADDPS -64(R9)(DX*4), Z0, Z0
-	MOVQ   56(AX), R9
-	VADDPS -64(R9)(DX*4), Z1, Z1
-	MOVQ   64(AX), R9
-	VADDPS -64(R9)(DX*4), Z2, Z2
-
-store:
-	MOVQ    48(AX), R9
-	VMOVUPS Z0, -64(R9)(DX*4)
-	MOVQ    56(AX), R9
-	VMOVUPS Z1, -64(R9)(DX*4)
-	MOVQ    64(AX), R9
-	VMOVUPS Z2, -64(R9)(DX*4)
-	ADDQ    $0x40, CX
-	CMPQ    DX, to+48(FP)
-	JL      tile
-	VZEROUPPER
-	RET
-
-// func tile4AVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
+// func tile4V256(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile4AVX2(SB), NOSPLIT, $0-56
+TEXT ·tile4V256(SB), NOSPLIT, $0-56
 	MOVQ t+0(FP), AX
 	MOVQ b+32(FP), CX
 	MOVQ from+40(FP), DX
@@ -2885,852 +1142,9 @@ store:
 	VZEROUPPER
 	RET
 
-// func tile4PairsAVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·tile4PairsAVX2(SB), NOSPLIT, $16-56
-	MOVQ t+0(FP), AX
-	MOVQ b+32(FP), CX
-	MOVQ from+40(FP), DX
-	MOVQ (AX), BX
-	MOVQ 8(AX), SI
-	MOVQ 16(AX), DI
-	MOVQ 24(AX), R8
-
-tile:
-	MOVQ       48(AX), R9
-	PREFETCHT0 (R9)(DX*4)
-	PREFETCHT0 60(R9)(DX*4)
-	MOVQ       56(AX), R9
-	PREFETCHT0 (R9)(DX*4)
-	PREFETCHT0 60(R9)(DX*4)
-	MOVQ       64(AX), R9
-	PREFETCHT0 (R9)(DX*4)
-	PREFETCHT0 60(R9)(DX*4)
-	MOVQ       72(AX), R9
-	PREFETCHT0 (R9)(DX*4)
-	PREFETCHT0 60(R9)(DX*4)
-	MOVQ       DX, R9
-	SHRQ       $0x04, R9
-	MOVQ       CX, R10
-	CMPQ       R9, far_len+16(FP)
-	JGE        near
-	MOVQ       far_base+8(FP), R10
-	MOVQ       (R10)(R9*8), R10
-
-near:
-	ANDQ     $0x07, R9
-	MOVQ     128(AX)(R9*8), R9
-	VXORPS   Y0, Y0, Y0
-	VXORPS   Y1, Y1, Y1
-	VXORPS   Y2, Y2, Y2
-	VXORPS   Y3, Y3, Y3
-	VXORPS   Y4, Y4, Y4
-	VXORPS   Y5, Y5, Y5
-	VXORPS   Y6, Y6, Y6
-	VXORPS   Y7, Y7, Y7
-	XORQ     R11, R11
-	MOVQ     104(AX), R12
-	VSTMXCSR (SP)
-	VSTMXCSR 8(SP)
-	ORL      $0x00008040, 8(SP)
-	VLDMXCSR 8(SP)
-	CMPQ     R12, $0x00000001
-	JL       one_done
-
-one:
-	PREFETCHT1   (R9)
-	PREFETCHT2   (R10)
-	ADDQ         $0x04, R9
-	ADDQ         $0x08, R10
-	VPCMPEQD     Y8, Y8, Y8
-	VPSLLD       $0x10, Y8, Y8
-	VMOVUPS      (CX), Y9
-	VPAND        Y8, Y9, Y9
-	VMOVUPS      32(CX), Y10
-	VPAND        Y8, Y10, Y10
-	VBROADCASTSS (BX)(R11*4), Y11
-	VPAND        Y8, Y11, Y11
-	VFMADD231PS  Y9, Y11, Y0
-	VFMADD231PS  Y10, Y11, Y1
-	VBROADCASTSS (SI)(R11*4), Y11
-	VPAND        Y8, Y11, Y11
-	VFMADD231PS  Y9, Y11, Y2
-	VFMADD231PS  Y10, Y11, Y3
-	VBROADCASTSS (DI)(R11*4), Y11
-	VPAND        Y8, Y11, Y11
-	VFMADD231PS  Y9, Y11, Y4
-	VFMADD231PS  Y10, Y11, Y5
-	VBROADCASTSS (R8)(R11*4), Y11
-	VPAND        Y8, Y11, Y11
-	VFMADD231PS  Y9, Y11, Y6
-	VFMADD231PS  Y10, Y11, Y7
-	VMOVUPS      (CX), Y8
-	VPSLLD       $0x10, Y8, Y8
-	VMOVUPS      32(CX), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VBROADCASTSS (BX)(R11*4), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VFMADD231PS  Y8, Y10, Y0
-	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (SI)(R11*4), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VFMADD231PS  Y8, Y10, Y2
-	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (DI)(R11*4), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VFMADD231PS  Y8, Y10, Y4
-	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS (R8)(R11*4), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VFMADD231PS  Y8, Y10, Y6
-	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         112(AX), R11
-	ADDQ         $0x40, CX
-	SUBQ         $0x00000001, R12
-	CMPQ         R12, $0x00000001
-	JGE          one
-
-one_done:
-	VLDMXCSR (SP)
-	ADDQ     $0x10, DX
-	CMPB     192(AX), $0x00
-	JEQ      store
-	MOVQ     48(AX), R9
-	VADDPS   -64(R9)(DX*4), Y0, Y0
-	VADDPS   -32(R9)(DX*4), Y1, Y1
-	MOVQ     56(AX), R9
-	VADDPS   -64(R9)(DX*4), Y2, Y2
-	VADDPS   -32(R9)(DX*4), Y3, Y3
-	MOVQ     64(AX), R9
-	VADDPS   -64(R9)(DX*4), Y4, Y4
-	VADDPS   -32(R9)(DX*4), Y5, Y5
-	MOVQ     72(AX), R9
-	VADDPS   -64(R9)(DX*4), Y6, Y6
-	VADDPS   -32(R9)(DX*4), Y7, Y7
-
-store:
-	MOVQ    48(AX), R9
-	VMOVUPS Y0, -64(R9)(DX*4)
-	VMOVUPS Y1, -32(R9)(DX*4)
-	MOVQ    56(AX), R9
-	VMOVUPS Y2, -64(R9)(DX*4)
-	VMOVUPS Y3, -32(R9)(DX*4)
-	MOVQ    64(AX), R9
-	VMOVUPS Y4, -64(R9)(DX*4)
-	VMOVUPS Y5, -32(R9)(DX*4)
-	MOVQ    72(AX), R9
-	VMOVUPS Y6, -64(R9)(DX*4)
-	VMOVUPS Y7, -32(R9)(DX*4)
-	ADDQ    $0x40, CX
-	CMPQ    DX, to+48(FP)
-	JL      tile
-	VZEROUPPER
-	RET
-
-// func tile4AVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·tile4AVX512(SB), NOSPLIT, $0-56
-	MOVQ   t+0(FP), AX
-	MOVQ   b+32(FP), CX
-	MOVQ   from+40(FP), DX
-	MOVQ   (AX), BX
-	MOVQ   8(AX), SI
-	MOVQ   16(AX), DI
-	MOVQ   24(AX), R8
-	MOVQ   104(AX), R9
-	INCQ   R9
-	SHLQ   $0x06, R9
-	IMUL3Q $0x03, R9, R10
-
-tile:
-	MOVQ       48(AX), R11
-	PREFETCHT0 (R11)(DX*4)
-	PREFETCHT0 64(R11)(DX*4)
-	PREFETCHT0 128(R11)(DX*4)
-	PREFETCHT0 192(R11)(DX*4)
-	PREFETCHT0 252(R11)(DX*4)
-	MOVQ       56(AX), R11
-	PREFETCHT0 (R11)(DX*4)
-	PREFETCHT0 64(R11)(DX*4)
-	PREFETCHT0 128(R11)(DX*4)
-	PREFETCHT0 192(R11)(DX*4)
-	PREFETCHT0 252(R11)(DX*4)
-	MOVQ       64(AX), R11
-	PREFETCHT0 (R11)(DX*4)
-	PREFETCHT0 64(R11)(DX*4)
-	PREFETCHT0 128(R11)(DX*4)
-	PREFETCHT0 192(R11)(DX*4)
-	PREFETCHT0 252(R11)(DX*4)
-	MOVQ       72(AX), R11
-	PREFETCHT0 (R11)(DX*4)
-	PREFETCHT0 64(R11)(DX*4)
-	PREFETCHT0 128(R11)(DX*4)
-	PREFETCHT0 192(R11)(DX*4)
-	PREFETCHT0 252(R11)(DX*4)
-	VPXORD     Z0, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPXORD     Z3, Z3, Z3
-	VPXORD     Z4, Z4, Z4
-	VPXORD     Z5, Z5, Z5
-	VPXORD     Z6, Z6, Z6
-	VPXORD     Z7, Z7, Z7
-	VPXORD     Z8, Z8, Z8
-	VPXORD     Z9, Z9, Z9
-	VPXORD     Z10, Z10, Z10
-	VPXORD     Z11, Z11, Z11
-	VPXORD     Z12, Z12, Z12
-	VPXORD     Z13, Z13, Z13
-	VPXORD     Z14, Z14, Z14
-	VPXORD     Z15, Z15, Z15
-	XORQ       R11, R11
-
-part:
-	MOVQ DX, R12
-	SHRQ $0x04, R12
-	MOVQ CX, R13
-	CMPQ R12, far_len+16(FP)
-	JGE  near
-	MOVQ far_base+8(FP), R13
-	MOVQ (R13)(R12*8), R13
-
-near:
-	ANDQ $0x07, R12
-	MOVQ 128(AX)(R12*8), R12
-	MOVQ 104(AX), R14
-	CMPQ R14, $0x00000010
-	JL   four_done
-
-four:
-	PREFETCHT1   (R12)
-	PREFETCHT2   (R13)
-	PREFETCHT2   64(R13)
-	ADDQ         $0x40, R12
-	ADDQ         $0x00000080, R13
-	VMOVUPS      (CX), Z16
-	VMOVUPS      (CX)(R9*1), Z17
-	VMOVUPS      (CX)(R9*2), Z18
-	VMOVUPS      (CX)(R10*1), Z19
-	VBROADCASTSS (BX)(R11*4), Z20
-	VFMADD231PS  Z16, Z20, Z0
-	VFMADD231PS  Z17, Z20, Z1
-	VFMADD231PS  Z18, Z20, Z2
-	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS (SI)(R11*4), Z20
-	VFMADD231PS  Z16, Z20, Z4
-	VFMADD231PS  Z17, Z20, Z5
-	VFMADD231PS  Z18, Z20, Z6
-	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS (DI)(R11*4), Z20
-	VFMADD231PS  Z16, Z20, Z8
-	VFMADD231PS  Z17, Z20, Z9
-	VFMADD231PS  Z18, Z20, Z10
-	VFMADD231PS  Z19, Z20, Z11
-	VBROADCASTSS (R8)(R11*4), Z20
-	VFMADD231PS  Z16, Z20, Z12
-	VFMADD231PS  Z17, Z20, Z13
-	VFMADD231PS  Z18, Z20, Z14
-	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         112(AX), R11
-	VMOVUPS      64(CX), Z16
-	VMOVUPS      64(CX)(R9*1), Z17
-	VMOVUPS      64(CX)(R9*2), Z18
-	VMOVUPS      64(CX)(R10*1), Z19
-	VBROADCASTSS (BX)(R11*4), Z20
-	VFMADD231PS  Z16, Z20, Z0
-	VFMADD231PS  Z17, Z20, Z1
-	VFMADD231PS  Z18, Z20, Z2
-	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS (SI)(R11*4), Z20
-	VFMADD231PS  Z16, Z20, Z4
-	VFMADD231PS  Z17, Z20, Z5
-	VFMADD231PS  Z18, Z20, Z6
-	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS (DI)(R11*4), Z20
-	VFMADD231PS  Z16, Z20, Z8
-	VFMADD231PS  Z17, Z20, Z9
-	VFMADD231PS  Z18, Z20, Z10
-	VFMADD231PS  Z19, Z20, Z11
-	VBROADCASTSS (R8)(R11*4), Z20
-	VFMADD231PS  Z16, Z20, Z12
-	VFMADD231PS  Z17, Z20, Z13
-	VFMADD231PS  Z18, Z20, Z14
-	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         112(AX), R11
-	VMOVUPS      128(CX), Z16
-	VMOVUPS      128(CX)(R9*1), Z17
-	VMOVUPS      128(CX)(R9*2), Z18
-	VMOVUPS      128(CX)(R10*1), Z19
-	VBROADCASTSS (BX)(R11*4), Z20
-	VFMADD231PS  Z16, Z20, Z0
-	VFMADD231PS  Z17, Z20, Z1
-	VFMADD231PS  Z18, Z20, Z2
-	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS (SI)(R11*4), Z20
-	VFMADD231PS  Z16, Z20, Z4
-	VFMADD231PS  Z17, Z20, Z5
-	VFMADD231PS  Z18, Z20, Z6
-	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS (DI)(R11*4), Z20
-	VFMADD231PS  Z16, Z20, Z8
-	VFMADD231PS  Z17, Z20, Z9
-	VFMADD231PS  Z18, Z20, Z10
-	VFMADD231PS  Z19, Z20, Z11
-	VBROADCASTSS (R8)(R11*4), Z20
-	VFMADD231PS  Z16, Z20, Z12
-	VFMADD231PS  Z17, Z20, Z13
-	VFMADD231PS  Z18, Z20, Z14
-	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         112(AX), R11
-	VMOVUPS      192(CX), Z16
-	VMOVUPS      192(CX)(R9*1), Z17
-	VMOVUPS      192(CX)(R9*2), Z18
-	VMOVUPS      192(CX)(R10*1), Z19
-	VBROADCASTSS (BX)(R11*4), Z20
-	VFMADD231PS  Z16, Z20, Z0
-	VFMADD231PS  Z17, Z20, Z1
-	VFMADD231PS  Z18, Z20, Z2
-	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS (SI)(R11*4), Z20
-	VFMADD231PS  Z16, Z20, Z4
-	VFMADD231PS  Z17, Z20, Z5
-	VFMADD231PS  Z18, Z20, Z6
-	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS (DI)(R11*4), Z20
-	VFMADD231PS  Z16, Z20, Z8
-	VFMADD231PS  Z17, Z20, Z9
-	VFMADD231PS  Z18, Z20, Z10
-	VFMADD231PS  Z19, Z20, Z11
-	VBROADCASTSS (R8)(R11*4), Z20
-	VFMADD231PS  Z16, Z20, Z12
-	VFMADD231PS  Z17, Z20, Z13
-	VFMADD231PS  Z18, Z20, Z14
-	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         112(AX), R11
-	ADDQ         $0x00000100, CX
-	SUBQ         $0x00000010, R14
-	CMPQ         R14, $0x00000010
-	JGE          four
-
-four_done:
-	ADDQ  $0x10, DX
-	TESTQ $0x0000003f, DX
-	JNZ   part
-	CMPQ  R14, $0x00000001
-	JL    one_done
-
-one:
-	VMOVUPS      (CX), Z16
-	VMOVUPS      (CX)(R9*1), Z17
-	VMOVUPS      (CX)(R9*2), Z18
-	VMOVUPS      (CX)(R10*1), Z19
-	VBROADCASTSS (BX)(R11*4), Z20
-	VFMADD231PS  Z16, Z20, Z0
-	VFMADD231PS  Z17, Z20, Z1
-	VFMADD231PS  Z18, Z20, Z2
-	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS (SI)(R11*4), Z20
-	VFMADD231PS  Z16, Z20, Z4
-	VFMADD231PS  Z17, Z20, Z5
-	VFMADD231PS  Z18, Z20, Z6
-	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS (DI)(R11*4), Z20
-	VFMADD231PS  Z16, Z20, Z8
-	VFMADD231PS  Z17, Z20, Z9
-	VFMADD231PS  Z18, Z20, Z10
-	VFMADD231PS  Z19, Z20, Z11
-	VBROADCASTSS (R8)(R11*4), Z20
-	VFMADD231PS  Z16, Z20, Z12
-	VFMADD231PS  Z17, Z20, Z13
-	VFMADD231PS  Z18, Z20, Z14
-	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         112(AX), R11
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000001, R14
-	CMPQ         R14, $0x00000001
-	JGE          one
-
-one_done:
-	ADDQ   R10, CX
-	CMPB   192(AX), $0x00
-	JEQ    store
-	MOVQ   48(AX), R11
-	VADDPS -256(R11)(DX*4), Z0, Z0
-	VADDPS -192(R11)(DX*4), Z1, Z1
-	VADDPS -128(R11)(DX*4), Z2, Z2
-	VADDPS -64(R11)(DX*4), Z3, Z3
-	MOVQ   56(AX), R11
-	VADDPS -256(R11)(DX*4), Z4, Z4
-	VADDPS -192(R11)(DX*4), Z5, Z5
-	VADDPS -128(R11)(DX*4), Z6, Z6
-	VADDPS -64(R11)(DX*4), Z7, Z7
-	MOVQ   64(AX), R11
-	VADDPS -256(R11)(DX*4), Z8, Z8
-	VADDPS -192(R11)(DX*4), Z9, Z9
-	VADDPS -128(R11)(DX*4), Z10, Z10
-	VADDPS -64(R11)(DX*4), Z11, Z11
-	MOVQ   72(AX), R11
-	VADDPS -256(R11)(DX*4), Z12, Z12
-	VADDPS -192(R11)(DX*4), Z13, Z13
-	VADDPS -128(R11)(DX*4), Z14, Z14
-	VADDPS -64(R11)(DX*4), Z15, Z15
-
-store:
-	MOVQ    48(AX), R11
-	VMOVUPS Z0, -256(R11)(DX*4)
-	VMOVUPS Z1, -192(R11)(DX*4)
-	VMOVUPS Z2, -128(R11)(DX*4)
-	VMOVUPS Z3, -64(R11)(DX*4)
-	MOVQ    56(AX), R11
-	VMOVUPS Z4, -256(R11)(DX*4)
-	VMOVUPS Z5, -192(R11)(DX*4)
-	VMOVUPS Z6, -128(R11)(DX*4)
-	VMOVUPS Z7, -64(R11)(DX*4)
-	MOVQ    64(AX), R11
-	VMOVUPS Z8, -256(R11)(DX*4)
-	VMOVUPS Z9, -192(R11)(DX*4)
-	VMOVUPS Z10, -128(R11)(DX*4)
-	VMOVUPS Z11, -64(R11)(DX*4)
-	MOVQ    72(AX), R11
-	VMOVUPS Z12, -256(R11)(DX*4)
-	VMOVUPS Z13, -192(R11)(DX*4)
-	VMOVUPS Z14, -128(R11)(DX*4)
-	VMOVUPS Z15, -64(R11)(DX*4)
-	ADDQ    $0x40, CX
-	CMPQ    DX, to+48(FP)
-	JL      tile
-	VZEROUPPER
-	RET
-
-// func tile4PairsAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·tile4PairsAVX512(SB), NOSPLIT, $0-56
-	MOVQ   t+0(FP), AX
-	MOVQ   b+32(FP), CX
-	MOVQ   from+40(FP), DX
-	MOVQ   (AX), BX
-	MOVQ   8(AX), SI
-	MOVQ   16(AX), DI
-	MOVQ   24(AX), R8
-	MOVQ   104(AX), R9
-	INCQ   R9
-	SHLQ   $0x06, R9
-	IMUL3Q $0x03, R9, R10
-
-tile:
-	MOVQ       48(AX), R11
-	PREFETCHT0 (R11)(DX*4)
-	PREFETCHT0 64(R11)(DX*4)
-	PREFETCHT0 128(R11)(DX*4)
-	PREFETCHT0 192(R11)(DX*4)
-	PREFETCHT0 252(R11)(DX*4)
-	MOVQ       56(AX), R11
-	PREFETCHT0 (R11)(DX*4)
-	PREFETCHT0 64(R11)(DX*4)
-	PREFETCHT0 128(R11)(DX*4)
-	PREFETCHT0 192(R11)(DX*4)
-	PREFETCHT0 252(R11)(DX*4)
-	MOVQ       64(AX), R11
-	PREFETCHT0 (R11)(DX*4)
-	PREFETCHT0 64(R11)(DX*4)
-	PREFETCHT0 128(R11)(DX*4)
-	PREFETCHT0 192(R11)(DX*4)
-	PREFETCHT0 252(R11)(DX*4)
-	MOVQ       72(AX), R11
-	PREFETCHT0 (R11)(DX*4)
-	PREFETCHT0 64(R11)(DX*4)
-	PREFETCHT0 128(R11)(DX*4)
-	PREFETCHT0 192(R11)(DX*4)
-	PREFETCHT0 252(R11)(DX*4)
-	VPXORD     Z0, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPXORD     Z3, Z3, Z3
-	VPXORD     Z4, Z4, Z4
-	VPXORD     Z5, Z5, Z5
-	VPXORD     Z6, Z6, Z6
-	VPXORD     Z7, Z7, Z7
-	VPXORD     Z8, Z8, Z8
-	VPXORD     Z9, Z9, Z9
-	VPXORD     Z10, Z10, Z10
-	VPXORD     Z11, Z11, Z11
-	VPXORD     Z12, Z12, Z12
-	VPXORD     Z13, Z13, Z13
-	VPXORD     Z14, Z14, Z14
-	VPXORD     Z15, Z15, Z15
-	XORQ       R11, R11
-
-part:
-	MOVQ DX, R12
-	SHRQ $0x04, R12
-	MOVQ CX, R13
-	CMPQ R12, far_len+16(FP)
-	JGE  near
-	MOVQ far_base+8(FP), R13
-	MOVQ (R13)(R12*8), R13
-
-near:
-	ANDQ $0x07, R12
-	MOVQ 128(AX)(R12*8), R12
-	MOVQ 104(AX), R14
-	CMPQ R14, $0x00000010
-	JL   four_done
-
-four:
-	PREFETCHT1   (R12)
-	PREFETCHT2   (R13)
-	PREFETCHT2   64(R13)
-	ADDQ         $0x40, R12
-	ADDQ         $0x00000080, R13
-	VMOVUPS      (CX), Z16
-	VMOVUPS      (CX)(R9*1), Z17
-	VMOVUPS      (CX)(R9*2), Z18
-	VMOVUPS      (CX)(R10*1), Z19
-	VBROADCASTSS (BX)(R11*4), Z20
-	LONG $0x405eb262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z0
-	LONG $0x405eb262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z1
-	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
-	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
-	VBROADCASTSS (SI)(R11*4), Z20
-	LONG $0x405eb262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z4
-	LONG $0x405eb262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z5
-	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
-	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
-	VBROADCASTSS (DI)(R11*4), Z20
-	LONG $0x405e3262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z8
-	LONG $0x405e3262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z9
-	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
-	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
-	VBROADCASTSS (R8)(R11*4), Z20
-	LONG $0x405e3262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z12
-	LONG $0x405e3262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z13
-	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
-	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
-	ADDQ         112(AX), R11
-	VMOVUPS      64(CX), Z16
-	VMOVUPS      64(CX)(R9*1), Z17
-	VMOVUPS      64(CX)(R9*2), Z18
-	VMOVUPS      64(CX)(R10*1), Z19
-	VBROADCASTSS (BX)(R11*4), Z20
-	LONG $0x405eb262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z0
-	LONG $0x405eb262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z1
-	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
-	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
-	VBROADCASTSS (SI)(R11*4), Z20
-	LONG $0x405eb262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z4
-	LONG $0x405eb262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z5
-	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
-	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
-	VBROADCASTSS (DI)(R11*4), Z20
-	LONG $0x405e3262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z8
-	LONG $0x405e3262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z9
-	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
-	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
-	VBROADCASTSS (R8)(R11*4), Z20
-	LONG $0x405e3262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z12
-	LONG $0x405e3262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z13
-	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
-	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
-	ADDQ         112(AX), R11
-	VMOVUPS      128(CX), Z16
-	VMOVUPS      128(CX)(R9*1), Z17
-	VMOVUPS      128(CX)(R9*2), Z18
-	VMOVUPS      128(CX)(R10*1), Z19
-	VBROADCASTSS (BX)(R11*4), Z20
-	LONG $0x405eb262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z0
-	LONG $0x405eb262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z1
-	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
-	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
-	VBROADCASTSS (SI)(R11*4), Z20
-	LONG $0x405eb262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z4
-	LONG $0x405eb262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z5
-	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
-	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
-	VBROADCASTSS (DI)(R11*4), Z20
-	LONG $0x405e3262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z8
-	LONG $0x405e3262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z9
-	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
-	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
-	VBROADCASTSS (R8)(R11*4), Z20
-	LONG $0x405e3262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z12
-	LONG $0x405e3262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z13
-	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
-	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
-	ADDQ         112(AX), R11
-	VMOVUPS      192(CX), Z16
-	VMOVUPS      192(CX)(R9*1), Z17
-	VMOVUPS      192(CX)(R9*2), Z18
-	VMOVUPS      192(CX)(R10*1), Z19
-	VBROADCASTSS (BX)(R11*4), Z20
-	LONG $0x405eb262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z0
-	LONG $0x405eb262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z1
-	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
-	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
-	VBROADCASTSS (SI)(R11*4), Z20
-	LONG $0x405eb262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z4
-	LONG $0x405eb262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z5
-	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
-	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
-	VBROADCASTSS (DI)(R11*4), Z20
-	LONG $0x405e3262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z8
-	LONG $0x405e3262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z9
-	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
-	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
-	VBROADCASTSS (R8)(R11*4), Z20
-	LONG $0x405e3262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z12
-	LONG $0x405e3262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z13
-	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
-	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
-	ADDQ         112(AX), R11
-	ADDQ         $0x00000100, CX
-	SUBQ         $0x00000010, R14
-	CMPQ         R14, $0x00000010
-	JGE          four
-
-four_done:
-	ADDQ  $0x10, DX
-	TESTQ $0x0000003f, DX
-	JNZ   part
-	CMPQ  R14, $0x00000001
-	JL    one_done
-
-one:
-	VMOVUPS      (CX), Z16
-	VMOVUPS      (CX)(R9*1), Z17
-	VMOVUPS      (CX)(R9*2), Z18
-	VMOVUPS      (CX)(R10*1), Z19
-	VBROADCASTSS (BX)(R11*4), Z20
-	LONG $0x405eb262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z0
-	LONG $0x405eb262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z1
-	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
-	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
-	VBROADCASTSS (SI)(R11*4), Z20
-	LONG $0x405eb262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z4
-	LONG $0x405eb262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z5
-	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
-	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
-	VBROADCASTSS (DI)(R11*4), Z20
-	LONG $0x405e3262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z8
-	LONG $0x405e3262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z9
-	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
-	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
-	VBROADCASTSS (R8)(R11*4), Z20
-	LONG $0x405e3262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z12
-	LONG $0x405e3262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z13
-	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
-	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
-	ADDQ         112(AX), R11
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000001, R14
-	CMPQ         R14, $0x00000001
-	JGE          one
-
-one_done:
-	ADDQ   R10, CX
-	CMPB   192(AX), $0x00
-	JEQ    store
-	MOVQ   48(AX), R11
-	VADDPS -256(R11)(DX*4), Z0, Z0
-	VADDPS -192(R11)(DX*4), Z1, Z1
-	VADDPS -128(R11)(DX*4), Z2, Z2
-	VADDPS -64(R11)(DX*4), Z3, Z3
-	MOVQ   56(AX), R11
-	VADDPS -256(R11)(DX*4), Z4, Z4
-	VADDPS -192(R11)(DX*4), Z5, Z5
-	VADDPS -128(R11)(DX*4), Z6, Z6
-	VADDPS -64(R11)(DX*4), Z7, Z7
-	MOVQ   64(AX), R11
-	VADDPS -256(R11)(DX*4), Z8, Z8
-	VADDPS -192(R11)(DX*4), Z9, Z9
-	VADDPS -128(R11)(DX*4), Z10, Z10
-	VADDPS -64(R11)(DX*4), Z11, Z11
-	MOVQ   72(AX), R11
-	VADDPS -256(R11)(DX*4), Z12, Z12
-	VADDPS -192(R11)(DX*4), Z13, Z13
-	VADDPS -128(R11)(DX*4), Z14, Z14
-	VADDPS -64(R11)(DX*4), Z15, Z15
-
-store:
-	MOVQ    48(AX), R11
-	VMOVUPS Z0, -256(R11)(DX*4)
-	VMOVUPS Z1, -192(R11)(DX*4)
-	VMOVUPS Z2, -128(R11)(DX*4)
-	VMOVUPS Z3, -64(R11)(DX*4)
-	MOVQ    56(AX), R11
-	VMOVUPS Z4, -256(R11)(DX*4)
-	VMOVUPS Z5, -192(R11)(DX*4)
-	VMOVUPS Z6, -128(R11)(DX*4)
-	VMOVUPS Z7, -64(R11)(DX*4)
-	MOVQ    64(AX), R11
-	VMOVUPS Z8, -256(R11)(DX*4)
-	VMOVUPS Z9, -192(R11)(DX*4)
-	VMOVUPS Z10, -128(R11)(DX*4)
-	VMOVUPS Z11, -64(R11)(DX*4)
-	MOVQ    72(AX), R11
-	VMOVUPS Z12, -256(R11)(DX*4)
-	VMOVUPS Z13, -192(R11)(DX*4)
-	VMOVUPS Z14, -128(R11)(DX*4)
-	VMOVUPS Z15, -64(R11)(DX*4)
-	ADDQ    $0x40, CX
-	CMPQ    DX, to+48(FP)
-	JL      tile
-	VZEROUPPER
-	RET
-
-// func tile4PairsNarrowAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·tile4PairsNarrowAVX512(SB), NOSPLIT, $0-56
-	MOVQ   t+0(FP), AX
-	MOVQ   b+32(FP), CX
-	MOVQ   from+40(FP), DX
-	MOVQ   (AX), BX
-	MOVQ   8(AX), SI
-	MOVQ   16(AX), DI
-	MOVQ   24(AX), R8
-	MOVQ   104(AX), R9
-	INCQ   R9
-	SHLQ   $0x06, R9
-	IMUL3Q $0x00, R9, R9
-
-tile:
-	MOVQ       48(AX), R10
-	PREFETCHT0 (R10)(DX*4)
-	PREFETCHT0 60(R10)(DX*4)
-	MOVQ       56(AX), R10
-	PREFETCHT0 (R10)(DX*4)
-	PREFETCHT0 60(R10)(DX*4)
-	MOVQ       64(AX), R10
-	PREFETCHT0 (R10)(DX*4)
-	PREFETCHT0 60(R10)(DX*4)
-	MOVQ       72(AX), R10
-	PREFETCHT0 (R10)(DX*4)
-	PREFETCHT0 60(R10)(DX*4)
-	VPXORD     Z0, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPXORD     Z3, Z3, Z3
-	XORQ       R10, R10
-
-part:
-	MOVQ DX, R11
-	SHRQ $0x04, R11
-	MOVQ CX, R12
-	CMPQ R11, far_len+16(FP)
-	JGE  near
-	MOVQ far_base+8(FP), R12
-	MOVQ (R12)(R11*8), R12
-
-near:
-	ANDQ $0x07, R11
-	MOVQ 128(AX)(R11*8), R11
-	MOVQ 104(AX), R13
-	CMPQ R13, $0x00000004
-	JL   four_done
-
-four:
-	PREFETCHT1   (R11)
-	PREFETCHT2   (R12)
-	ADDQ         $0x10, R11
-	ADDQ         $0x00000020, R12
-	VMOVUPS      (CX), Z4
-	VBROADCASTSS (BX)(R10*4), Z5
-	LONG $0x4856f262; WORD $0xc452 // VDPBF16PS Z4, Z5, Z0
-	VBROADCASTSS (SI)(R10*4), Z5
-	LONG $0x4856f262; WORD $0xcc52 // VDPBF16PS Z4, Z5, Z1
-	VBROADCASTSS (DI)(R10*4), Z5
-	LONG $0x4856f262; WORD $0xd452 // VDPBF16PS Z4, Z5, Z2
-	VBROADCASTSS (R8)(R10*4), Z5
-	LONG $0x4856f262; WORD $0xdc52 // VDPBF16PS Z4, Z5, Z3
-	ADDQ         112(AX), R10
-	VMOVUPS      64(CX), Z4
-	VBROADCASTSS (BX)(R10*4), Z5
-	LONG $0x4856f262; WORD $0xc452 // VDPBF16PS Z4, Z5, Z0
-	VBROADCASTSS (SI)(R10*4), Z5
-	LONG $0x4856f262; WORD $0xcc52 // VDPBF16PS Z4, Z5, Z1
-	VBROADCASTSS (DI)(R10*4), Z5
-	LONG $0x4856f262; WORD $0xd452 // VDPBF16PS Z4, Z5, Z2
-	VBROADCASTSS (R8)(R10*4), Z5
-	LONG $0x4856f262; WORD $0xdc52 // VDPBF16PS Z4, Z5, Z3
-	ADDQ         112(AX), R10
-	VMOVUPS      128(CX), Z4
-	VBROADCASTSS (BX)(R10*4), Z5
-	LONG $0x4856f262; WORD $0xc452 // VDPBF16PS Z4, Z5, Z0
-	VBROADCASTSS (SI)(R10*4), Z5
-	LONG $0x4856f262; WORD $0xcc52 // VDPBF16PS Z4, Z5, Z1
-	VBROADCASTSS (DI)(R10*4), Z5
-	LONG $0x4856f262; WORD $0xd452 // VDPBF16PS Z4, Z5, Z2
-	VBROADCASTSS (R8)(R10*4), Z5
-	LONG $0x4856f262; WORD $0xdc52 // VDPBF16PS Z4, Z5, Z3
-	ADDQ         112(AX), R10
-	VMOVUPS      192(CX), Z4
-	VBROADCASTSS (BX)(R10*4), Z5
-	LONG $0x4856f262; WORD $0xc452 // VDPBF16PS Z4, Z5, Z0
-	VBROADCASTSS (SI)(R10*4), Z5
-	LONG $0x4856f262; WORD $0xcc52 // VDPBF16PS Z4, Z5, Z1
-	VBROADCASTSS (DI)(R10*4), Z5
-	LONG $0x4856f262; WORD $0xd452 // VDPBF16PS Z4, Z5, Z2
-	VBROADCASTSS (R8)(R10*4), Z5
-	LONG $0x4856f262; WORD $0xdc52 // VDPBF16PS Z4, Z5, Z3
-	ADDQ         112(AX), R10
-	ADDQ         $0x00000100, CX
-	SUBQ         $0x00000004, R13
-	CMPQ         R13, $0x00000004
-	JGE          four
-
-four_done:
-	ADDQ  $0x10, DX
-	TESTQ $0x0000000f, DX
-	JNZ   part
-	CMPQ  R13, $0x00000001
-	JL    one_done
-
-one:
-	VMOVUPS      (CX), Z4
-	VBROADCASTSS (BX)(R10*4), Z5
-	LONG $0x4856f262; WORD $0xc452 // VDPBF16PS Z4, Z5, Z0
-	VBROADCASTSS (SI)(R10*4), Z5
-	LONG $0x4856f262; WORD $0xcc52 // VDPBF16PS Z4, Z5, Z1
-	VBROADCASTSS (DI)(R10*4), Z5
-	LONG $0x4856f262; WORD $0xd452 // VDPBF16PS Z4, Z5, Z2
-	VBROADCASTSS (R8)(R10*4), Z5
-	LONG $0x4856f262; WORD $0xdc52 // VDPBF16PS Z4, Z5, Z3
-	ADDQ         112(AX), R10
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          one
-
-one_done:
-	ADDQ   R9, CX
-	CMPB   192(AX), $0x00
-	JEQ    store
-	MOVQ   48(AX), R10
-	VADDPS -64(R10)(DX*4), Z0, Z0
-	MOVQ   56(AX), R10
-	VADDPS -64(R10)(DX*4), Z1, Z1
-	MOVQ   64(AX), R10
-	VADDPS -64(R10)(DX*4), Z2, Z2
-	MOVQ   72(AX), R10
-	VADDPS -64(R10)(DX*4), Z3, Z3
-
-store:
-	MOVQ    48(AX), R10
-	VMOVUPS Z0, -64(R10)(DX*4)
-	MOVQ    56(AX), R10
-	VMOVUPS Z1, -64(R10)(DX*4)
-	MOVQ    64(AX), R10
-	VMOVUPS Z2, -64(R10)(DX*4)
-	MOVQ    72(AX), R10
-	VMOVUPS Z3, -64(R10)(DX*4)
-	ADDQ    $0x40, CX
-	CMPQ    DX, to+48(FP)
-	JL      tile
-	VZEROUPPER
-	RET
-
-// func tile5AVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
+// func tile5V256(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile5AVX2(SB), NOSPLIT, $0-56
+TEXT ·tile5V256(SB), NOSPLIT, $0-56
 	MOVQ t+0(FP), AX
 	MOVQ b+32(FP), CX
 	MOVQ from+40(FP), DX
@@ -4170,983 +1584,9 @@ store:
 	VZEROUPPER
 	RET
 
-// func tile5PairsAVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·tile5PairsAVX2(SB), NOSPLIT, $16-56
-	MOVQ t+0(FP), AX
-	MOVQ b+32(FP), CX
-	MOVQ from+40(FP), DX
-	MOVQ (AX), BX
-	MOVQ 8(AX), SI
-	MOVQ 16(AX), DI
-	MOVQ 24(AX), R8
-	MOVQ 32(AX), R9
-
-tile:
-	MOVQ       48(AX), R10
-	PREFETCHT0 (R10)(DX*4)
-	PREFETCHT0 60(R10)(DX*4)
-	MOVQ       56(AX), R10
-	PREFETCHT0 (R10)(DX*4)
-	PREFETCHT0 60(R10)(DX*4)
-	MOVQ       64(AX), R10
-	PREFETCHT0 (R10)(DX*4)
-	PREFETCHT0 60(R10)(DX*4)
-	MOVQ       72(AX), R10
-	PREFETCHT0 (R10)(DX*4)
-	PREFETCHT0 60(R10)(DX*4)
-	MOVQ       80(AX), R10
-	PREFETCHT0 (R10)(DX*4)
-	PREFETCHT0 60(R10)(DX*4)
-	MOVQ       DX, R10
-	SHRQ       $0x04, R10
-	MOVQ       CX, R11
-	CMPQ       R10, far_len+16(FP)
-	JGE        near
-	MOVQ       far_base+8(FP), R11
-	MOVQ       (R11)(R10*8), R11
-
-near:
-	ANDQ     $0x07, R10
-	MOVQ     128(AX)(R10*8), R10
-	VXORPS   Y0, Y0, Y0
-	VXORPS   Y1, Y1, Y1
-	VXORPS   Y2, Y2, Y2
-	VXORPS   Y3, Y3, Y3
-	VXORPS   Y4, Y4, Y4
-	VXORPS   Y5, Y5, Y5
-	VXORPS   Y6, Y6, Y6
-	VXORPS   Y7, Y7, Y7
-	VXORPS   Y8, Y8, Y8
-	VXORPS   Y9, Y9, Y9
-	XORQ     R12, R12
-	MOVQ     104(AX), R13
-	VSTMXCSR (SP)
-	VSTMXCSR 8(SP)
-	ORL      $0x00008040, 8(SP)
-	VLDMXCSR 8(SP)
-	CMPQ     R13, $0x00000001
-	JL       one_done
-
-one:
-	PREFETCHT1   (R10)
-	PREFETCHT2   (R11)
-	ADDQ         $0x04, R10
-	ADDQ         $0x08, R11
-	VPCMPEQD     Y10, Y10, Y10
-	VPSLLD       $0x10, Y10, Y10
-	VMOVUPS      (CX), Y11
-	VPAND        Y10, Y11, Y11
-	VMOVUPS      32(CX), Y12
-	VPAND        Y10, Y12, Y12
-	VBROADCASTSS (BX)(R12*4), Y13
-	VPAND        Y10, Y13, Y13
-	VFMADD231PS  Y11, Y13, Y0
-	VFMADD231PS  Y12, Y13, Y1
-	VBROADCASTSS (SI)(R12*4), Y13
-	VPAND        Y10, Y13, Y13
-	VFMADD231PS  Y11, Y13, Y2
-	VFMADD231PS  Y12, Y13, Y3
-	VBROADCASTSS (DI)(R12*4), Y13
-	VPAND        Y10, Y13, Y13
-	VFMADD231PS  Y11, Y13, Y4
-	VFMADD231PS  Y12, Y13, Y5
-	VBROADCASTSS (R8)(R12*4), Y13
-	VPAND        Y10, Y13, Y13
-	VFMADD231PS  Y11, Y13, Y6
-	VFMADD231PS  Y12, Y13, Y7
-	VBROADCASTSS (R9)(R12*4), Y13
-	VPAND        Y10, Y13, Y13
-	VFMADD231PS  Y11, Y13, Y8
-	VFMADD231PS  Y12, Y13, Y9
-	VMOVUPS      (CX), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VMOVUPS      32(CX), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VBROADCASTSS (BX)(R12*4), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VFMADD231PS  Y10, Y12, Y0
-	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS (SI)(R12*4), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VFMADD231PS  Y10, Y12, Y2
-	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS (DI)(R12*4), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VFMADD231PS  Y10, Y12, Y4
-	VFMADD231PS  Y11, Y12, Y5
-	VBROADCASTSS (R8)(R12*4), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VFMADD231PS  Y10, Y12, Y6
-	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS (R9)(R12*4), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VFMADD231PS  Y10, Y12, Y8
-	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         112(AX), R12
-	ADDQ         $0x40, CX
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          one
-
-one_done:
-	VLDMXCSR (SP)
-	ADDQ     $0x10, DX
-	CMPB     192(AX), $0x00
-	JEQ      store
-	MOVQ     48(AX), R10
-	VADDPS   -64(R10)(DX*4), Y0, Y0
-	VADDPS   -32(R10)(DX*4), Y1, Y1
-	MOVQ     56(AX), R10
-	VADDPS   -64(R10)(DX*4), Y2, Y2
-	VADDPS   -32(R10)(DX*4), Y3, Y3
-	MOVQ     64(AX), R10
-	VADDPS   -64(R10)(DX*4), Y4, Y4
-	VADDPS   -32(R10)(DX*4), Y5, Y5
-	MOVQ     72(AX), R10
-	VADDPS   -64(R10)(DX*4), Y6, Y6
-	VADDPS   -32(R10)(DX*4), Y7, Y7
-	MOVQ     80(AX), R10
-	VADDPS   -64(R10)(DX*4), Y8, Y8
-	VADDPS   -32(R10)(DX*4), Y9, Y9
-
-store:
-	MOVQ    48(AX), R10
-	VMOVUPS Y0, -64(R10)(DX*4)
-	VMOVUPS Y1, -32(R10)(DX*4)
-	MOVQ    56(AX), R10
-	VMOVUPS Y2, -64(R10)(DX*4)
-	VMOVUPS Y3, -32(R10)(DX*4)
-	MOVQ    64(AX), R10
-	VMOVUPS Y4, -64(R10)(DX*4)
-	VMOVUPS Y5, -32(R10)(DX*4)
-	MOVQ    72(AX), R10
-	VMOVUPS Y6, -64(R10)(DX*4)
-	VMOVUPS Y7, -32(R10)(DX*4)
-	MOVQ    80(AX), R10
-	VMOVUPS Y8, -64(R10)(DX*4)
-	VMOVUPS Y9, -32(R10)(DX*4)
-	ADDQ    $0x40, CX
-	CMPQ    DX, to+48(FP)
-	JL      tile
-	VZEROUPPER
-	RET
-
-// func tile5AVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·tile5AVX512(SB), NOSPLIT, $0-56
-	MOVQ   t+0(FP), AX
-	MOVQ   b+32(FP), CX
-	MOVQ   from+40(FP), DX
-	MOVQ   (AX), BX
-	MOVQ   8(AX), SI
-	MOVQ   16(AX), DI
-	MOVQ   24(AX), R8
-	MOVQ   32(AX), R9
-	MOVQ   104(AX), R10
-	INCQ   R10
-	SHLQ   $0x06, R10
-	IMUL3Q $0x03, R10, R11
-
-tile:
-	MOVQ       48(AX), R12
-	PREFETCHT0 (R12)(DX*4)
-	PREFETCHT0 64(R12)(DX*4)
-	PREFETCHT0 128(R12)(DX*4)
-	PREFETCHT0 192(R12)(DX*4)
-	PREFETCHT0 252(R12)(DX*4)
-	MOVQ       56(AX), R12
-	PREFETCHT0 (R12)(DX*4)
-	PREFETCHT0 64(R12)(DX*4)
-	PREFETCHT0 128(R12)(DX*4)
-	PREFETCHT0 192(R12)(DX*4)
-	PREFETCHT0 252(R12)(DX*4)
-	MOVQ       64(AX), R12
-	PREFETCHT0 (R12)(DX*4)
-	PREFETCHT0 64(R12)(DX*4)
-	PREFETCHT0 128(R12)(DX*4)
-	PREFETCHT0 192(R12)(DX*4)
-	PREFETCHT0 252(R12)(DX*4)
-	MOVQ       72(AX), R12
-	PREFETCHT0 (R12)(DX*4)
-	PREFETCHT0 64(R12)(DX*4)
-	PREFETCHT0 128(R12)(DX*4)
-	PREFETCHT0 192(R12)(DX*4)
-	PREFETCHT0 252(R12)(DX*4)
-	MOVQ       80(AX), R12
-	PREFETCHT0 (R12)(DX*4)
-	PREFETCHT0 64(R12)(DX*4)
-	PREFETCHT0 128(R12)(DX*4)
-	PREFETCHT0 192(R12)(DX*4)
-	PREFETCHT0 252(R12)(DX*4)
-	VPXORD     Z0, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPXORD     Z3, Z3, Z3
-	VPXORD     Z4, Z4, Z4
-	VPXORD     Z5, Z5, Z5
-	VPXORD     Z6, Z6, Z6
-	VPXORD     Z7, Z7, Z7
-	VPXORD     Z8, Z8, Z8
-	VPXORD     Z9, Z9, Z9
-	VPXORD     Z10, Z10, Z10
-	VPXORD     Z11, Z11, Z11
-	VPXORD     Z12, Z12, Z12
-	VPXORD     Z13, Z13, Z13
-	VPXORD     Z14, Z14, Z14
-	VPXORD     Z15, Z15, Z15
-	VPXORD     Z16, Z16, Z16
-	VPXORD     Z17, Z17, Z17
-	VPXORD     Z18, Z18, Z18
-	VPXORD     Z19, Z19, Z19
-	XORQ       R12, R12
-
-part:
-	MOVQ DX, R13
-	SHRQ $0x04, R13
-	MOVQ CX, R14
-	CMPQ R13, far_len+16(FP)
-	JGE  near
-	MOVQ far_base+8(FP), R14
-	MOVQ (R14)(R13*8), R14
-
-near:
-	ANDQ $0x07, R13
-	MOVQ 128(AX)(R13*8), R13
-	MOVQ 104(AX), R15
-	CMPQ R15, $0x00000010
-	JL   four_done
-
-four:
-	PREFETCHT1   (R13)
-	PREFETCHT2   (R14)
-	PREFETCHT2   64(R14)
-	ADDQ         $0x40, R13
-	ADDQ         $0x00000080, R14
-	VMOVUPS      (CX), Z20
-	VMOVUPS      (CX)(R10*1), Z21
-	VMOVUPS      (CX)(R10*2), Z22
-	VMOVUPS      (CX)(R11*1), Z23
-	VBROADCASTSS (BX)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z0
-	VFMADD231PS  Z21, Z24, Z1
-	VFMADD231PS  Z22, Z24, Z2
-	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS (SI)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z4
-	VFMADD231PS  Z21, Z24, Z5
-	VFMADD231PS  Z22, Z24, Z6
-	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS (DI)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z8
-	VFMADD231PS  Z21, Z24, Z9
-	VFMADD231PS  Z22, Z24, Z10
-	VFMADD231PS  Z23, Z24, Z11
-	VBROADCASTSS (R8)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z12
-	VFMADD231PS  Z21, Z24, Z13
-	VFMADD231PS  Z22, Z24, Z14
-	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS (R9)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z16
-	VFMADD231PS  Z21, Z24, Z17
-	VFMADD231PS  Z22, Z24, Z18
-	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         112(AX), R12
-	VMOVUPS      64(CX), Z20
-	VMOVUPS      64(CX)(R10*1), Z21
-	VMOVUPS      64(CX)(R10*2), Z22
-	VMOVUPS      64(CX)(R11*1), Z23
-	VBROADCASTSS (BX)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z0
-	VFMADD231PS  Z21, Z24, Z1
-	VFMADD231PS  Z22, Z24, Z2
-	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS (SI)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z4
-	VFMADD231PS  Z21, Z24, Z5
-	VFMADD231PS  Z22, Z24, Z6
-	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS (DI)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z8
-	VFMADD231PS  Z21, Z24, Z9
-	VFMADD231PS  Z22, Z24, Z10
-	VFMADD231PS  Z23, Z24, Z11
-	VBROADCASTSS (R8)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z12
-	VFMADD231PS  Z21, Z24, Z13
-	VFMADD231PS  Z22, Z24, Z14
-	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS (R9)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z16
-	VFMADD231PS  Z21, Z24, Z17
-	VFMADD231PS  Z22, Z24, Z18
-	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         112(AX), R12
-	VMOVUPS      128(CX), Z20
-	VMOVUPS      128(CX)(R10*1), Z21
-	VMOVUPS      128(CX)(R10*2), Z22
-	VMOVUPS      128(CX)(R11*1), Z23
-	VBROADCASTSS (BX)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z0
-	VFMADD231PS  Z21, Z24, Z1
-	VFMADD231PS  Z22, Z24, Z2
-	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS (SI)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z4
-	VFMADD231PS  Z21, Z24, Z5
-	VFMADD231PS  Z22, Z24, Z6
-	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS (DI)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z8
-	VFMADD231PS  Z21, Z24, Z9
-	VFMADD231PS  Z22, Z24, Z10
-	VFMADD231PS  Z23, Z24, Z11
-	VBROADCASTSS (R8)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z12
-	VFMADD231PS  Z21, Z24, Z13
-	VFMADD231PS  Z22, Z24, Z14
-	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS (R9)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z16
-	VFMADD231PS  Z21, Z24, Z17
-	VFMADD231PS  Z22, Z24, Z18
-	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         112(AX), R12
-	VMOVUPS      192(CX), Z20
-	VMOVUPS      192(CX)(R10*1), Z21
-	VMOVUPS      192(CX)(R10*2), Z22
-	VMOVUPS      192(CX)(R11*1), Z23
-	VBROADCASTSS (BX)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z0
-	VFMADD231PS  Z21, Z24, Z1
-	VFMADD231PS  Z22, Z24, Z2
-	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS (SI)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z4
-	VFMADD231PS  Z21, Z24, Z5
-	VFMADD231PS  Z22, Z24, Z6
-	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS (DI)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z8
-	VFMADD231PS  Z21, Z24, Z9
-	VFMADD231PS  Z22, Z24, Z10
-	VFMADD231PS  Z23, Z24, Z11
-	VBROADCASTSS (R8)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z12
-	VFMADD231PS  Z21, Z24, Z13
-	VFMADD231PS  Z22, Z24, Z14
-	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS (R9)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z16
-	VFMADD231PS  Z21, Z24, Z17
-	VFMADD231PS  Z22, Z24, Z18
-	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         112(AX), R12
-	ADDQ         $0x00000100, CX
-	SUBQ         $0x00000010, R15
-	CMPQ         R15, $0x00000010
-	JGE          four
-
-four_done:
-	ADDQ  $0x10, DX
-	TESTQ $0x0000003f, DX
-	JNZ   part
-	CMPQ  R15, $0x00000001
-	JL    one_done
-
-one:
-	VMOVUPS      (CX), Z20
-	VMOVUPS      (CX)(R10*1), Z21
-	VMOVUPS      (CX)(R10*2), Z22
-	VMOVUPS      (CX)(R11*1), Z23
-	VBROADCASTSS (BX)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z0
-	VFMADD231PS  Z21, Z24, Z1
-	VFMADD231PS  Z22, Z24, Z2
-	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS (SI)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z4
-	VFMADD231PS  Z21, Z24, Z5
-	VFMADD231PS  Z22, Z24, Z6
-	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS (DI)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z8
-	VFMADD231PS  Z21, Z24, Z9
-	VFMADD231PS  Z22, Z24, Z10
-	VFMADD231PS  Z23, Z24, Z11
-	VBROADCASTSS (R8)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z12
-	VFMADD231PS  Z21, Z24, Z13
-	VFMADD231PS  Z22, Z24, Z14
-	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS (R9)(R12*4), Z24
-	VFMADD231PS  Z20, Z24, Z16
-	VFMADD231PS  Z21, Z24, Z17
-	VFMADD231PS  Z22, Z24, Z18
-	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         112(AX), R12
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000001, R15
-	CMPQ         R15, $0x00000001
-	JGE          one
-
-one_done:
-	ADDQ   R11, CX
-	CMPB   192(AX), $0x00
-	JEQ    store
-	MOVQ   48(AX), R12
-	VADDPS -256(R12)(DX*4), Z0, Z0
-	VADDPS -192(R12)(DX*4), Z1, Z1
-	VADDPS -128(R12)(DX*4), Z2, Z2
-	VADDPS -64(R12)(DX*4), Z3, Z3
-	MOVQ   56(AX), R12
-	VADDPS -256(R12)(DX*4), Z4, Z4
-	VADDPS -192(R12)(DX*4), Z5, Z5
-	VADDPS -128(R12)(DX*4), Z6, Z6
-	VADDPS -64(R12)(DX*4), Z7, Z7
-	MOVQ   64(AX), R12
-	VADDPS -256(R12)(DX*4), Z8, Z8
-	VADDPS -192(R12)(DX*4), Z9, Z9
-	VADDPS -128(R12)(DX*4), Z10, Z10
-	VADDPS -64(R12)(DX*4), Z11, Z11
-	MOVQ   72(AX), R12
-	VADDPS -256(R12)(DX*4), Z12, Z12
-	VADDPS -192(R12)(DX*4), Z13, Z13
-	VADDPS -128(R12)(DX*4), Z14, Z14
-	VADDPS -64(R12)(DX*4), Z15, Z15
-	MOVQ   80(AX), R12
-	VADDPS -256(R12)(DX*4), Z16, Z16
-	VADDPS -192(R12)(DX*4), Z17, Z17
-	VADDPS -128(R12)(DX*4), Z18, Z18
-	VADDPS -64(R12)(DX*4), Z19, Z19
-
-store:
-	MOVQ    48(AX), R12
-	VMOVUPS Z0, -256(R12)(DX*4)
-	VMOVUPS Z1, -192(R12)(DX*4)
-	VMOVUPS Z2, -128(R12)(DX*4)
-	VMOVUPS Z3, -64(R12)(DX*4)
-	MOVQ    56(AX), R12
-	VMOVUPS Z4, -256(R12)(DX*4)
-	VMOVUPS Z5, -192(R12)(DX*4)
-	VMOVUPS Z6, -128(R12)(DX*4)
-	VMOVUPS Z7, -64(R12)(DX*4)
-	MOVQ    64(AX), R12
-	VMOVUPS Z8, -256(R12)(DX*4)
-	VMOVUPS Z9, -192(R12)(DX*4)
-	VMOVUPS Z10, -128(R12)(DX*4)
-	VMOVUPS Z11, -64(R12)(DX*4)
-	MOVQ    72(AX), R12
-	VMOVUPS Z12, -256(R12)(DX*4)
-	VMOVUPS Z13, -192(R12)(DX*4)
-	VMOVUPS Z14, -128(R12)(DX*4)
-	VMOVUPS Z15, -64(R12)(DX*4)
-	MOVQ    80(AX), R12
-	VMOVUPS Z16, -256(R12)(DX*4)
-	VMOVUPS Z17, -192(R12)(DX*4)
-	VMOVUPS Z18, -128(R12)(DX*4)
-	VMOVUPS Z19, -64(R12)(DX*4)
-	ADDQ    $0x40, CX
-	CMPQ    DX, to+48(FP)
-	JL      tile
-	VZEROUPPER
-	RET
-
-// func tile5PairsAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·tile5PairsAVX512(SB), NOSPLIT, $0-56
-	MOVQ   t+0(FP), AX
-	MOVQ   b+32(FP), CX
-	MOVQ   from+40(FP), DX
-	MOVQ   (AX), BX
-	MOVQ   8(AX), SI
-	MOVQ   16(AX), DI
-	MOVQ   24(AX), R8
-	MOVQ   32(AX), R9
-	MOVQ   104(AX), R10
-	INCQ   R10
-	SHLQ   $0x06, R10
-	IMUL3Q $0x03, R10, R11
-
-tile:
-	MOVQ       48(AX), R12
-	PREFETCHT0 (R12)(DX*4)
-	PREFETCHT0 64(R12)(DX*4)
-	PREFETCHT0 128(R12)(DX*4)
-	PREFETCHT0 192(R12)(DX*4)
-	PREFETCHT0 252(R12)(DX*4)
-	MOVQ       56(AX), R12
-	PREFETCHT0 (R12)(DX*4)
-	PREFETCHT0 64(R12)(DX*4)
-	PREFETCHT0 128(R12)(DX*4)
-	PREFETCHT0 192(R12)(DX*4)
-	PREFETCHT0 252(R12)(DX*4)
-	MOVQ       64(AX), R12
-	PREFETCHT0 (R12)(DX*4)
-	PREFETCHT0 64(R12)(DX*4)
-	PREFETCHT0 128(R12)(DX*4)
-	PREFETCHT0 192(R12)(DX*4)
-	PREFETCHT0 252(R12)(DX*4)
-	MOVQ       72(AX), R12
-	PREFETCHT0 (R12)(DX*4)
-	PREFETCHT0 64(R12)(DX*4)
-	PREFETCHT0 128(R12)(DX*4)
-	PREFETCHT0 192(R12)(DX*4)
-	PREFETCHT0 252(R12)(DX*4)
-	MOVQ       80(AX), R12
-	PREFETCHT0 (R12)(DX*4)
-	PREFETCHT0 64(R12)(DX*4)
-	PREFETCHT0 128(R12)(DX*4)
-	PREFETCHT0 192(R12)(DX*4)
-	PREFETCHT0 252(R12)(DX*4)
-	VPXORD     Z0, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPXORD     Z3, Z3, Z3
-	VPXORD     Z4, Z4, Z4
-	VPXORD     Z5, Z5, Z5
-	VPXORD     Z6, Z6, Z6
-	VPXORD     Z7, Z7, Z7
-	VPXORD     Z8, Z8, Z8
-	VPXORD     Z9, Z9, Z9
-	VPXORD     Z10, Z10, Z10
-	VPXORD     Z11, Z11, Z11
-	VPXORD     Z12, Z12, Z12
-	VPXORD     Z13, Z13, Z13
-	VPXORD     Z14, Z14, Z14
-	VPXORD     Z15, Z15, Z15
-	VPXORD     Z16, Z16, Z16
-	VPXORD     Z17, Z17, Z17
-	VPXORD     Z18, Z18, Z18
-	VPXORD     Z19, Z19, Z19
-	XORQ       R12, R12
-
-part:
-	MOVQ DX, R13
-	SHRQ $0x04, R13
-	MOVQ CX, R14
-	CMPQ R13, far_len+16(FP)
-	JGE  near
-	MOVQ far_base+8(FP), R14
-	MOVQ (R14)(R13*8), R14
-
-near:
-	ANDQ $0x07, R13
-	MOVQ 128(AX)(R13*8), R13
-	MOVQ 104(AX), R15
-	CMPQ R15, $0x00000010
-	JL   four_done
-
-four:
-	PREFETCHT1   (R13)
-	PREFETCHT2   (R14)
-	PREFETCHT2   64(R14)
-	ADDQ         $0x40, R13
-	ADDQ         $0x00000080, R14
-	VMOVUPS      (CX), Z20
-	VMOVUPS      (CX)(R10*1), Z21
-	VMOVUPS      (CX)(R10*2), Z22
-	VMOVUPS      (CX)(R11*1), Z23
-	VBROADCASTSS (BX)(R12*4), Z24
-	LONG $0x403eb262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z0
-	LONG $0x403eb262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z1
-	LONG $0x403eb262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z2
-	LONG $0x403eb262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z3
-	VBROADCASTSS (SI)(R12*4), Z24
-	LONG $0x403eb262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z4
-	LONG $0x403eb262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z5
-	LONG $0x403eb262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z6
-	LONG $0x403eb262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z7
-	VBROADCASTSS (DI)(R12*4), Z24
-	LONG $0x403e3262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z8
-	LONG $0x403e3262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z9
-	LONG $0x403e3262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z10
-	LONG $0x403e3262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z11
-	VBROADCASTSS (R8)(R12*4), Z24
-	LONG $0x403e3262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z12
-	LONG $0x403e3262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z13
-	LONG $0x403e3262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z14
-	LONG $0x403e3262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z15
-	VBROADCASTSS (R9)(R12*4), Z24
-	LONG $0x403ea262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z16
-	LONG $0x403ea262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z17
-	LONG $0x403ea262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z18
-	LONG $0x403ea262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z19
-	ADDQ         112(AX), R12
-	VMOVUPS      64(CX), Z20
-	VMOVUPS      64(CX)(R10*1), Z21
-	VMOVUPS      64(CX)(R10*2), Z22
-	VMOVUPS      64(CX)(R11*1), Z23
-	VBROADCASTSS (BX)(R12*4), Z24
-	LONG $0x403eb262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z0
-	LONG $0x403eb262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z1
-	LONG $0x403eb262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z2
-	LONG $0x403eb262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z3
-	VBROADCASTSS (SI)(R12*4), Z24
-	LONG $0x403eb262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z4
-	LONG $0x403eb262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z5
-	LONG $0x403eb262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z6
-	LONG $0x403eb262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z7
-	VBROADCASTSS (DI)(R12*4), Z24
-	LONG $0x403e3262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z8
-	LONG $0x403e3262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z9
-	LONG $0x403e3262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z10
-	LONG $0x403e3262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z11
-	VBROADCASTSS (R8)(R12*4), Z24
-	LONG $0x403e3262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z12
-	LONG $0x403e3262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z13
-	LONG $0x403e3262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z14
-	LONG $0x403e3262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z15
-	VBROADCASTSS (R9)(R12*4), Z24
-	LONG $0x403ea262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z16
-	LONG $0x403ea262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z17
-	LONG $0x403ea262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z18
-	LONG $0x403ea262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z19
-	ADDQ         112(AX), R12
-	VMOVUPS      128(CX), Z20
-	VMOVUPS      128(CX)(R10*1), Z21
-	VMOVUPS      128(CX)(R10*2), Z22
-	VMOVUPS      128(CX)(R11*1), Z23
-	VBROADCASTSS (BX)(R12*4), Z24
-	LONG $0x403eb262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z0
-	LONG $0x403eb262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z1
-	LONG $0x403eb262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z2
-	LONG $0x403eb262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z3
-	VBROADCASTSS (SI)(R12*4), Z24
-	LONG $0x403eb262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z4
-	LONG $0x403eb262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z5
-	LONG $0x403eb262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z6
-	LONG $0x403eb262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z7
-	VBROADCASTSS (DI)(R12*4), Z24
-	LONG $0x403e3262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z8
-	LONG $0x403e3262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z9
-	LONG $0x403e3262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z10
-	LONG $0x403e3262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z11
-	VBROADCASTSS (R8)(R12*4), Z24
-	LONG $0x403e3262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z12
-	LONG $0x403e3262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z13
-	LONG $0x403e3262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z14
-	LONG $0x403e3262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z15
-	VBROADCASTSS (R9)(R12*4), Z24
-	LONG $0x403ea262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z16
-	LONG $0x403ea262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z17
-	LONG $0x403ea262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z18
-	LONG $0x403ea262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z19
-	ADDQ         112(AX), R12
-	VMOVUPS      192(CX), Z20
-	VMOVUPS      192(CX)(R10*1), Z21
-	VMOVUPS      192(CX)(R10*2), Z22
-	VMOVUPS      192(CX)(R11*1), Z23
-	VBROADCASTSS (BX)(R12*4), Z24
-	LONG $0x403eb262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z0
-	LONG $0x403eb262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z1
-	LONG $0x403eb262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z2
-	LONG $0x403eb262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z3
-	VBROADCASTSS (SI)(R12*4), Z24
-	LONG $0x403eb262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z4
-	LONG $0x403eb262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z5
-	LONG $0x403eb262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z6
-	LONG $0x403eb262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z7
-	VBROADCASTSS (DI)(R12*4), Z24
-	LONG $0x403e3262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z8
-	LONG $0x403e3262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z9
-	LONG $0x403e3262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z10
-	LONG $0x403e3262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z11
-	VBROADCASTSS (R8)(R12*4), Z24
-	LONG $0x403e3262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z12
-	LONG $0x403e3262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z13
-	LONG $0x403e3262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z14
-	LONG $0x403e3262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z15
-	VBROADCASTSS (R9)(R12*4), Z24
-	LONG $0x403ea262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z16
-	LONG $0x403ea262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z17
-	LONG $0x403ea262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z18
-	LONG $0x403ea262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z19
-	ADDQ         112(AX), R12
-	ADDQ         $0x00000100, CX
-	SUBQ         $0x00000010, R15
-	CMPQ         R15, $0x00000010
-	JGE          four
-
-four_done:
-	ADDQ  $0x10, DX
-	TESTQ $0x0000003f, DX
-	JNZ   part
-	CMPQ  R15, $0x00000001
-	JL    one_done
-
-one:
-	VMOVUPS      (CX), Z20
-	VMOVUPS      (CX)(R10*1), Z21
-	VMOVUPS      (CX)(R10*2), Z22
-	VMOVUPS      (CX)(R11*1), Z23
-	VBROADCASTSS (BX)(R12*4), Z24
-	LONG $0x403eb262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z0
-	LONG $0x403eb262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z1
-	LONG $0x403eb262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z2
-	LONG $0x403eb262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z3
-	VBROADCASTSS (SI)(R12*4), Z24
-	LONG $0x403eb262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z4
-	LONG $0x403eb262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z5
-	LONG $0x403eb262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z6
-	LONG $0x403eb262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z7
-	VBROADCASTSS (DI)(R12*4), Z24
-	LONG $0x403e3262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z8
-	LONG $0x403e3262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z9
-	LONG $0x403e3262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z10
-	LONG $0x403e3262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z11
-	VBROADCASTSS (R8)(R12*4), Z24
-	LONG $0x403e3262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z12
-	LONG $0x403e3262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z13
-	LONG $0x403e3262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z14
-	LONG $0x403e3262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z15
-	VBROADCASTSS (R9)(R12*4), Z24
-	LONG $0x403ea262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z16
-	LONG $0x403ea262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z17
-	LONG $0x403ea262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z18
-	LONG $0x403ea262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z19
-	ADDQ         112(AX), R12
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000001, R15
-	CMPQ         R15, $0x00000001
-	JGE          one
-
-one_done:
-	ADDQ   R11, CX
-	CMPB   192(AX), $0x00
-	JEQ    store
-	MOVQ   48(AX), R12
-	VADDPS -256(R12)(DX*4), Z0, Z0
-	VADDPS -192(R12)(DX*4), Z1, Z1
-	VADDPS -128(R12)(DX*4), Z2, Z2
-	VADDPS -64(R12)(DX*4), Z3, Z3
-	MOVQ   56(AX), R12
-	VADDPS -256(R12)(DX*4), Z4, Z4
-	VADDPS -192(R12)(DX*4), Z5, Z5
-	VADDPS -128(R12)(DX*4), Z6, Z6
-	VADDPS -64(R12)(DX*4), Z7, Z7
-	MOVQ   64(AX), R12
-	VADDPS -256(R12)(DX*4), Z8, Z8
-	VADDPS -192(R12)(DX*4), Z9, Z9
-	VADDPS -128(R12)(DX*4), Z10, Z10
-	VADDPS -64(R12)(DX*4), Z11, Z11
-	MOVQ   72(AX), R12
-	VADDPS -256(R12)(DX*4), Z12, Z12
-	VADDPS -192(R12)(DX*4), Z13, Z13
-	VADDPS -128(R12)(DX*4), Z14, Z14
-	VADDPS -64(R12)(DX*4), Z15, Z15
-	MOVQ   80(AX), R12
-	VADDPS -256(R12)(DX*4), Z16, Z16
-	VADDPS -192(R12)(DX*4), Z17, Z17
-	VADDPS -128(R12)(DX*4), Z18, Z18
-	VADDPS -64(R12)(DX*4), Z19, Z19
-
-store:
-	MOVQ    48(AX), R12
-	VMOVUPS Z0, -256(R12)(DX*4)
-	VMOVUPS Z1, -192(R12)(DX*4)
-	VMOVUPS Z2, -128(R12)(DX*4)
-	VMOVUPS Z3, -64(R12)(DX*4)
-	MOVQ    56(AX), R12
-	VMOVUPS Z4, -256(R12)(DX*4)
-	VMOVUPS Z5, -192(R12)(DX*4)
-	VMOVUPS Z6, -128(R12)(DX*4)
-	VMOVUPS Z7, -64(R12)(DX*4)
-	MOVQ    64(AX), R12
-	VMOVUPS Z8, -256(R12)(DX*4)
-	VMOVUPS Z9, -192(R12)(DX*4)
-	VMOVUPS Z10, -128(R12)(DX*4)
-	VMOVUPS Z11, -64(R12)(DX*4)
-	MOVQ    72(AX), R12
-	VMOVUPS Z12, -256(R12)(DX*4)
-	VMOVUPS Z13, -192(R12)(DX*4)
-	VMOVUPS Z14, -128(R12)(DX*4)
-	VMOVUPS Z15, -64(R12)(DX*4)
-	MOVQ    80(AX), R12
-	VMOVUPS Z16, -256(R12)(DX*4)
-	VMOVUPS Z17, -192(R12)(DX*4)
-	VMOVUPS Z18, -128(R12)(DX*4)
-	VMOVUPS Z19, -64(R12)(DX*4)
-	ADDQ    $0x40, CX
-	CMPQ    DX, to+48(FP)
-	JL      tile
-	VZEROUPPER
-	RET
-
-// func tile5PairsNarrowAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·tile5PairsNarrowAVX512(SB), NOSPLIT, $0-56
-	MOVQ   t+0(FP), AX
-	MOVQ   b+32(FP), CX
-	MOVQ   from+40(FP), DX
-	MOVQ   (AX), BX
-	MOVQ   8(AX), SI
-	MOVQ   16(AX), DI
-	MOVQ   24(AX), R8
-	MOVQ   32(AX), R9
-	MOVQ   104(AX), R10
-	INCQ   R10
-	SHLQ   $0x06, R10
-	IMUL3Q $0x00, R10, R10
-
-tile:
-	MOVQ       48(AX), R11
-	PREFETCHT0 (R11)(DX*4)
-	PREFETCHT0 60(R11)(DX*4)
-	MOVQ       56(AX), R11
-	PREFETCHT0 (R11)(DX*4)
-	PREFETCHT0 60(R11)(DX*4)
-	MOVQ       64(AX), R11
-	PREFETCHT0 (R11)(DX*4)
-	PREFETCHT0 60(R11)(DX*4)
-	MOVQ       72(AX), R11
-	PREFETCHT0 (R11)(DX*4)
-	PREFETCHT0 60(R11)(DX*4)
-	MOVQ       80(AX), R11
-	PREFETCHT0 (R11)(DX*4)
-	PREFETCHT0 60(R11)(DX*4)
-	VPXORD     Z0, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPXORD     Z3, Z3, Z3
-	VPXORD     Z4, Z4, Z4
-	XORQ       R11, R11
-
-part:
-	MOVQ DX, R12
-	SHRQ $0x04, R12
-	MOVQ CX, R13
-	CMPQ R12, far_len+16(FP)
-	JGE  near
-	MOVQ far_base+8(FP), R13
-	MOVQ (R13)(R12*8), R13
-
-near:
-	ANDQ $0x07, R12
-	MOVQ 128(AX)(R12*8), R12
-	MOVQ 104(AX), R14
-	CMPQ R14, $0x00000004
-	JL   four_done
-
-four:
-	PREFETCHT1   (R12)
-	PREFETCHT2   (R13)
-	ADDQ         $0x10, R12
-	ADDQ         $0x00000020, R13
-	VMOVUPS      (CX), Z5
-	VBROADCASTSS (BX)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xc552 // VDPBF16PS Z5, Z6, Z0
-	VBROADCASTSS (SI)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xcd52 // VDPBF16PS Z5, Z6, Z1
-	VBROADCASTSS (DI)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xd552 // VDPBF16PS Z5, Z6, Z2
-	VBROADCASTSS (R8)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xdd52 // VDPBF16PS Z5, Z6, Z3
-	VBROADCASTSS (R9)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xe552 // VDPBF16PS Z5, Z6, Z4
-	ADDQ         112(AX), R11
-	VMOVUPS      64(CX), Z5
-	VBROADCASTSS (BX)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xc552 // VDPBF16PS Z5, Z6, Z0
-	VBROADCASTSS (SI)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xcd52 // VDPBF16PS Z5, Z6, Z1
-	VBROADCASTSS (DI)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xd552 // VDPBF16PS Z5, Z6, Z2
-	VBROADCASTSS (R8)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xdd52 // VDPBF16PS Z5, Z6, Z3
-	VBROADCASTSS (R9)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xe552 // VDPBF16PS Z5, Z6, Z4
-	ADDQ         112(AX), R11
-	VMOVUPS      128(CX), Z5
-	VBROADCASTSS (BX)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xc552 // VDPBF16PS Z5, Z6, Z0
-	VBROADCASTSS (SI)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xcd52 // VDPBF16PS Z5, Z6, Z1
-	VBROADCASTSS (DI)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xd552 // VDPBF16PS Z5, Z6, Z2
-	VBROADCASTSS (R8)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xdd52 // VDPBF16PS Z5, Z6, Z3
-	VBROADCASTSS (R9)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xe552 // VDPBF16PS Z5, Z6, Z4
-	ADDQ         112(AX), R11
-	VMOVUPS      192(CX), Z5
-	VBROADCASTSS (BX)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xc552 // VDPBF16PS Z5, Z6, Z0
-	VBROADCASTSS (SI)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xcd52 // VDPBF16PS Z5, Z6, Z1
-	VBROADCASTSS (DI)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xd552 // VDPBF16PS Z5, Z6, Z2
-	VBROADCASTSS (R8)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xdd52 // VDPBF16PS Z5, Z6, Z3
-	VBROADCASTSS (R9)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xe552 // VDPBF16PS Z5, Z6, Z4
-	ADDQ         112(AX), R11
-	ADDQ         $0x00000100, CX
-	SUBQ         $0x00000004, R14
-	CMPQ         R14, $0x00000004
-	JGE          four
-
-four_done:
-	ADDQ  $0x10, DX
-	TESTQ $0x0000000f, DX
-	JNZ   part
-	CMPQ  R14, $0x00000001
-	JL    one_done
-
-one:
-	VMOVUPS      (CX), Z5
-	VBROADCASTSS (BX)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xc552 // VDPBF16PS Z5, Z6, Z0
-	VBROADCASTSS (SI)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xcd52 // VDPBF16PS Z5, Z6, Z1
-	VBROADCASTSS (DI)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xd552 // VDPBF16PS Z5, Z6, Z2
-	VBROADCASTSS (R8)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xdd52 // VDPBF16PS Z5, Z6, Z3
-	VBROADCASTSS (R9)(R11*4), Z6
-	LONG $0x484ef262; WORD $0xe552 // VDPBF16PS Z5, Z6, Z4
-	ADDQ         112(AX), R11
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000001, R14
-	CMPQ         R14, $0x00000001
-	JGE          one
-
-one_done:
-	ADDQ   R10, CX
-	CMPB   192(AX), $0x00
-	JEQ    store
-	MOVQ   48(AX), R11
-	VADDPS -64(R11)(DX*4), Z0, Z0
-	MOVQ   56(AX), R11
-	VADDPS -64(R11)(DX*4), Z1, Z1
-	MOVQ   64(AX), R11
-	VADDPS -64(R11)(DX*4), Z2, Z2
-	MOVQ   72(AX), R11
-	VADDPS -64(R11)(DX*4), Z3, Z3
-	MOVQ   80(AX), R11
-	VADDPS -64(R11)(DX*4), Z4, Z4
-
-store:
-	MOVQ    48(AX), R11
-	VMOVUPS Z0, -64(R11)(DX*4)
-	MOVQ    56(AX), R11
-	VMOVUPS Z1, -64(R11)(DX*4)
-	MOVQ    64(AX), R11
-	VMOVUPS Z2, -64(R11)(DX*4)
-	MOVQ    72(AX), R11
-	VMOVUPS Z3, -64(R11)(DX*4)
-	MOVQ    80(AX), R11
-	VMOVUPS Z4, -64(R11)(DX*4)
-	ADDQ    $0x40, CX
-	CMPQ    DX, to+48(FP)
-	JL      tile
-	VZEROUPPER
-	RET
-
-// func tile6AVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
+// func tile6V256(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile6AVX2(SB), NOSPLIT, $0-56
+TEXT ·tile6V256(SB), NOSPLIT, $0-56
 	MOVQ t+0(FP), AX
 	MOVQ b+32(FP), CX
 	MOVQ from+40(FP), DX
@@ -5649,7 +2089,9158 @@ store:
 	VZEROUPPER
 	RET
 
-// func tile6PairsAVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
+// func spread16V256(dst *float32, stride int, rows **float32, count int, pieces int)
+// Requires: AVX
+TEXT ·spread16V256(SB), NOSPLIT, $0-40
+	MOVQ dst+0(FP), AX
+	MOVQ stride+8(FP), CX
+	XORQ DX, DX
+	MOVQ pieces+32(FP), BX
+	CMPQ BX, $0x00000001
+	JL   piece_done
+
+piece:
+	MOVQ rows+16(FP), SI
+	MOVQ AX, DI
+	MOVQ count+24(FP), R8
+	CMPQ R8, $0x00000001
+	JL   row_done
+
+row:
+	MOVQ    (SI), R9
+	VMOVUPS (R9)(DX*1), Y0
+	VMOVUPS Y0, (DI)
+	VMOVUPS 32(R9)(DX*1), Y0
+	VMOVUPS Y0, 32(DI)
+	ADDQ    $0x08, SI
+	ADDQ    $0x40, DI
+	SUBQ    $0x00000001, R8
+	CMPQ    R8, $0x00000001
+	JGE     row
+
+row_done:
+	ADDQ $0x40, DX
+	LEAQ (AX)(CX*4), AX
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  piece
+
+piece_done:
+	VZEROUPPER
+	RET
+
+// func spread6V256(dst *float32, stride int, rows **float32, count int, pieces int)
+// Requires: AVX
+TEXT ·spread6V256(SB), NOSPLIT, $0-40
+	MOVQ dst+0(FP), AX
+	MOVQ stride+8(FP), CX
+	XORQ DX, DX
+	MOVQ pieces+32(FP), BX
+	CMPQ BX, $0x00000001
+	JL   piece_done
+
+piece:
+	MOVQ rows+16(FP), SI
+	MOVQ AX, DI
+	MOVQ count+24(FP), R8
+	CMPQ R8, $0x00000001
+	JL   row_done
+
+row:
+	MOVQ    (SI), R9
+	VMOVUPS (R9)(DX*1), X0
+	MOVQ    16(R9)(DX*1), R9
+	VMOVUPS X0, (DI)
+	MOVQ    R9, 16(DI)
+	ADDQ    $0x08, SI
+	ADDQ    $0x18, DI
+	SUBQ    $0x00000001, R8
+	CMPQ    R8, $0x00000001
+	JGE     row
+
+row_done:
+	ADDQ $0x18, DX
+	LEAQ (AX)(CX*4), AX
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  piece
+
+piece_done:
+	VZEROUPPER
+	RET
+
+// func transpose8V256(dst *float32, rows *[8]*float32, n int)
+// Requires: AVX
+TEXT ·transpose8V256(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ rows+8(FP), CX
+	MOVQ (CX), DX
+	MOVQ 8(CX), BX
+	MOVQ 16(CX), SI
+	MOVQ 24(CX), DI
+	MOVQ 32(CX), R8
+	MOVQ 40(CX), R9
+	MOVQ 48(CX), R10
+	MOVQ 56(CX), CX
+	XORQ R11, R11
+	MOVQ n+16(FP), R12
+	CMPQ R12, $0x00000004
+	JL   four_done
+
+four:
+	VMOVUPS     (DX)(R11*1), X0
+	VINSERTF128 $0x01, (R8)(R11*1), Y0, Y0
+	VMOVUPS     (BX)(R11*1), X2
+	VINSERTF128 $0x01, (R9)(R11*1), Y2, Y2
+	VMOVUPS     (SI)(R11*1), X4
+	VINSERTF128 $0x01, (R10)(R11*1), Y4, Y4
+	VMOVUPS     (DI)(R11*1), X6
+	VINSERTF128 $0x01, (CX)(R11*1), Y6, Y6
+	VUNPCKLPS   Y2, Y0, Y1
+	VUNPCKLPS   Y6, Y4, Y3
+	VUNPCKHPS   Y2, Y0, Y5
+	VUNPCKHPS   Y6, Y4, Y7
+	VSHUFPS     $0x44, Y3, Y1, Y8
+	VMOVUPS     Y8, (AX)
+	VSHUFPS     $0xee, Y3, Y1, Y1
+	VMOVUPS     Y1, 64(AX)
+	VSHUFPS     $0x44, Y7, Y5, Y1
+	VMOVUPS     Y1, 128(AX)
+	VSHUFPS     $0xee, Y7, Y5, Y1
+	VMOVUPS     Y1, 192(AX)
+	ADDQ        $0x10, R11
+	ADDQ        $0x00000100, AX
+	SUBQ        $0x00000004, R12
+	CMPQ        R12, $0x00000004
+	JGE         four
+
+four_done:
+	VZEROUPPER
+	RET
+
+// func touch(table *byte, size int, last int, indices *int32, n int)
+// Requires: CMOV
+TEXT ·touch(SB), NOSPLIT, $0-40
+	MOVQ table+0(FP), AX
+	MOVQ size+8(FP), CX
+	MOVQ last+16(FP), DX
+	MOVQ indices+24(FP), BX
+	MOVQ n+32(FP), SI
+	CMPQ SI, $0x00000001
+	JL   index_done
+
+index:
+	MOVL    (BX), DI
+	CMPQ    DI, DX
+	CMOVQHI DX, DI
+	IMULQ   CX, DI
+	MOVL    (AX)(DI*1), DI
+	ADDQ    $0x04, BX
+	SUBQ    $0x00000001, SI
+	CMPQ    SI, $0x00000001
+	JGE     index
+
+index_done:
+	RET
+
+// func touchEach(addresses *uintptr, n int)
+TEXT ·touchEach(SB), NOSPLIT, $0-16
+	MOVQ addresses+0(FP), AX
+	MOVQ n+8(FP), CX
+	CMPQ CX, $0x00000001
+	JL   address_done
+
+address:
+	MOVQ    (AX), DX
+	MOVBLZX (DX), DX
+	ADDQ    $0x08, AX
+	SUBQ    $0x00000001, CX
+	CMPQ    CX, $0x00000001
+	JGE     address
+
+address_done:
+	RET
+
+// func streamV256(dst *byte, stride int, src **byte, groups int, n int)
+// Requires: AVX, MMX+
+TEXT ·streamV256(SB), NOSPLIT, $0-40
+	MOVQ dst+0(FP), AX
+	MOVQ stride+8(FP), CX
+	MOVQ src+16(FP), DX
+	MOVQ groups+24(FP), BX
+	CMPQ BX, $0x00000001
+	JL   group_done
+
+group:
+	XORQ SI, SI
+	MOVQ n+32(FP), DI
+	SUBQ $0x00000100, DI
+	CMPQ DI, $0x00000040
+	JL   early_done
+
+early:
+	MOVQ       (DX), R8
+	PREFETCHT0 256(R8)(SI*1)
+	MOVQ       (DX), R8
+	VMOVUPS    (R8)(SI*1), Y0
+	VMOVUPS    32(R8)(SI*1), Y1
+	MOVQ       8(DX), R8
+	PREFETCHT0 256(R8)(SI*1)
+	MOVQ       8(DX), R8
+	VMOVUPS    (R8)(SI*1), Y2
+	VMOVUPS    32(R8)(SI*1), Y3
+	MOVQ       16(DX), R8
+	PREFETCHT0 256(R8)(SI*1)
+	MOVQ       16(DX), R8
+	VMOVUPS    (R8)(SI*1), Y4
+	VMOVUPS    32(R8)(SI*1), Y5
+	MOVQ       24(DX), R8
+	PREFETCHT0 256(R8)(SI*1)
+	MOVQ       24(DX), R8
+	VMOVUPS    (R8)(SI*1), Y6
+	VMOVUPS    32(R8)(SI*1), Y7
+	MOVQ       32(DX), R8
+	PREFETCHT0 256(R8)(SI*1)
+	MOVQ       32(DX), R8
+	VMOVUPS    (R8)(SI*1), Y8
+	VMOVUPS    32(R8)(SI*1), Y9
+	MOVQ       40(DX), R8
+	PREFETCHT0 256(R8)(SI*1)
+	MOVQ       40(DX), R8
+	VMOVUPS    (R8)(SI*1), Y10
+	VMOVUPS    32(R8)(SI*1), Y11
+	MOVQ       48(DX), R8
+	PREFETCHT0 256(R8)(SI*1)
+	MOVQ       48(DX), R8
+	VMOVUPS    (R8)(SI*1), Y12
+	VMOVUPS    32(R8)(SI*1), Y13
+	MOVQ       56(DX), R8
+	PREFETCHT0 256(R8)(SI*1)
+	MOVQ       56(DX), R8
+	VMOVUPS    (R8)(SI*1), Y14
+	VMOVUPS    32(R8)(SI*1), Y15
+	LEAQ       (AX)(SI*1), R8
+	VMOVNTDQ   Y0, (R8)
+	VMOVNTDQ   Y1, 32(R8)
+	ADDQ       CX, R8
+	VMOVNTDQ   Y2, (R8)
+	VMOVNTDQ   Y3, 32(R8)
+	ADDQ       CX, R8
+	VMOVNTDQ   Y4, (R8)
+	VMOVNTDQ   Y5, 32(R8)
+	ADDQ       CX, R8
+	VMOVNTDQ   Y6, (R8)
+	VMOVNTDQ   Y7, 32(R8)
+	ADDQ       CX, R8
+	VMOVNTDQ   Y8, (R8)
+	VMOVNTDQ   Y9, 32(R8)
+	ADDQ       CX, R8
+	VMOVNTDQ   Y10, (R8)
+	VMOVNTDQ   Y11, 32(R8)
+	ADDQ       CX, R8
+	VMOVNTDQ   Y12, (R8)
+	VMOVNTDQ   Y13, 32(R8)
+	ADDQ       CX, R8
+	VMOVNTDQ   Y14, (R8)
+	VMOVNTDQ   Y15, 32(R8)
+	ADDQ       CX, R8
+	ADDQ       $0x40, SI
+	SUBQ       $0x00000040, DI
+	CMPQ       DI, $0x00000040
+	JGE        early
+
+early_done:
+	ADDQ $0x00000100, DI
+	XORQ R8, R8
+	CMPQ DI, $0x00000040
+	JL   late_done
+
+late:
+	MOVQ       64(DX), R9
+	PREFETCHT0 (R9)(R8*1)
+	MOVQ       (DX), R9
+	VMOVUPS    (R9)(SI*1), Y0
+	VMOVUPS    32(R9)(SI*1), Y1
+	MOVQ       72(DX), R9
+	PREFETCHT0 (R9)(R8*1)
+	MOVQ       8(DX), R9
+	VMOVUPS    (R9)(SI*1), Y2
+	VMOVUPS    32(R9)(SI*1), Y3
+	MOVQ       80(DX), R9
+	PREFETCHT0 (R9)(R8*1)
+	MOVQ       16(DX), R9
+	VMOVUPS    (R9)(SI*1), Y4
+	VMOVUPS    32(R9)(SI*1), Y5
+	MOVQ       88(DX), R9
+	PREFETCHT0 (R9)(R8*1)
+	MOVQ       24(DX), R9
+	VMOVUPS    (R9)(SI*1), Y6
+	VMOVUPS    32(R9)(SI*1), Y7
+	MOVQ       96(DX), R9
+	PREFETCHT0 (R9)(R8*1)
+	MOVQ       32(DX), R9
+	VMOVUPS    (R9)(SI*1), Y8
+	VMOVUPS    32(R9)(SI*1), Y9
+	MOVQ       104(DX), R9
+	PREFETCHT0 (R9)(R8*1)
+	MOVQ       40(DX), R9
+	VMOVUPS    (R9)(SI*1), Y10
+	VMOVUPS    32(R9)(SI*1), Y11
+	MOVQ       112(DX), R9
+	PREFETCHT0 (R9)(R8*1)
+	MOVQ       48(DX), R9
+	VMOVUPS    (R9)(SI*1), Y12
+	VMOVUPS    32(R9)(SI*1), Y13
+	MOVQ       120(DX), R9
+	PREFETCHT0 (R9)(R8*1)
+	MOVQ       56(DX), R9
+	VMOVUPS    (R9)(SI*1), Y14
+	VMOVUPS    32(R9)(SI*1), Y15
+	LEAQ       (AX)(SI*1), R9
+	VMOVNTDQ   Y0, (R9)
+	VMOVNTDQ   Y1, 32(R9)
+	ADDQ       CX, R9
+	VMOVNTDQ   Y2, (R9)
+	VMOVNTDQ   Y3, 32(R9)
+	ADDQ       CX, R9
+	VMOVNTDQ   Y4, (R9)
+	VMOVNTDQ   Y5, 32(R9)
+	ADDQ       CX, R9
+	VMOVNTDQ   Y6, (R9)
+	VMOVNTDQ   Y7, 32(R9)
+	ADDQ       CX, R9
+	VMOVNTDQ   Y8, (R9)
+	VMOVNTDQ   Y9, 32(R9)
+	ADDQ       CX, R9
+	VMOVNTDQ   Y10, (R9)
+	VMOVNTDQ   Y11, 32(R9)
+	ADDQ       CX, R9
+	VMOVNTDQ   Y12, (R9)
+	VMOVNTDQ   Y13, 32(R9)
+	ADDQ       CX, R9
+	VMOVNTDQ   Y14, (R9)
+	VMOVNTDQ   Y15, 32(R9)
+	ADDQ       CX, R9
+	ADDQ       $0x40, SI
+	ADDQ       $0x40, R8
+	SUBQ       $0x00000040, DI
+	CMPQ       DI, $0x00000040
+	JGE        late
+
+late_done:
+	ADDQ $0x40, DX
+	LEAQ (AX)(CX*8), AX
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  group
+
+group_done:
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func dotV256(x *float32, y *float32, n int) float32
+// Requires: AVX, FMA3, SSE
+TEXT ·dotV256(SB), NOSPLIT, $0-28
+	MOVQ   x+0(FP), AX
+	MOVQ   y+8(FP), CX
+	MOVQ   n+16(FP), DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	CMPQ   DX, $0x00000020
+	JL     four_done
+
+four:
+	VMOVUPS     (AX), Y4
+	VFMADD231PS (CX), Y4, Y0
+	VMOVUPS     32(AX), Y4
+	VFMADD231PS 32(CX), Y4, Y1
+	VMOVUPS     64(AX), Y4
+	VFMADD231PS 64(CX), Y4, Y2
+	VMOVUPS     96(AX), Y4
+	VFMADD231PS 96(CX), Y4, Y3
+	ADDQ        $0x00000080, AX
+	ADDQ        $0x00000080, CX
+	SUBQ        $0x00000020, DX
+	CMPQ        DX, $0x00000020
+	JGE         four
+
+four_done:
+	CMPQ DX, $0x00000008
+	JL   one_done
+
+one:
+	VMOVUPS     (AX), Y4
+	VFMADD231PS (CX), Y4, Y0
+	ADDQ        $0x00000020, AX
+	ADDQ        $0x00000020, CX
+	SUBQ        $0x00000008, DX
+	CMPQ        DX, $0x00000008
+	JGE         one
+
+one_done:
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X0, X1, X1
+	VHADDPS      X1, X1, X1
+	VHADDPS      X1, X1, X1
+	VZEROUPPER
+	MOVSS        X1, ret+24(FP)
+	RET
+
+// func dotPartsV256(out *float32, outStride int, rows **float32, count int, column int, y *float32, stride int, n int)
+// Requires: AVX, FMA3
+TEXT ·dotPartsV256(SB), NOSPLIT, $0-64
+	MOVQ out+0(FP), AX
+	MOVQ rows+16(FP), CX
+	MOVQ y+40(FP), DX
+	MOVQ stride+48(FP), BX
+	LEAQ (DX)(BX*4), SI
+	LEAQ (SI)(BX*4), DI
+	LEAQ (DI)(BX*4), BX
+	MOVQ count+24(FP), R8
+	CMPQ R8, $0x00000001
+	JL   row_done
+
+row:
+	MOVQ   column+32(FP), R9
+	MOVQ   n+56(FP), R10
+	SHLQ   $0x02, R9
+	ADDQ   (CX), R9
+	LEAQ   (R9)(R10*4), R11
+	LEAQ   (R11)(R10*4), R12
+	LEAQ   (R12)(R10*4), R13
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	XORQ   R14, R14
+	CMPQ   R10, $0x00000008
+	JL     one_done
+
+one:
+	VMOVUPS     (R9)(R14*1), Y4
+	VFMADD231PS (DX)(R14*1), Y4, Y0
+	VMOVUPS     (R11)(R14*1), Y4
+	VFMADD231PS (SI)(R14*1), Y4, Y1
+	VMOVUPS     (R12)(R14*1), Y4
+	VFMADD231PS (DI)(R14*1), Y4, Y2
+	VMOVUPS     (R13)(R14*1), Y4
+	VFMADD231PS (BX)(R14*1), Y4, Y3
+	ADDQ        $0x20, R14
+	SUBQ        $0x00000008, R10
+	CMPQ        R10, $0x00000008
+	JGE         one
+
+one_done:
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X0, X1, X1
+	VMOVUPS      X1, (AX)
+	MOVQ         outStride+8(FP), R9
+	LEAQ         (AX)(R9*4), AX
+	ADDQ         $0x08, CX
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          row
+
+row_done:
+	VZEROUPPER
+	RET
+
+// func dot4x1V256(out *float32, outStride int, rows **float32, y *float32, stride int, n int, ahead *uintptr)
+// Requires: AVX, FMA3, MMX+
+TEXT ·dot4x1V256(SB), NOSPLIT, $0-56
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   rows+16(FP), AX
+	MOVQ   y+24(FP), CX
+	MOVQ   stride+32(FP), DX
+	LEAQ   (CX)(DX*4), BX
+	LEAQ   (BX)(DX*4), SI
+	LEAQ   (SI)(DX*4), DX
+	MOVQ   (AX), AX
+	MOVQ   ahead+48(FP), DI
+	XORQ   R8, R8
+	MOVQ   n+40(FP), R9
+	CMPQ   R9, $0x00000010
+	JL     two_done
+
+two:
+	MOVQ        (DI), R10
+	PREFETCHT1  (R10)(R8*1)
+	VMOVUPS     (AX)(R8*1), Y4
+	VMOVUPS     (CX)(R8*1), Y5
+	VFMADD231PS Y5, Y4, Y0
+	VMOVUPS     (BX)(R8*1), Y5
+	VFMADD231PS Y5, Y4, Y1
+	VMOVUPS     (SI)(R8*1), Y5
+	VFMADD231PS Y5, Y4, Y2
+	VMOVUPS     (DX)(R8*1), Y5
+	VFMADD231PS Y5, Y4, Y3
+	ADDQ        $0x20, R8
+	VMOVUPS     (AX)(R8*1), Y4
+	VMOVUPS     (CX)(R8*1), Y5
+	VFMADD231PS Y5, Y4, Y0
+	VMOVUPS     (BX)(R8*1), Y5
+	VFMADD231PS Y5, Y4, Y1
+	VMOVUPS     (SI)(R8*1), Y5
+	VFMADD231PS Y5, Y4, Y2
+	VMOVUPS     (DX)(R8*1), Y5
+	VFMADD231PS Y5, Y4, Y3
+	ADDQ        $0x20, R8
+	SUBQ        $0x00000010, R9
+	CMPQ        R9, $0x00000010
+	JGE         two
+
+two_done:
+	CMPQ R9, $0x00000008
+	JL   one_done
+
+one:
+	VMOVUPS     (AX)(R8*1), Y4
+	VMOVUPS     (CX)(R8*1), Y5
+	VFMADD231PS Y5, Y4, Y0
+	VMOVUPS     (BX)(R8*1), Y5
+	VFMADD231PS Y5, Y4, Y1
+	VMOVUPS     (SI)(R8*1), Y5
+	VFMADD231PS Y5, Y4, Y2
+	VMOVUPS     (DX)(R8*1), Y5
+	VFMADD231PS Y5, Y4, Y3
+	ADDQ        $0x20, R8
+	SUBQ        $0x00000008, R9
+	CMPQ        R9, $0x00000008
+	JGE         one
+
+one_done:
+	MOVQ         out+0(FP), AX
+	MOVQ         outStride+8(FP), CX
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X0, X1, X1
+	VMOVUPS      X1, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VZEROUPPER
+	RET
+
+// func dot4x2V256(out *float32, outStride int, rows **float32, y *float32, stride int, n int, ahead *uintptr)
+// Requires: AVX, FMA3, MMX+
+TEXT ·dot4x2V256(SB), NOSPLIT, $0-56
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   rows+16(FP), AX
+	MOVQ   y+24(FP), CX
+	MOVQ   stride+32(FP), DX
+	LEAQ   (CX)(DX*4), BX
+	LEAQ   (BX)(DX*4), SI
+	LEAQ   (SI)(DX*4), DX
+	MOVQ   (AX), DI
+	MOVQ   8(AX), AX
+	MOVQ   ahead+48(FP), R8
+	XORQ   R9, R9
+	MOVQ   n+40(FP), R10
+	CMPQ   R10, $0x00000010
+	JL     two_done
+
+two:
+	MOVQ        (R8), R11
+	PREFETCHT1  (R11)(R9*1)
+	MOVQ        8(R8), R11
+	PREFETCHT1  (R11)(R9*1)
+	VMOVUPS     (DI)(R9*1), Y8
+	VMOVUPS     (AX)(R9*1), Y9
+	VMOVUPS     (CX)(R9*1), Y10
+	VFMADD231PS Y10, Y8, Y0
+	VFMADD231PS Y10, Y9, Y4
+	VMOVUPS     (BX)(R9*1), Y10
+	VFMADD231PS Y10, Y8, Y1
+	VFMADD231PS Y10, Y9, Y5
+	VMOVUPS     (SI)(R9*1), Y10
+	VFMADD231PS Y10, Y8, Y2
+	VFMADD231PS Y10, Y9, Y6
+	VMOVUPS     (DX)(R9*1), Y10
+	VFMADD231PS Y10, Y8, Y3
+	VFMADD231PS Y10, Y9, Y7
+	ADDQ        $0x20, R9
+	VMOVUPS     (DI)(R9*1), Y8
+	VMOVUPS     (AX)(R9*1), Y9
+	VMOVUPS     (CX)(R9*1), Y10
+	VFMADD231PS Y10, Y8, Y0
+	VFMADD231PS Y10, Y9, Y4
+	VMOVUPS     (BX)(R9*1), Y10
+	VFMADD231PS Y10, Y8, Y1
+	VFMADD231PS Y10, Y9, Y5
+	VMOVUPS     (SI)(R9*1), Y10
+	VFMADD231PS Y10, Y8, Y2
+	VFMADD231PS Y10, Y9, Y6
+	VMOVUPS     (DX)(R9*1), Y10
+	VFMADD231PS Y10, Y8, Y3
+	VFMADD231PS Y10, Y9, Y7
+	ADDQ        $0x20, R9
+	SUBQ        $0x00000010, R10
+	CMPQ        R10, $0x00000010
+	JGE         two
+
+two_done:
+	CMPQ R10, $0x00000008
+	JL   one_done
+
+one:
+	VMOVUPS     (DI)(R9*1), Y8
+	VMOVUPS     (AX)(R9*1), Y9
+	VMOVUPS     (CX)(R9*1), Y10
+	VFMADD231PS Y10, Y8, Y0
+	VFMADD231PS Y10, Y9, Y4
+	VMOVUPS     (BX)(R9*1), Y10
+	VFMADD231PS Y10, Y8, Y1
+	VFMADD231PS Y10, Y9, Y5
+	VMOVUPS     (SI)(R9*1), Y10
+	VFMADD231PS Y10, Y8, Y2
+	VFMADD231PS Y10, Y9, Y6
+	VMOVUPS     (DX)(R9*1), Y10
+	VFMADD231PS Y10, Y8, Y3
+	VFMADD231PS Y10, Y9, Y7
+	ADDQ        $0x20, R9
+	SUBQ        $0x00000008, R10
+	CMPQ        R10, $0x00000008
+	JGE         one
+
+one_done:
+	MOVQ         out+0(FP), AX
+	MOVQ         outStride+8(FP), CX
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X0, X1, X1
+	VMOVUPS      X1, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VMOVAPS      Y4, Y0
+	VMOVAPS      Y5, Y1
+	VMOVAPS      Y6, Y2
+	VMOVAPS      Y7, Y3
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X0, X1, X1
+	VMOVUPS      X1, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VZEROUPPER
+	RET
+
+// func dot4x3V256(out *float32, outStride int, rows **float32, y *float32, stride int, n int, ahead *uintptr)
+// Requires: AVX, FMA3, MMX+
+TEXT ·dot4x3V256(SB), NOSPLIT, $0-56
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   rows+16(FP), AX
+	MOVQ   y+24(FP), CX
+	MOVQ   stride+32(FP), DX
+	LEAQ   (CX)(DX*4), BX
+	LEAQ   (BX)(DX*4), SI
+	LEAQ   (SI)(DX*4), DX
+	MOVQ   (AX), DI
+	MOVQ   8(AX), R8
+	MOVQ   16(AX), AX
+	MOVQ   ahead+48(FP), R9
+	XORQ   R10, R10
+	MOVQ   n+40(FP), R11
+	CMPQ   R11, $0x00000010
+	JL     two_done
+
+two:
+	MOVQ        (R9), R12
+	PREFETCHT1  (R12)(R10*1)
+	MOVQ        8(R9), R12
+	PREFETCHT1  (R12)(R10*1)
+	MOVQ        16(R9), R12
+	PREFETCHT1  (R12)(R10*1)
+	VMOVUPS     (DI)(R10*1), Y12
+	VMOVUPS     (R8)(R10*1), Y13
+	VMOVUPS     (AX)(R10*1), Y14
+	VMOVUPS     (CX)(R10*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VFMADD231PS Y15, Y13, Y4
+	VFMADD231PS Y15, Y14, Y8
+	VMOVUPS     (BX)(R10*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VFMADD231PS Y15, Y13, Y5
+	VFMADD231PS Y15, Y14, Y9
+	VMOVUPS     (SI)(R10*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y13, Y6
+	VFMADD231PS Y15, Y14, Y10
+	VMOVUPS     (DX)(R10*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y13, Y7
+	VFMADD231PS Y15, Y14, Y11
+	ADDQ        $0x20, R10
+	VMOVUPS     (DI)(R10*1), Y12
+	VMOVUPS     (R8)(R10*1), Y13
+	VMOVUPS     (AX)(R10*1), Y14
+	VMOVUPS     (CX)(R10*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VFMADD231PS Y15, Y13, Y4
+	VFMADD231PS Y15, Y14, Y8
+	VMOVUPS     (BX)(R10*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VFMADD231PS Y15, Y13, Y5
+	VFMADD231PS Y15, Y14, Y9
+	VMOVUPS     (SI)(R10*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y13, Y6
+	VFMADD231PS Y15, Y14, Y10
+	VMOVUPS     (DX)(R10*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y13, Y7
+	VFMADD231PS Y15, Y14, Y11
+	ADDQ        $0x20, R10
+	SUBQ        $0x00000010, R11
+	CMPQ        R11, $0x00000010
+	JGE         two
+
+two_done:
+	CMPQ R11, $0x00000008
+	JL   one_done
+
+one:
+	VMOVUPS     (DI)(R10*1), Y12
+	VMOVUPS     (R8)(R10*1), Y13
+	VMOVUPS     (AX)(R10*1), Y14
+	VMOVUPS     (CX)(R10*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VFMADD231PS Y15, Y13, Y4
+	VFMADD231PS Y15, Y14, Y8
+	VMOVUPS     (BX)(R10*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VFMADD231PS Y15, Y13, Y5
+	VFMADD231PS Y15, Y14, Y9
+	VMOVUPS     (SI)(R10*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y13, Y6
+	VFMADD231PS Y15, Y14, Y10
+	VMOVUPS     (DX)(R10*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y13, Y7
+	VFMADD231PS Y15, Y14, Y11
+	ADDQ        $0x20, R10
+	SUBQ        $0x00000008, R11
+	CMPQ        R11, $0x00000008
+	JGE         one
+
+one_done:
+	MOVQ         out+0(FP), AX
+	MOVQ         outStride+8(FP), CX
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X0, X1, X1
+	VMOVUPS      X1, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VMOVAPS      Y4, Y0
+	VMOVAPS      Y5, Y1
+	VMOVAPS      Y6, Y2
+	VMOVAPS      Y7, Y3
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X0, X1, X1
+	VMOVUPS      X1, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VMOVAPS      Y8, Y0
+	VMOVAPS      Y9, Y1
+	VMOVAPS      Y10, Y2
+	VMOVAPS      Y11, Y3
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X0, X1, X1
+	VMOVUPS      X1, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VZEROUPPER
+	RET
+
+// func combineV256(out *float32, n int, rows **float32, count int, column int, weights *float32, weightStride int, add bool)
+// Requires: AVX, FMA3
+TEXT ·combineV256(SB), NOSPLIT, $0-57
+	MOVQ out+0(FP), AX
+	MOVQ n+8(FP), CX
+	MOVQ column+32(FP), DX
+	CMPQ CX, $0x00000040
+	JL   wide_done
+
+wide:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   rows+16(FP), BX
+	MOVQ   weights+40(FP), SI
+	MOVQ   weightStride+48(FP), DI
+	MOVQ   count+24(FP), R8
+	CMPQ   R8, $0x00000001
+	JL     wide_row_done
+
+wide_row:
+	MOVQ         (BX), R9
+	VBROADCASTSS (SI), Y8
+	VFMADD231PS  (R9)(DX*4), Y8, Y0
+	VFMADD231PS  32(R9)(DX*4), Y8, Y1
+	VFMADD231PS  64(R9)(DX*4), Y8, Y2
+	VFMADD231PS  96(R9)(DX*4), Y8, Y3
+	VFMADD231PS  128(R9)(DX*4), Y8, Y4
+	VFMADD231PS  160(R9)(DX*4), Y8, Y5
+	VFMADD231PS  192(R9)(DX*4), Y8, Y6
+	VFMADD231PS  224(R9)(DX*4), Y8, Y7
+	ADDQ         $0x08, BX
+	LEAQ         (SI)(DI*4), SI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          wide_row
+
+wide_row_done:
+	MOVB   add+56(FP), BL
+	TESTB  BL, BL
+	JZ     wide_store
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS 128(AX), Y4, Y4
+	VADDPS 160(AX), Y5, Y5
+	VADDPS 192(AX), Y6, Y6
+	VADDPS 224(AX), Y7, Y7
+
+wide_store:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000040, DX
+	SUBQ    $0x00000040, CX
+	CMPQ    CX, $0x00000040
+	JGE     wide
+
+wide_done:
+	CMPQ CX, $0x00000008
+	JL   narrow_done
+
+narrow:
+	VXORPS Y0, Y0, Y0
+	MOVQ   rows+16(FP), BX
+	MOVQ   weights+40(FP), SI
+	MOVQ   weightStride+48(FP), DI
+	MOVQ   count+24(FP), R8
+	CMPQ   R8, $0x00000001
+	JL     narrow_row_done
+
+narrow_row:
+	MOVQ         (BX), R9
+	VBROADCASTSS (SI), Y1
+	VFMADD231PS  (R9)(DX*4), Y1, Y0
+	ADDQ         $0x08, BX
+	LEAQ         (SI)(DI*4), SI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          narrow_row
+
+narrow_row_done:
+	MOVB   add+56(FP), BL
+	TESTB  BL, BL
+	JZ     narrow_store
+	VADDPS (AX), Y0, Y0
+
+narrow_store:
+	VMOVUPS Y0, (AX)
+	ADDQ    $0x00000020, AX
+	ADDQ    $0x00000008, DX
+	SUBQ    $0x00000008, CX
+	CMPQ    CX, $0x00000008
+	JGE     narrow
+
+narrow_done:
+	VZEROUPPER
+	RET
+
+// func combine4V256(out *float32, stride int, n int, rows **float32, count int, column int, weights *float32, weightStride int, add bool)
+// Requires: AVX, FMA3
+TEXT ·combine4V256(SB), NOSPLIT, $0-65
+	MOVQ out+0(FP), AX
+	MOVQ stride+8(FP), CX
+	LEAQ (AX)(CX*4), DX
+	LEAQ (DX)(CX*4), BX
+	LEAQ (BX)(CX*4), CX
+	MOVQ n+16(FP), SI
+	MOVQ column+40(FP), DI
+	CMPQ SI, $0x00000010
+	JL   wide_done
+
+wide:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   rows+24(FP), R8
+	MOVQ   weights+48(FP), R9
+	MOVQ   weightStride+56(FP), R10
+	MOVQ   count+32(FP), R11
+	CMPQ   R11, $0x00000001
+	JL     wide_row_done
+
+wide_row:
+	MOVQ         (R8), R12
+	VMOVUPS      (R12)(DI*4), Y8
+	VMOVUPS      32(R12)(DI*4), Y9
+	VBROADCASTSS (R9), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS 4(R9), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS 8(R9), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS 12(R9), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         $0x08, R8
+	LEAQ         (R9)(R10*4), R9
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          wide_row
+
+wide_row_done:
+	MOVB   add+64(FP), R8
+	TESTB  R8, R8
+	JZ     wide_store
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
+	VADDPS (BX), Y4, Y4
+	VADDPS 32(BX), Y5, Y5
+	VADDPS (CX), Y6, Y6
+	VADDPS 32(CX), Y7, Y7
+
+wide_store:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, (DX)
+	VMOVUPS Y3, 32(DX)
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, 32(BX)
+	VMOVUPS Y6, (CX)
+	VMOVUPS Y7, 32(CX)
+	ADDQ    $0x00000040, AX
+	ADDQ    $0x00000040, DX
+	ADDQ    $0x00000040, BX
+	ADDQ    $0x00000040, CX
+	ADDQ    $0x00000010, DI
+	SUBQ    $0x00000010, SI
+	CMPQ    SI, $0x00000010
+	JGE     wide
+
+wide_done:
+	CMPQ SI, $0x00000008
+	JL   narrow_done
+
+narrow:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   rows+24(FP), R8
+	MOVQ   weights+48(FP), R9
+	MOVQ   weightStride+56(FP), R10
+	MOVQ   count+32(FP), R11
+	CMPQ   R11, $0x00000001
+	JL     narrow_row_done
+
+narrow_row:
+	MOVQ         (R8), R12
+	VMOVUPS      (R12)(DI*4), Y4
+	VBROADCASTSS (R9), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 4(R9), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 8(R9), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 12(R9), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         $0x08, R8
+	LEAQ         (R9)(R10*4), R9
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          narrow_row
+
+narrow_row_done:
+	MOVB   add+64(FP), R8
+	TESTB  R8, R8
+	JZ     narrow_store
+	VADDPS (AX), Y0, Y0
+	VADDPS (DX), Y1, Y1
+	VADDPS (BX), Y2, Y2
+	VADDPS (CX), Y3, Y3
+
+narrow_store:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (DX)
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, (CX)
+	ADDQ    $0x00000020, AX
+	ADDQ    $0x00000020, DX
+	ADDQ    $0x00000020, BX
+	ADDQ    $0x00000020, CX
+	ADDQ    $0x00000008, DI
+	SUBQ    $0x00000008, SI
+	CMPQ    SI, $0x00000008
+	JGE     narrow
+
+narrow_done:
+	VZEROUPPER
+	RET
+
+DATA blockOrder<>+0(SB)/8, $0x0000000000000000
+DATA blockOrder<>+8(SB)/8, $0x0000000000000002
+DATA blockOrder<>+16(SB)/8, $0x0000000000000001
+DATA blockOrder<>+24(SB)/8, $0x0000000000000003
+GLOBL blockOrder<>(SB), RODATA|NOPTR, $32
+
+// func noiseV256(out *uint16, n int, roundKeys *[20]uint32, id uint32)
+// Requires: AVX, AVX2
+TEXT ·noiseV256(SB), NOSPLIT, $0-28
+	MOVQ         out+0(FP), AX
+	MOVQ         roundKeys+16(FP), CX
+	VBROADCASTSS id+24(FP), Y0
+	VMOVUPS      blockOrder<>+0(SB), Y1
+	MOVL         $0xd2511f53, DX
+	VMOVD        DX, X2
+	VPBROADCASTD X2, Y2
+	MOVL         $0xcd9e8d57, DX
+	VMOVD        DX, X3
+	VPBROADCASTD X3, Y3
+	MOVL         $0x00000004, DX
+	VMOVD        DX, X4
+	VPBROADCASTD X4, Y4
+	MOVQ         n+8(FP), DX
+	CMPQ         DX, $0x00000020
+	JL           blocks_done
+
+blocks:
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VPMULUDQ     Y2, Y1, Y7
+	VPMULUDQ     Y3, Y5, Y5
+	VPBROADCASTD (CX), Y9
+	VPXOR        Y0, Y9, Y9
+	VPSRLQ       $0x20, Y5, Y8
+	VPXOR        Y9, Y8, Y8
+	VPBROADCASTD 4(CX), Y9
+	VPXOR        Y6, Y9, Y9
+	VPSRLQ       $0x20, Y7, Y6
+	VPXOR        Y9, Y6, Y6
+	VPMULUDQ     Y2, Y8, Y8
+	VPMULUDQ     Y3, Y6, Y6
+	VPBROADCASTD 8(CX), Y9
+	VPXOR        Y5, Y9, Y9
+	VPSRLQ       $0x20, Y6, Y5
+	VPXOR        Y9, Y5, Y5
+	VPBROADCASTD 12(CX), Y9
+	VPXOR        Y7, Y9, Y9
+	VPSRLQ       $0x20, Y8, Y7
+	VPXOR        Y9, Y7, Y7
+	VPMULUDQ     Y2, Y5, Y5
+	VPMULUDQ     Y3, Y7, Y7
+	VPBROADCASTD 16(CX), Y9
+	VPXOR        Y6, Y9, Y9
+	VPSRLQ       $0x20, Y7, Y6
+	VPXOR        Y9, Y6, Y6
+	VPBROADCASTD 20(CX), Y9
+	VPXOR        Y8, Y9, Y9
+	VPSRLQ       $0x20, Y5, Y8
+	VPXOR        Y9, Y8, Y8
+	VPMULUDQ     Y2, Y6, Y6
+	VPMULUDQ     Y3, Y8, Y8
+	VPBROADCASTD 24(CX), Y9
+	VPXOR        Y7, Y9, Y9
+	VPSRLQ       $0x20, Y8, Y7
+	VPXOR        Y9, Y7, Y7
+	VPBROADCASTD 28(CX), Y9
+	VPXOR        Y5, Y9, Y9
+	VPSRLQ       $0x20, Y6, Y5
+	VPXOR        Y9, Y5, Y5
+	VPMULUDQ     Y2, Y7, Y7
+	VPMULUDQ     Y3, Y5, Y5
+	VPBROADCASTD 32(CX), Y9
+	VPXOR        Y8, Y9, Y9
+	VPSRLQ       $0x20, Y5, Y8
+	VPXOR        Y9, Y8, Y8
+	VPBROADCASTD 36(CX), Y9
+	VPXOR        Y6, Y9, Y9
+	VPSRLQ       $0x20, Y7, Y6
+	VPXOR        Y9, Y6, Y6
+	VPMULUDQ     Y2, Y8, Y8
+	VPMULUDQ     Y3, Y6, Y6
+	VPBROADCASTD 40(CX), Y9
+	VPXOR        Y5, Y9, Y9
+	VPSRLQ       $0x20, Y6, Y5
+	VPXOR        Y9, Y5, Y5
+	VPBROADCASTD 44(CX), Y9
+	VPXOR        Y7, Y9, Y9
+	VPSRLQ       $0x20, Y8, Y7
+	VPXOR        Y9, Y7, Y7
+	VPMULUDQ     Y2, Y5, Y5
+	VPMULUDQ     Y3, Y7, Y7
+	VPBROADCASTD 48(CX), Y9
+	VPXOR        Y6, Y9, Y9
+	VPSRLQ       $0x20, Y7, Y6
+	VPXOR        Y9, Y6, Y6
+	VPBROADCASTD 52(CX), Y9
+	VPXOR        Y8, Y9, Y9
+	VPSRLQ       $0x20, Y5, Y8
+	VPXOR        Y9, Y8, Y8
+	VPMULUDQ     Y2, Y6, Y6
+	VPMULUDQ     Y3, Y8, Y8
+	VPBROADCASTD 56(CX), Y9
+	VPXOR        Y7, Y9, Y9
+	VPSRLQ       $0x20, Y8, Y7
+	VPXOR        Y9, Y7, Y7
+	VPBROADCASTD 60(CX), Y9
+	VPXOR        Y5, Y9, Y9
+	VPSRLQ       $0x20, Y6, Y5
+	VPXOR        Y9, Y5, Y5
+	VPMULUDQ     Y2, Y7, Y7
+	VPMULUDQ     Y3, Y5, Y5
+	VPBROADCASTD 64(CX), Y9
+	VPXOR        Y8, Y9, Y9
+	VPSRLQ       $0x20, Y5, Y8
+	VPXOR        Y9, Y8, Y8
+	VPBROADCASTD 68(CX), Y9
+	VPXOR        Y6, Y9, Y9
+	VPSRLQ       $0x20, Y7, Y6
+	VPXOR        Y9, Y6, Y6
+	VPMULUDQ     Y2, Y8, Y8
+	VPMULUDQ     Y3, Y6, Y6
+	VPBROADCASTD 72(CX), Y9
+	VPXOR        Y5, Y9, Y9
+	VPSRLQ       $0x20, Y6, Y5
+	VPXOR        Y9, Y5, Y5
+	VPBROADCASTD 76(CX), Y9
+	VPXOR        Y7, Y9, Y9
+	VPSRLQ       $0x20, Y8, Y7
+	VPXOR        Y9, Y7, Y7
+	VPSLLQ       $0x20, Y6, Y6
+	VPBLENDD     $0xaa, Y6, Y5, Y5
+	VPSLLQ       $0x20, Y8, Y8
+	VPBLENDD     $0xaa, Y8, Y7, Y7
+	VPUNPCKLQDQ  Y7, Y5, Y6
+	VPUNPCKHQDQ  Y7, Y5, Y8
+	VMOVDQU      Y6, (AX)
+	VMOVDQU      Y8, 32(AX)
+	VPADDD       Y4, Y1, Y1
+	ADDQ         $0x40, AX
+	SUBQ         $0x00000020, DX
+	CMPQ         DX, $0x00000020
+	JGE          blocks
+
+blocks_done:
+	VZEROUPPER
+	RET
+
+// func expV256(x *float32, n int, least float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·expV256(SB), NOSPLIT, $0-20
+	MOVQ         x+0(FP), AX
+	VBROADCASTSS least+16(FP), Y0
+	MOVL         $0x3fb8aa3b, CX
+	VMOVD        CX, X1
+	VPBROADCASTD X1, Y1
+	MOVL         $0x3f318000, CX
+	VMOVD        CX, X2
+	VPBROADCASTD X2, Y2
+	MOVL         $0xb95e8083, CX
+	VMOVD        CX, X3
+	VPBROADCASTD X3, Y3
+	MOVL         $0x3f800000, CX
+	VMOVD        CX, X4
+	VPBROADCASTD X4, Y4
+	MOVL         $0x3f000000, CX
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	MOVL         $0x3e2aaaab, CX
+	VMOVD        CX, X6
+	VPBROADCASTD X6, Y6
+	MOVL         $0x3d2aaaab, CX
+	VMOVD        CX, X7
+	VPBROADCASTD X7, Y7
+	MOVL         $0x3c088889, CX
+	VMOVD        CX, X8
+	VPBROADCASTD X8, Y8
+	MOVL         $0x3ab60b61, CX
+	VMOVD        CX, X9
+	VPBROADCASTD X9, Y9
+	MOVL         $0x39500d01, CX
+	VMOVD        CX, X10
+	VPBROADCASTD X10, Y10
+	XORQ         CX, CX
+	MOVQ         n+8(FP), DX
+	CMPQ         DX, $0x00000008
+	JL           each_done
+
+each:
+	VMOVUPS      (AX)(CX*4), Y11
+	VCMPPS       $0x01, Y0, Y11, Y14
+	VMULPS       Y1, Y11, Y12
+	VROUNDPS     $0x00, Y12, Y12
+	VFNMADD231PS Y2, Y12, Y11
+	VFNMADD231PS Y3, Y12, Y11
+	VMOVAPS      Y10, Y13
+	VFMADD213PS  Y9, Y11, Y13
+	VFMADD213PS  Y8, Y11, Y13
+	VFMADD213PS  Y7, Y11, Y13
+	VFMADD213PS  Y6, Y11, Y13
+	VFMADD213PS  Y5, Y11, Y13
+	VFMADD213PS  Y4, Y11, Y13
+	VFMADD213PS  Y4, Y11, Y13
+	VCVTPS2DQ    Y12, Y12
+	VPSLLD       $0x17, Y12, Y12
+	VPADDD       Y4, Y12, Y12
+	VMULPS       Y12, Y13, Y13
+	VANDNPS      Y13, Y14, Y13
+	VMOVUPS      Y13, (AX)(CX*4)
+	ADDQ         $0x08, CX
+	SUBQ         $0x00000008, DX
+	CMPQ         DX, $0x00000008
+	JGE          each
+
+each_done:
+	VZEROUPPER
+	RET
+
+// func exponents4V256(exps *float32, scores *float32, own *float32, edges int, stride int, slope float32)
+// Requires: AVX, AVX2
+TEXT ·exponents4V256(SB), NOSPLIT, $0-44
+	MOVQ         exps+0(FP), AX
+	MOVQ         scores+8(FP), CX
+	MOVQ         own+16(FP), DX
+	VMOVUPS      (DX), X0
+	VBROADCASTSS slope+40(FP), Y1
+	MOVL         $0xff800000, DX
+	VMOVD        DX, X2
+	VPBROADCASTD X2, Y2
+	XORQ         DX, DX
+	MOVQ         stride+32(FP), BX
+	MOVQ         edges+24(FP), SI
+	CMPQ         SI, $0x00000001
+	JL           largest_done
+
+largest:
+	VADDPS  (CX)(DX*4), X0, X3
+	VMOVUPS X3, (CX)(DX*4)
+	VMULPS  X1, X3, X4
+	VMAXPS  X3, X4, X4
+	VMOVUPS X4, (AX)(DX*4)
+	VMAXPS  X4, X2, X2
+	ADDQ    BX, DX
+	SUBQ    $0x00000001, SI
+	CMPQ    SI, $0x00000001
+	JGE     largest
+
+largest_done:
+	XORQ CX, CX
+	MOVQ stride+32(FP), DX
+	MOVQ edges+24(FP), BX
+	CMPQ BX, $0x00000001
+	JL   shift_done
+
+shift:
+	VMOVUPS (AX)(CX*4), X0
+	VSUBPS  X2, X0, X0
+	VMOVUPS X0, (AX)(CX*4)
+	ADDQ    DX, CX
+	SUBQ    $0x00000001, BX
+	CMPQ    BX, $0x00000001
+	JGE     shift
+
+shift_done:
+	VZEROUPPER
+	RET
+
+// func shares4V256(scores *float32, exps *float32, edges int, stride int)
+// Requires: AVX, AVX2
+TEXT ·shares4V256(SB), NOSPLIT, $0-32
+	MOVQ         scores+0(FP), AX
+	MOVQ         exps+8(FP), CX
+	MOVL         $0x80000000, DX
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	XORQ         DX, DX
+	MOVQ         stride+24(FP), BX
+	MOVQ         edges+16(FP), SI
+	CMPQ         SI, $0x00000001
+	JL           total_done
+
+total:
+	VADDPS (CX)(DX*4), X2, X2
+	ADDQ   BX, DX
+	SUBQ   $0x00000001, SI
+	CMPQ   SI, $0x00000001
+	JGE    total
+
+total_done:
+	XORQ DX, DX
+	MOVQ stride+24(FP), BX
+	MOVQ edges+16(FP), SI
+	CMPQ SI, $0x00000001
+	JL   share_done
+
+share:
+	VMOVUPS (CX)(DX*4), X3
+	VDIVPS  X2, X3, X3
+	VMOVUPS (AX)(DX*4), X4
+	VCMPPS  $0x02, X1, X4, X4
+	VANDPS  X0, X4, X4
+	VORPS   X4, X3, X3
+	VMOVUPS X3, (AX)(DX*4)
+	ADDQ    BX, DX
+	SUBQ    $0x00000001, SI
+	CMPQ    SI, $0x00000001
+	JGE     share
+
+share_done:
+	VZEROUPPER
+	RET
+
+// func activateV256(out *float32, in *float32, noise *uint16, n int, threshold uint32, gain float32, slope float32)
+// Requires: AVX, AVX2
+TEXT ·activateV256(SB), NOSPLIT, $0-44
+	MOVQ         out+0(FP), AX
+	MOVQ         in+8(FP), CX
+	MOVQ         noise+16(FP), DX
+	VBROADCASTSS threshold+32(FP), Y0
+	VBROADCASTSS gain+36(FP), Y1
+	VBROADCASTSS slope+40(FP), Y2
+	MOVL         $0x80000000, BX
+	VMOVD        BX, X3
+	VPBROADCASTD X3, Y3
+	VXORPS       Y4, Y4, Y4
+	XORQ         BX, BX
+	MOVQ         n+24(FP), SI
+	CMPQ         SI, $0x00000008
+	JL           each_done
+
+each:
+	VMOVUPS   (CX)(BX*4), Y5
+	VMULPS    Y2, Y5, Y6
+	VMAXPS    Y5, Y6, Y6
+	VMULPS    Y1, Y6, Y6
+	VCMPPS    $0x02, Y4, Y5, Y5
+	VANDPS    Y3, Y5, Y5
+	VORPS     Y5, Y6, Y6
+	VPMOVZXWD (DX)(BX*2), Y5
+	VPCMPGTD  Y5, Y0, Y5
+	VANDNPS   Y6, Y5, Y6
+	VMOVUPS   Y6, (AX)(BX*4)
+	ADDQ      $0x08, BX
+	SUBQ      $0x00000008, SI
+	CMPQ      SI, $0x00000008
+	JGE       each
+
+each_done:
+	VZEROUPPER
+	RET
+
+// func activateBackwardV256(dIn *float32, dOut *float32, out *float32, n int, positive float32, negative float32)
+// Requires: AVX, AVX2
+TEXT ·activateBackwardV256(SB), NOSPLIT, $0-40
+	MOVQ         dIn+0(FP), AX
+	MOVQ         dOut+8(FP), CX
+	MOVQ         out+16(FP), DX
+	VBROADCASTSS positive+32(FP), Y0
+	VBROADCASTSS negative+36(FP), Y1
+	VXORPS       Y2, Y2, Y2
+	XORQ         BX, BX
+	MOVQ         n+24(FP), SI
+	CMPQ         SI, $0x00000008
+	JL           each_done
+
+each:
+	VMOVUPS   (DX)(BX*4), Y3
+	VBLENDVPS Y3, Y1, Y0, Y4
+	VMULPS    (CX)(BX*4), Y4, Y4
+	VPCMPEQD  Y2, Y3, Y3
+	VANDNPS   Y4, Y3, Y4
+	VMOVUPS   Y4, (AX)(BX*4)
+	ADDQ      $0x08, BX
+	SUBQ      $0x00000008, SI
+	CMPQ      SI, $0x00000008
+	JGE       each
+
+each_done:
+	VZEROUPPER
+	RET
+
+// func adamV256(p *float32, gradients *float32, m *float32, v *float32, n int, beta1 float32, rest1 float32, beta2 float32, rest2 float32, epsilon float32, stepSize float32, correction float32)
+// Requires: AVX, FMA3
+TEXT ·adamV256(SB), NOSPLIT, $0-68
+	MOVQ         p+0(FP), AX
+	MOVQ         gradients+8(FP), CX
+	MOVQ         m+16(FP), DX
+	MOVQ         v+24(FP), BX
+	VBROADCASTSS beta1+40(FP), Y0
+	VBROADCASTSS rest1+44(FP), Y1
+	VBROADCASTSS beta2+48(FP), Y2
+	VBROADCASTSS rest2+52(FP), Y3
+	VBROADCASTSS epsilon+56(FP), Y4
+	VBROADCASTSS stepSize+60(FP), Y5
+	VBROADCASTSS correction+64(FP), Y6
+	XORQ         SI, SI
+	MOVQ         n+32(FP), DI
+	CMPQ         DI, $0x00000008
+	JL           each_done
+
+each:
+	VMOVUPS      (CX)(SI*4), Y7
+	VMULPS       (DX)(SI*4), Y0, Y8
+	VFMADD231PS  Y7, Y1, Y8
+	VMOVUPS      Y8, (DX)(SI*4)
+	VMULPS       Y7, Y7, Y7
+	VMULPS       (BX)(SI*4), Y2, Y9
+	VFMADD231PS  Y7, Y3, Y9
+	VMOVUPS      Y9, (BX)(SI*4)
+	VSQRTPS      Y9, Y9
+	VFMADD213PS  Y4, Y6, Y9
+	VDIVPS       Y9, Y8, Y8
+	VFNMADD213PS (AX)(SI*4), Y5, Y8
+	VMOVUPS      Y8, (AX)(SI*4)
+	ADDQ         $0x08, SI
+	SUBQ         $0x00000008, DI
+	CMPQ         DI, $0x00000008
+	JGE          each
+
+each_done:
+	VZEROUPPER
+	RET
+
+// func decodeHalvesV256(dst *float32, src *uint16, n int)
+// Requires: AVX, F16C
+TEXT ·decodeHalvesV256(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	XORQ DX, DX
+	MOVQ n+16(FP), BX
+	CMPQ BX, $0x00000008
+	JL   each_done
+
+each:
+	VCVTPH2PS (CX)(DX*2), Y0
+	VMOVUPS   Y0, (AX)(DX*4)
+	ADDQ      $0x08, DX
+	SUBQ      $0x00000008, BX
+	CMPQ      BX, $0x00000008
+	JGE       each
+
+each_done:
+	VZEROUPPER
+	RET
+
+// func encodeHalvesV256(dst *uint16, src *float32, n int)
+// Requires: AVX, F16C
+TEXT ·encodeHalvesV256(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	XORQ DX, DX
+	MOVQ n+16(FP), BX
+	CMPQ BX, $0x00000008
+	JL   each_done
+
+each:
+	VMOVUPS   (CX)(DX*4), Y0
+	VCVTPS2PH $0x00, Y0, (AX)(DX*2)
+	ADDQ      $0x08, DX
+	SUBQ      $0x00000008, BX
+	CMPQ      BX, $0x00000008
+	JGE       each
+
+each_done:
+	VZEROUPPER
+	RET
+
+// func decodeEighthsV256(dst *float32, src *uint8, n int, scale256 float32)
+// Requires: AVX, AVX2, F16C
+TEXT ·decodeEighthsV256(SB), NOSPLIT, $0-28
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	VBROADCASTSS scale256+24(FP), Y0
+	MOVL         $0xbf80bf80, DX
+	VMOVD        DX, X1
+	VPBROADCASTD X1, Y1
+	MOVL         $0x3f803f80, DX
+	VMOVD        DX, X2
+	VPBROADCASTD X2, Y2
+	XORQ         DX, DX
+	MOVQ         n+16(FP), BX
+	CMPQ         BX, $0x00000008
+	JL           each_done
+
+each:
+	VPMOVSXBW (CX)(DX*1), X3
+	VPSLLW    $0x07, X3, X3
+	VPAND     X2, X3, X4
+	VPCMPEQW  X2, X4, X4
+	VPAND     X1, X3, X3
+	VPOR      X4, X3, X3
+	VCVTPH2PS X3, Y3
+	VMULPS    Y0, Y3, Y3
+	VMOVUPS   Y3, (AX)(DX*4)
+	ADDQ      $0x08, DX
+	SUBQ      $0x00000008, BX
+	CMPQ      BX, $0x00000008
+	JGE       each
+
+each_done:
+	VZEROUPPER
+	RET
+
+// func decodeBFloat16V256(dst *float32, src *uint16, n int)
+// Requires: AVX, AVX2
+TEXT ·decodeBFloat16V256(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	XORQ DX, DX
+	MOVQ n+16(FP), BX
+	CMPQ BX, $0x00000008
+	JL   each_done
+
+each:
+	VPMOVZXWD (CX)(DX*2), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   Y0, (AX)(DX*4)
+	ADDQ      $0x08, DX
+	SUBQ      $0x00000008, BX
+	CMPQ      BX, $0x00000008
+	JGE       each
+
+each_done:
+	VZEROUPPER
+	RET
+
+// func tile1PairsAVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·tile1PairsAVX2(SB), NOSPLIT, $16-56
+	MOVQ t+0(FP), AX
+	MOVQ b+32(FP), CX
+	MOVQ from+40(FP), DX
+	MOVQ (AX), BX
+
+tile:
+	MOVQ       48(AX), SI
+	PREFETCHT0 (SI)(DX*4)
+	PREFETCHT0 60(SI)(DX*4)
+	MOVQ       DX, SI
+	SHRQ       $0x04, SI
+	MOVQ       CX, DI
+	CMPQ       SI, far_len+16(FP)
+	JGE        near
+	MOVQ       far_base+8(FP), DI
+	MOVQ       (DI)(SI*8), DI
+
+near:
+	ANDQ     $0x07, SI
+	MOVQ     128(AX)(SI*8), SI
+	VXORPS   Y0, Y0, Y0
+	VXORPS   Y1, Y1, Y1
+	XORQ     R8, R8
+	MOVQ     104(AX), R9
+	VSTMXCSR (SP)
+	VSTMXCSR 8(SP)
+	ORL      $0x00008040, 8(SP)
+	VLDMXCSR 8(SP)
+	CMPQ     R9, $0x00000001
+	JL       one_done
+
+one:
+	PREFETCHT1   (SI)
+	PREFETCHT2   (DI)
+	ADDQ         $0x04, SI
+	ADDQ         $0x08, DI
+	VPCMPEQD     Y2, Y2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVUPS      (CX), Y3
+	VPAND        Y2, Y3, Y3
+	VMOVUPS      32(CX), Y4
+	VPAND        Y2, Y4, Y4
+	VBROADCASTSS (BX)(R8*4), Y5
+	VPAND        Y2, Y5, Y5
+	VFMADD231PS  Y3, Y5, Y0
+	VFMADD231PS  Y4, Y5, Y1
+	VMOVUPS      (CX), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVUPS      32(CX), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VBROADCASTSS (BX)(R8*4), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VFMADD231PS  Y2, Y4, Y0
+	VFMADD231PS  Y3, Y4, Y1
+	ADDQ         112(AX), R8
+	ADDQ         $0x40, CX
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          one
+
+one_done:
+	VLDMXCSR (SP)
+	ADDQ     $0x10, DX
+	CMPB     192(AX), $0x00
+	JEQ      store
+	MOVQ     48(AX), SI
+	VADDPS   -64(SI)(DX*4), Y0, Y0
+	VADDPS   -32(SI)(DX*4), Y1, Y1
+
+store:
+	MOVQ    48(AX), SI
+	VMOVUPS Y0, -64(SI)(DX*4)
+	VMOVUPS Y1, -32(SI)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile1QuadsAVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·tile1QuadsAVX2(SB), NOSPLIT, $0-56
+	MOVQ         t+0(FP), AX
+	MOVQ         b+32(FP), CX
+	MOVQ         from+40(FP), DX
+	MOVQ         (AX), BX
+	MOVL         $0x00010001, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Y0
+
+tile:
+	MOVQ       48(AX), SI
+	PREFETCHT0 (SI)(DX*4)
+	PREFETCHT0 60(SI)(DX*4)
+	MOVQ       DX, SI
+	SHRQ       $0x04, SI
+	MOVQ       CX, DI
+	CMPQ       SI, far_len+16(FP)
+	JGE        near
+	MOVQ       far_base+8(FP), DI
+	MOVQ       (DI)(SI*8), DI
+
+near:
+	ANDQ   $0x07, SI
+	MOVQ   128(AX)(SI*8), SI
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	XORQ   R8, R8
+	MOVQ   104(AX), R9
+	CMPQ   R9, $0x00000004
+	JL     four_done
+
+four:
+	PREFETCHT1   (SI)
+	PREFETCHT2   (DI)
+	ADDQ         $0x10, SI
+	ADDQ         $0x40, DI
+	VMOVUPS      (CX), Y3
+	VBROADCASTSS (BX)(R8*4), Y4
+	VPMADDUBSW   Y3, Y4, Y3
+	VPMADDWD     Y0, Y3, Y3
+	VPADDD       Y3, Y1, Y1
+	VPMADDUBSW   32(CX), Y4, Y4
+	VPMADDWD     Y0, Y4, Y4
+	VPADDD       Y4, Y2, Y2
+	VMOVUPS      64(CX), Y3
+	VBROADCASTSS 4(BX)(R8*4), Y4
+	VPMADDUBSW   Y3, Y4, Y3
+	VPMADDWD     Y0, Y3, Y3
+	VPADDD       Y3, Y1, Y1
+	VPMADDUBSW   96(CX), Y4, Y4
+	VPMADDWD     Y0, Y4, Y4
+	VPADDD       Y4, Y2, Y2
+	VMOVUPS      128(CX), Y3
+	VBROADCASTSS 8(BX)(R8*4), Y4
+	VPMADDUBSW   Y3, Y4, Y3
+	VPMADDWD     Y0, Y3, Y3
+	VPADDD       Y3, Y1, Y1
+	VPMADDUBSW   160(CX), Y4, Y4
+	VPMADDWD     Y0, Y4, Y4
+	VPADDD       Y4, Y2, Y2
+	VMOVUPS      192(CX), Y3
+	VBROADCASTSS 12(BX)(R8*4), Y4
+	VPMADDUBSW   Y3, Y4, Y3
+	VPMADDWD     Y0, Y3, Y3
+	VPADDD       Y3, Y1, Y1
+	VPMADDUBSW   224(CX), Y4, Y4
+	VPMADDWD     Y0, Y4, Y4
+	VPADDD       Y4, Y2, Y2
+	ADDQ         $0x04, R8
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R9
+	CMPQ         R9, $0x00000004
+	JGE          four
+
+four_done:
+	VBROADCASTSS (BX)(R8*4), Y3
+	VBROADCASTSS 4(BX)(R8*4), Y4
+	VCVTDQ2PS    Y1, Y1
+	VFNMADD231PS 64(CX), Y4, Y1
+	VMULPS       (CX), Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VFNMADD231PS 96(CX), Y4, Y2
+	VMULPS       32(CX), Y2, Y2
+	VMULPS       Y3, Y2, Y2
+	ADDQ         $0x40, CX
+	ADDQ         $0x10, DX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), SI
+	VADDPS       -64(SI)(DX*4), Y1, Y1
+	VADDPS       -32(SI)(DX*4), Y2, Y2
+
+store:
+	MOVQ    48(AX), SI
+	VMOVUPS Y1, -64(SI)(DX*4)
+	VMOVUPS Y2, -32(SI)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile1QuadsAVXVNNI(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·tile1QuadsAVXVNNI(SB), NOSPLIT, $0-56
+	MOVQ t+0(FP), AX
+	MOVQ b+32(FP), CX
+	MOVQ from+40(FP), DX
+	MOVQ (AX), BX
+
+tile:
+	MOVQ       48(AX), SI
+	PREFETCHT0 (SI)(DX*4)
+	PREFETCHT0 60(SI)(DX*4)
+	MOVQ       DX, SI
+	SHRQ       $0x04, SI
+	MOVQ       CX, DI
+	CMPQ       SI, far_len+16(FP)
+	JGE        near
+	MOVQ       far_base+8(FP), DI
+	MOVQ       (DI)(SI*8), DI
+
+near:
+	ANDQ   $0x07, SI
+	MOVQ   128(AX)(SI*8), SI
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	XORQ   R8, R8
+	MOVQ   104(AX), R9
+	CMPQ   R9, $0x00000004
+	JL     four_done
+
+four:
+	PREFETCHT1   (SI)
+	PREFETCHT2   (DI)
+	ADDQ         $0x10, SI
+	ADDQ         $0x40, DI
+	VMOVUPS      (CX), Y2
+	VMOVUPS      32(CX), Y3
+	VBROADCASTSS (BX)(R8*4), Y4
+	LONG $0x505de2c4; BYTE $0xc2 // VPDPBUSD.VEX Y2, Y4, Y0
+	LONG $0x505de2c4; BYTE $0xcb // VPDPBUSD.VEX Y3, Y4, Y1
+	VMOVUPS      64(CX), Y2
+	VMOVUPS      96(CX), Y3
+	VBROADCASTSS 4(BX)(R8*4), Y4
+	LONG $0x505de2c4; BYTE $0xc2 // VPDPBUSD.VEX Y2, Y4, Y0
+	LONG $0x505de2c4; BYTE $0xcb // VPDPBUSD.VEX Y3, Y4, Y1
+	VMOVUPS      128(CX), Y2
+	VMOVUPS      160(CX), Y3
+	VBROADCASTSS 8(BX)(R8*4), Y4
+	LONG $0x505de2c4; BYTE $0xc2 // VPDPBUSD.VEX Y2, Y4, Y0
+	LONG $0x505de2c4; BYTE $0xcb // VPDPBUSD.VEX Y3, Y4, Y1
+	VMOVUPS      192(CX), Y2
+	VMOVUPS      224(CX), Y3
+	VBROADCASTSS 12(BX)(R8*4), Y4
+	LONG $0x505de2c4; BYTE $0xc2 // VPDPBUSD.VEX Y2, Y4, Y0
+	LONG $0x505de2c4; BYTE $0xcb // VPDPBUSD.VEX Y3, Y4, Y1
+	ADDQ         $0x04, R8
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R9
+	CMPQ         R9, $0x00000004
+	JGE          four
+
+four_done:
+	VBROADCASTSS (BX)(R8*4), Y2
+	VBROADCASTSS 4(BX)(R8*4), Y3
+	VCVTDQ2PS    Y0, Y0
+	VFNMADD231PS 64(CX), Y3, Y0
+	VMULPS       (CX), Y0, Y0
+	VMULPS       Y2, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VFNMADD231PS 96(CX), Y3, Y1
+	VMULPS       32(CX), Y1, Y1
+	VMULPS       Y2, Y1, Y1
+	ADDQ         $0x40, CX
+	ADDQ         $0x10, DX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), SI
+	VADDPS       -64(SI)(DX*4), Y0, Y0
+	VADDPS       -32(SI)(DX*4), Y1, Y1
+
+store:
+	MOVQ    48(AX), SI
+	VMOVUPS Y0, -64(SI)(DX*4)
+	VMOVUPS Y1, -32(SI)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile1AVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·tile1AVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   104(AX), SI
+	INCQ   SI
+	SHLQ   $0x06, SI
+	IMUL3Q $0x03, SI, DI
+
+tile:
+	MOVQ       48(AX), R8
+	PREFETCHT0 (R8)(DX*4)
+	PREFETCHT0 64(R8)(DX*4)
+	PREFETCHT0 128(R8)(DX*4)
+	PREFETCHT0 192(R8)(DX*4)
+	PREFETCHT0 252(R8)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	XORQ       R8, R8
+
+part:
+	MOVQ DX, R9
+	SHRQ $0x04, R9
+	MOVQ CX, R10
+	CMPQ R9, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R10
+	MOVQ (R10)(R9*8), R10
+
+near:
+	ANDQ $0x07, R9
+	MOVQ 128(AX)(R9*8), R9
+	MOVQ 104(AX), R11
+	CMPQ R11, $0x00000010
+	JL   four_done
+
+four:
+	PREFETCHT1   (R9)
+	PREFETCHT2   (R10)
+	PREFETCHT2   64(R10)
+	ADDQ         $0x40, R9
+	ADDQ         $0x00000080, R10
+	VMOVUPS      (CX), Z4
+	VMOVUPS      (CX)(SI*1), Z5
+	VMOVUPS      (CX)(SI*2), Z6
+	VMOVUPS      (CX)(DI*1), Z7
+	VBROADCASTSS (BX)(R8*4), Z8
+	VFMADD231PS  Z4, Z8, Z0
+	VFMADD231PS  Z5, Z8, Z1
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	ADDQ         112(AX), R8
+	VMOVUPS      64(CX), Z4
+	VMOVUPS      64(CX)(SI*1), Z5
+	VMOVUPS      64(CX)(SI*2), Z6
+	VMOVUPS      64(CX)(DI*1), Z7
+	VBROADCASTSS (BX)(R8*4), Z8
+	VFMADD231PS  Z4, Z8, Z0
+	VFMADD231PS  Z5, Z8, Z1
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	ADDQ         112(AX), R8
+	VMOVUPS      128(CX), Z4
+	VMOVUPS      128(CX)(SI*1), Z5
+	VMOVUPS      128(CX)(SI*2), Z6
+	VMOVUPS      128(CX)(DI*1), Z7
+	VBROADCASTSS (BX)(R8*4), Z8
+	VFMADD231PS  Z4, Z8, Z0
+	VFMADD231PS  Z5, Z8, Z1
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	ADDQ         112(AX), R8
+	VMOVUPS      192(CX), Z4
+	VMOVUPS      192(CX)(SI*1), Z5
+	VMOVUPS      192(CX)(SI*2), Z6
+	VMOVUPS      192(CX)(DI*1), Z7
+	VBROADCASTSS (BX)(R8*4), Z8
+	VFMADD231PS  Z4, Z8, Z0
+	VFMADD231PS  Z5, Z8, Z1
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	ADDQ         112(AX), R8
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000010, R11
+	CMPQ         R11, $0x00000010
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000003f, DX
+	JNZ   part
+	CMPQ  R11, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z4
+	VMOVUPS      (CX)(SI*1), Z5
+	VMOVUPS      (CX)(SI*2), Z6
+	VMOVUPS      (CX)(DI*1), Z7
+	VBROADCASTSS (BX)(R8*4), Z8
+	VFMADD231PS  Z4, Z8, Z0
+	VFMADD231PS  Z5, Z8, Z1
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	ADDQ         112(AX), R8
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          one
+
+one_done:
+	ADDQ   DI, CX
+	CMPB   192(AX), $0x00
+	JEQ    store
+	MOVQ   48(AX), R8
+	VADDPS -256(R8)(DX*4), Z0, Z0
+	VADDPS -192(R8)(DX*4), Z1, Z1
+	VADDPS -128(R8)(DX*4), Z2, Z2
+	VADDPS -64(R8)(DX*4), Z3, Z3
+
+store:
+	MOVQ    48(AX), R8
+	VMOVUPS Z0, -256(R8)(DX*4)
+	VMOVUPS Z1, -192(R8)(DX*4)
+	VMOVUPS Z2, -128(R8)(DX*4)
+	VMOVUPS Z3, -64(R8)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile1PairsAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·tile1PairsAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   104(AX), SI
+	INCQ   SI
+	SHLQ   $0x06, SI
+	IMUL3Q $0x03, SI, DI
+
+tile:
+	MOVQ       48(AX), R8
+	PREFETCHT0 (R8)(DX*4)
+	PREFETCHT0 64(R8)(DX*4)
+	PREFETCHT0 128(R8)(DX*4)
+	PREFETCHT0 192(R8)(DX*4)
+	PREFETCHT0 252(R8)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	XORQ       R8, R8
+
+part:
+	MOVQ DX, R9
+	SHRQ $0x04, R9
+	MOVQ CX, R10
+	CMPQ R9, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R10
+	MOVQ (R10)(R9*8), R10
+
+near:
+	ANDQ $0x07, R9
+	MOVQ 128(AX)(R9*8), R9
+	MOVQ 104(AX), R11
+	CMPQ R11, $0x00000010
+	JL   four_done
+
+four:
+	PREFETCHT1   (R9)
+	PREFETCHT2   (R10)
+	PREFETCHT2   64(R10)
+	ADDQ         $0x40, R9
+	ADDQ         $0x00000080, R10
+	VMOVUPS      (CX), Z4
+	VMOVUPS      (CX)(SI*1), Z5
+	VMOVUPS      (CX)(SI*2), Z6
+	VMOVUPS      (CX)(DI*1), Z7
+	VBROADCASTSS (BX)(R8*4), Z8
+	LONG $0x483ef262; WORD $0xc452 // VDPBF16PS Z4, Z8, Z0
+	LONG $0x483ef262; WORD $0xcd52 // VDPBF16PS Z5, Z8, Z1
+	LONG $0x483ef262; WORD $0xd652 // VDPBF16PS Z6, Z8, Z2
+	LONG $0x483ef262; WORD $0xdf52 // VDPBF16PS Z7, Z8, Z3
+	ADDQ         112(AX), R8
+	VMOVUPS      64(CX), Z4
+	VMOVUPS      64(CX)(SI*1), Z5
+	VMOVUPS      64(CX)(SI*2), Z6
+	VMOVUPS      64(CX)(DI*1), Z7
+	VBROADCASTSS (BX)(R8*4), Z8
+	LONG $0x483ef262; WORD $0xc452 // VDPBF16PS Z4, Z8, Z0
+	LONG $0x483ef262; WORD $0xcd52 // VDPBF16PS Z5, Z8, Z1
+	LONG $0x483ef262; WORD $0xd652 // VDPBF16PS Z6, Z8, Z2
+	LONG $0x483ef262; WORD $0xdf52 // VDPBF16PS Z7, Z8, Z3
+	ADDQ         112(AX), R8
+	VMOVUPS      128(CX), Z4
+	VMOVUPS      128(CX)(SI*1), Z5
+	VMOVUPS      128(CX)(SI*2), Z6
+	VMOVUPS      128(CX)(DI*1), Z7
+	VBROADCASTSS (BX)(R8*4), Z8
+	LONG $0x483ef262; WORD $0xc452 // VDPBF16PS Z4, Z8, Z0
+	LONG $0x483ef262; WORD $0xcd52 // VDPBF16PS Z5, Z8, Z1
+	LONG $0x483ef262; WORD $0xd652 // VDPBF16PS Z6, Z8, Z2
+	LONG $0x483ef262; WORD $0xdf52 // VDPBF16PS Z7, Z8, Z3
+	ADDQ         112(AX), R8
+	VMOVUPS      192(CX), Z4
+	VMOVUPS      192(CX)(SI*1), Z5
+	VMOVUPS      192(CX)(SI*2), Z6
+	VMOVUPS      192(CX)(DI*1), Z7
+	VBROADCASTSS (BX)(R8*4), Z8
+	LONG $0x483ef262; WORD $0xc452 // VDPBF16PS Z4, Z8, Z0
+	LONG $0x483ef262; WORD $0xcd52 // VDPBF16PS Z5, Z8, Z1
+	LONG $0x483ef262; WORD $0xd652 // VDPBF16PS Z6, Z8, Z2
+	LONG $0x483ef262; WORD $0xdf52 // VDPBF16PS Z7, Z8, Z3
+	ADDQ         112(AX), R8
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000010, R11
+	CMPQ         R11, $0x00000010
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000003f, DX
+	JNZ   part
+	CMPQ  R11, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z4
+	VMOVUPS      (CX)(SI*1), Z5
+	VMOVUPS      (CX)(SI*2), Z6
+	VMOVUPS      (CX)(DI*1), Z7
+	VBROADCASTSS (BX)(R8*4), Z8
+	LONG $0x483ef262; WORD $0xc452 // VDPBF16PS Z4, Z8, Z0
+	LONG $0x483ef262; WORD $0xcd52 // VDPBF16PS Z5, Z8, Z1
+	LONG $0x483ef262; WORD $0xd652 // VDPBF16PS Z6, Z8, Z2
+	LONG $0x483ef262; WORD $0xdf52 // VDPBF16PS Z7, Z8, Z3
+	ADDQ         112(AX), R8
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          one
+
+one_done:
+	ADDQ   DI, CX
+	CMPB   192(AX), $0x00
+	JEQ    store
+	MOVQ   48(AX), R8
+	VADDPS -256(R8)(DX*4), Z0, Z0
+	VADDPS -192(R8)(DX*4), Z1, Z1
+	VADDPS -128(R8)(DX*4), Z2, Z2
+	VADDPS -64(R8)(DX*4), Z3, Z3
+
+store:
+	MOVQ    48(AX), R8
+	VMOVUPS Z0, -256(R8)(DX*4)
+	VMOVUPS Z1, -192(R8)(DX*4)
+	VMOVUPS Z2, -128(R8)(DX*4)
+	VMOVUPS Z3, -64(R8)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile1PairsNarrowAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·tile1PairsNarrowAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   104(AX), SI
+	INCQ   SI
+	SHLQ   $0x06, SI
+	IMUL3Q $0x00, SI, SI
+
+tile:
+	MOVQ       48(AX), DI
+	PREFETCHT0 (DI)(DX*4)
+	PREFETCHT0 60(DI)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	XORQ       DI, DI
+
+part:
+	MOVQ DX, R8
+	SHRQ $0x04, R8
+	MOVQ CX, R9
+	CMPQ R8, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R9
+	MOVQ (R9)(R8*8), R9
+
+near:
+	ANDQ $0x07, R8
+	MOVQ 128(AX)(R8*8), R8
+	MOVQ 104(AX), R10
+	CMPQ R10, $0x00000004
+	JL   four_done
+
+four:
+	PREFETCHT1   (R8)
+	PREFETCHT2   (R9)
+	ADDQ         $0x10, R8
+	ADDQ         $0x00000020, R9
+	VMOVUPS      (CX), Z1
+	VBROADCASTSS (BX)(DI*4), Z2
+	LONG $0x486ef262; WORD $0xc152 // VDPBF16PS Z1, Z2, Z0
+	ADDQ         112(AX), DI
+	VMOVUPS      64(CX), Z1
+	VBROADCASTSS (BX)(DI*4), Z2
+	LONG $0x486ef262; WORD $0xc152 // VDPBF16PS Z1, Z2, Z0
+	ADDQ         112(AX), DI
+	VMOVUPS      128(CX), Z1
+	VBROADCASTSS (BX)(DI*4), Z2
+	LONG $0x486ef262; WORD $0xc152 // VDPBF16PS Z1, Z2, Z0
+	ADDQ         112(AX), DI
+	VMOVUPS      192(CX), Z1
+	VBROADCASTSS (BX)(DI*4), Z2
+	LONG $0x486ef262; WORD $0xc152 // VDPBF16PS Z1, Z2, Z0
+	ADDQ         112(AX), DI
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R10
+	CMPQ         R10, $0x00000004
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000000f, DX
+	JNZ   part
+	CMPQ  R10, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z1
+	VBROADCASTSS (BX)(DI*4), Z2
+	LONG $0x486ef262; WORD $0xc152 // VDPBF16PS Z1, Z2, Z0
+	ADDQ         112(AX), DI
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R10
+	CMPQ         R10, $0x00000001
+	JGE          one
+
+one_done:
+	ADDQ   SI, CX
+	CMPB   192(AX), $0x00
+	JEQ    store
+	MOVQ   48(AX), DI
+	VADDPS -64(DI)(DX*4), Z0, Z0
+
+store:
+	MOVQ    48(AX), DI
+	VMOVUPS Z0, -64(DI)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile1QuadsAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·tile1QuadsAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   104(AX), SI
+	INCQ   SI
+	INCQ   SI
+	SHLQ   $0x06, SI
+	IMUL3Q $0x03, SI, DI
+
+tile:
+	MOVQ       48(AX), R8
+	PREFETCHT0 (R8)(DX*4)
+	PREFETCHT0 64(R8)(DX*4)
+	PREFETCHT0 128(R8)(DX*4)
+	PREFETCHT0 192(R8)(DX*4)
+	PREFETCHT0 252(R8)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	XORQ       R8, R8
+
+part:
+	MOVQ DX, R9
+	SHRQ $0x04, R9
+	MOVQ CX, R10
+	CMPQ R9, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R10
+	MOVQ (R10)(R9*8), R10
+
+near:
+	ANDQ $0x07, R9
+	MOVQ 128(AX)(R9*8), R9
+	MOVQ 104(AX), R11
+	CMPQ R11, $0x00000010
+	JL   four_done
+
+four:
+	PREFETCHT1   (R9)
+	PREFETCHT2   (R10)
+	PREFETCHT2   64(R10)
+	PREFETCHT2   128(R10)
+	PREFETCHT2   192(R10)
+	ADDQ         $0x40, R9
+	ADDQ         $0x00000100, R10
+	VMOVUPS      (CX), Z4
+	VMOVUPS      (CX)(SI*1), Z5
+	VMOVUPS      (CX)(SI*2), Z6
+	VMOVUPS      (CX)(DI*1), Z7
+	VBROADCASTSS (BX)(R8*4), Z8
+	VPDPBUSD     Z4, Z8, Z0
+	VPDPBUSD     Z5, Z8, Z1
+	VPDPBUSD     Z6, Z8, Z2
+	VPDPBUSD     Z7, Z8, Z3
+	ADDQ         112(AX), R8
+	VMOVUPS      64(CX), Z4
+	VMOVUPS      64(CX)(SI*1), Z5
+	VMOVUPS      64(CX)(SI*2), Z6
+	VMOVUPS      64(CX)(DI*1), Z7
+	VBROADCASTSS (BX)(R8*4), Z8
+	VPDPBUSD     Z4, Z8, Z0
+	VPDPBUSD     Z5, Z8, Z1
+	VPDPBUSD     Z6, Z8, Z2
+	VPDPBUSD     Z7, Z8, Z3
+	ADDQ         112(AX), R8
+	VMOVUPS      128(CX), Z4
+	VMOVUPS      128(CX)(SI*1), Z5
+	VMOVUPS      128(CX)(SI*2), Z6
+	VMOVUPS      128(CX)(DI*1), Z7
+	VBROADCASTSS (BX)(R8*4), Z8
+	VPDPBUSD     Z4, Z8, Z0
+	VPDPBUSD     Z5, Z8, Z1
+	VPDPBUSD     Z6, Z8, Z2
+	VPDPBUSD     Z7, Z8, Z3
+	ADDQ         112(AX), R8
+	VMOVUPS      192(CX), Z4
+	VMOVUPS      192(CX)(SI*1), Z5
+	VMOVUPS      192(CX)(SI*2), Z6
+	VMOVUPS      192(CX)(DI*1), Z7
+	VBROADCASTSS (BX)(R8*4), Z8
+	VPDPBUSD     Z4, Z8, Z0
+	VPDPBUSD     Z5, Z8, Z1
+	VPDPBUSD     Z6, Z8, Z2
+	VPDPBUSD     Z7, Z8, Z3
+	ADDQ         112(AX), R8
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000010, R11
+	CMPQ         R11, $0x00000010
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000003f, DX
+	JNZ   part
+	CMPQ  R11, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z4
+	VMOVUPS      (CX)(SI*1), Z5
+	VMOVUPS      (CX)(SI*2), Z6
+	VMOVUPS      (CX)(DI*1), Z7
+	VBROADCASTSS (BX)(R8*4), Z8
+	VPDPBUSD     Z4, Z8, Z0
+	VPDPBUSD     Z5, Z8, Z1
+	VPDPBUSD     Z6, Z8, Z2
+	VPDPBUSD     Z7, Z8, Z3
+	ADDQ         112(AX), R8
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          one
+
+one_done:
+	VBROADCASTSS (BX)(R8*4), Z4
+	VBROADCASTSS 4(BX)(R8*4), Z5
+	VCVTDQ2PS    Z0, Z0
+	VFNMADD231PS 64(CX), Z5, Z0
+	VMULPS       (CX), Z0, Z0
+	VMULPS       Z4, Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VFNMADD231PS 64(CX)(SI*1), Z5, Z1
+	VMULPS       (CX)(SI*1), Z1, Z1
+	VMULPS       Z4, Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VFNMADD231PS 64(CX)(SI*2), Z5, Z2
+	VMULPS       (CX)(SI*2), Z2, Z2
+	VMULPS       Z4, Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VFNMADD231PS 64(CX)(DI*1), Z5, Z3
+	VMULPS       (CX)(DI*1), Z3, Z3
+	VMULPS       Z4, Z3, Z3
+	ADDQ         $0x40, CX
+	ADDQ         DI, CX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), R8
+	VADDPS       -256(R8)(DX*4), Z0, Z0
+	VADDPS       -192(R8)(DX*4), Z1, Z1
+	VADDPS       -128(R8)(DX*4), Z2, Z2
+	VADDPS       -64(R8)(DX*4), Z3, Z3
+
+store:
+	MOVQ    48(AX), R8
+	VMOVUPS Z0, -256(R8)(DX*4)
+	VMOVUPS Z1, -192(R8)(DX*4)
+	VMOVUPS Z2, -128(R8)(DX*4)
+	VMOVUPS Z3, -64(R8)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile1QuadsNarrowAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·tile1QuadsNarrowAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   104(AX), SI
+	INCQ   SI
+	INCQ   SI
+	SHLQ   $0x06, SI
+	IMUL3Q $0x00, SI, SI
+
+tile:
+	MOVQ       48(AX), DI
+	PREFETCHT0 (DI)(DX*4)
+	PREFETCHT0 60(DI)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	XORQ       DI, DI
+
+part:
+	MOVQ DX, R8
+	SHRQ $0x04, R8
+	MOVQ CX, R9
+	CMPQ R8, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R9
+	MOVQ (R9)(R8*8), R9
+
+near:
+	ANDQ $0x07, R8
+	MOVQ 128(AX)(R8*8), R8
+	MOVQ 104(AX), R10
+	CMPQ R10, $0x00000004
+	JL   four_done
+
+four:
+	PREFETCHT1   (R8)
+	PREFETCHT2   (R9)
+	ADDQ         $0x10, R8
+	ADDQ         $0x00000040, R9
+	VMOVUPS      (CX), Z1
+	VBROADCASTSS (BX)(DI*4), Z2
+	VPDPBUSD     Z1, Z2, Z0
+	ADDQ         112(AX), DI
+	VMOVUPS      64(CX), Z1
+	VBROADCASTSS (BX)(DI*4), Z2
+	VPDPBUSD     Z1, Z2, Z0
+	ADDQ         112(AX), DI
+	VMOVUPS      128(CX), Z1
+	VBROADCASTSS (BX)(DI*4), Z2
+	VPDPBUSD     Z1, Z2, Z0
+	ADDQ         112(AX), DI
+	VMOVUPS      192(CX), Z1
+	VBROADCASTSS (BX)(DI*4), Z2
+	VPDPBUSD     Z1, Z2, Z0
+	ADDQ         112(AX), DI
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R10
+	CMPQ         R10, $0x00000004
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000000f, DX
+	JNZ   part
+	CMPQ  R10, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z1
+	VBROADCASTSS (BX)(DI*4), Z2
+	VPDPBUSD     Z1, Z2, Z0
+	ADDQ         112(AX), DI
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R10
+	CMPQ         R10, $0x00000001
+	JGE          one
+
+one_done:
+	VBROADCASTSS (BX)(DI*4), Z1
+	VBROADCASTSS 4(BX)(DI*4), Z2
+	VCVTDQ2PS    Z0, Z0
+	VFNMADD231PS 64(CX), Z2, Z0
+	VMULPS       (CX), Z0, Z0
+	VMULPS       Z1, Z0, Z0
+	ADDQ         $0x40, CX
+	ADDQ         SI, CX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), DI
+	VADDPS       -64(DI)(DX*4), Z0, Z0
+
+store:
+	MOVQ    48(AX), DI
+	VMOVUPS Z0, -64(DI)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile2PairsAVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·tile2PairsAVX2(SB), NOSPLIT, $16-56
+	MOVQ t+0(FP), AX
+	MOVQ b+32(FP), CX
+	MOVQ from+40(FP), DX
+	MOVQ (AX), BX
+	MOVQ 8(AX), SI
+
+tile:
+	MOVQ       48(AX), DI
+	PREFETCHT0 (DI)(DX*4)
+	PREFETCHT0 60(DI)(DX*4)
+	MOVQ       56(AX), DI
+	PREFETCHT0 (DI)(DX*4)
+	PREFETCHT0 60(DI)(DX*4)
+	MOVQ       DX, DI
+	SHRQ       $0x04, DI
+	MOVQ       CX, R8
+	CMPQ       DI, far_len+16(FP)
+	JGE        near
+	MOVQ       far_base+8(FP), R8
+	MOVQ       (R8)(DI*8), R8
+
+near:
+	ANDQ     $0x07, DI
+	MOVQ     128(AX)(DI*8), DI
+	VXORPS   Y0, Y0, Y0
+	VXORPS   Y1, Y1, Y1
+	VXORPS   Y2, Y2, Y2
+	VXORPS   Y3, Y3, Y3
+	XORQ     R9, R9
+	MOVQ     104(AX), R10
+	VSTMXCSR (SP)
+	VSTMXCSR 8(SP)
+	ORL      $0x00008040, 8(SP)
+	VLDMXCSR 8(SP)
+	CMPQ     R10, $0x00000001
+	JL       one_done
+
+one:
+	PREFETCHT1   (DI)
+	PREFETCHT2   (R8)
+	ADDQ         $0x04, DI
+	ADDQ         $0x08, R8
+	VPCMPEQD     Y4, Y4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVUPS      (CX), Y5
+	VPAND        Y4, Y5, Y5
+	VMOVUPS      32(CX), Y6
+	VPAND        Y4, Y6, Y6
+	VBROADCASTSS (BX)(R9*4), Y7
+	VPAND        Y4, Y7, Y7
+	VFMADD231PS  Y5, Y7, Y0
+	VFMADD231PS  Y6, Y7, Y1
+	VBROADCASTSS (SI)(R9*4), Y7
+	VPAND        Y4, Y7, Y7
+	VFMADD231PS  Y5, Y7, Y2
+	VFMADD231PS  Y6, Y7, Y3
+	VMOVUPS      (CX), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVUPS      32(CX), Y5
+	VPSLLD       $0x10, Y5, Y5
+	VBROADCASTSS (BX)(R9*4), Y6
+	VPSLLD       $0x10, Y6, Y6
+	VFMADD231PS  Y4, Y6, Y0
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS (SI)(R9*4), Y6
+	VPSLLD       $0x10, Y6, Y6
+	VFMADD231PS  Y4, Y6, Y2
+	VFMADD231PS  Y5, Y6, Y3
+	ADDQ         112(AX), R9
+	ADDQ         $0x40, CX
+	SUBQ         $0x00000001, R10
+	CMPQ         R10, $0x00000001
+	JGE          one
+
+one_done:
+	VLDMXCSR (SP)
+	ADDQ     $0x10, DX
+	CMPB     192(AX), $0x00
+	JEQ      store
+	MOVQ     48(AX), DI
+	VADDPS   -64(DI)(DX*4), Y0, Y0
+	VADDPS   -32(DI)(DX*4), Y1, Y1
+	MOVQ     56(AX), DI
+	VADDPS   -64(DI)(DX*4), Y2, Y2
+	VADDPS   -32(DI)(DX*4), Y3, Y3
+
+store:
+	MOVQ    48(AX), DI
+	VMOVUPS Y0, -64(DI)(DX*4)
+	VMOVUPS Y1, -32(DI)(DX*4)
+	MOVQ    56(AX), DI
+	VMOVUPS Y2, -64(DI)(DX*4)
+	VMOVUPS Y3, -32(DI)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile2QuadsAVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·tile2QuadsAVX2(SB), NOSPLIT, $0-56
+	MOVQ         t+0(FP), AX
+	MOVQ         b+32(FP), CX
+	MOVQ         from+40(FP), DX
+	MOVQ         (AX), BX
+	MOVQ         8(AX), SI
+	MOVL         $0x00010001, DI
+	VMOVD        DI, X0
+	VPBROADCASTD X0, Y0
+
+tile:
+	MOVQ       48(AX), DI
+	PREFETCHT0 (DI)(DX*4)
+	PREFETCHT0 60(DI)(DX*4)
+	MOVQ       56(AX), DI
+	PREFETCHT0 (DI)(DX*4)
+	PREFETCHT0 60(DI)(DX*4)
+	MOVQ       DX, DI
+	SHRQ       $0x04, DI
+	MOVQ       CX, R8
+	CMPQ       DI, far_len+16(FP)
+	JGE        near
+	MOVQ       far_base+8(FP), R8
+	MOVQ       (R8)(DI*8), R8
+
+near:
+	ANDQ   $0x07, DI
+	MOVQ   128(AX)(DI*8), DI
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	XORQ   R9, R9
+	MOVQ   104(AX), R10
+	CMPQ   R10, $0x00000004
+	JL     four_done
+
+four:
+	PREFETCHT1   (DI)
+	PREFETCHT2   (R8)
+	ADDQ         $0x10, DI
+	ADDQ         $0x40, R8
+	VMOVUPS      (CX), Y5
+	VBROADCASTSS (BX)(R9*4), Y6
+	VPMADDUBSW   Y5, Y6, Y7
+	VPMADDWD     Y0, Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VPMADDUBSW   32(CX), Y6, Y6
+	VPMADDWD     Y0, Y6, Y6
+	VPADDD       Y6, Y2, Y2
+	VBROADCASTSS (SI)(R9*4), Y6
+	VPMADDUBSW   Y5, Y6, Y5
+	VPMADDWD     Y0, Y5, Y5
+	VPADDD       Y5, Y3, Y3
+	VPMADDUBSW   32(CX), Y6, Y6
+	VPMADDWD     Y0, Y6, Y6
+	VPADDD       Y6, Y4, Y4
+	VMOVUPS      64(CX), Y5
+	VBROADCASTSS 4(BX)(R9*4), Y6
+	VPMADDUBSW   Y5, Y6, Y7
+	VPMADDWD     Y0, Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VPMADDUBSW   96(CX), Y6, Y6
+	VPMADDWD     Y0, Y6, Y6
+	VPADDD       Y6, Y2, Y2
+	VBROADCASTSS 4(SI)(R9*4), Y6
+	VPMADDUBSW   Y5, Y6, Y5
+	VPMADDWD     Y0, Y5, Y5
+	VPADDD       Y5, Y3, Y3
+	VPMADDUBSW   96(CX), Y6, Y6
+	VPMADDWD     Y0, Y6, Y6
+	VPADDD       Y6, Y4, Y4
+	VMOVUPS      128(CX), Y5
+	VBROADCASTSS 8(BX)(R9*4), Y6
+	VPMADDUBSW   Y5, Y6, Y7
+	VPMADDWD     Y0, Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VPMADDUBSW   160(CX), Y6, Y6
+	VPMADDWD     Y0, Y6, Y6
+	VPADDD       Y6, Y2, Y2
+	VBROADCASTSS 8(SI)(R9*4), Y6
+	VPMADDUBSW   Y5, Y6, Y5
+	VPMADDWD     Y0, Y5, Y5
+	VPADDD       Y5, Y3, Y3
+	VPMADDUBSW   160(CX), Y6, Y6
+	VPMADDWD     Y0, Y6, Y6
+	VPADDD       Y6, Y4, Y4
+	VMOVUPS      192(CX), Y5
+	VBROADCASTSS 12(BX)(R9*4), Y6
+	VPMADDUBSW   Y5, Y6, Y7
+	VPMADDWD     Y0, Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VPMADDUBSW   224(CX), Y6, Y6
+	VPMADDWD     Y0, Y6, Y6
+	VPADDD       Y6, Y2, Y2
+	VBROADCASTSS 12(SI)(R9*4), Y6
+	VPMADDUBSW   Y5, Y6, Y5
+	VPMADDWD     Y0, Y5, Y5
+	VPADDD       Y5, Y3, Y3
+	VPMADDUBSW   224(CX), Y6, Y6
+	VPMADDWD     Y0, Y6, Y6
+	VPADDD       Y6, Y4, Y4
+	ADDQ         $0x04, R9
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R10
+	CMPQ         R10, $0x00000004
+	JGE          four
+
+four_done:
+	VBROADCASTSS (BX)(R9*4), Y5
+	VBROADCASTSS 4(BX)(R9*4), Y6
+	VCVTDQ2PS    Y1, Y1
+	VFNMADD231PS 64(CX), Y6, Y1
+	VMULPS       (CX), Y1, Y1
+	VMULPS       Y5, Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VFNMADD231PS 96(CX), Y6, Y2
+	VMULPS       32(CX), Y2, Y2
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS (SI)(R9*4), Y5
+	VBROADCASTSS 4(SI)(R9*4), Y6
+	VCVTDQ2PS    Y3, Y3
+	VFNMADD231PS 64(CX), Y6, Y3
+	VMULPS       (CX), Y3, Y3
+	VMULPS       Y5, Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VFNMADD231PS 96(CX), Y6, Y4
+	VMULPS       32(CX), Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	ADDQ         $0x40, CX
+	ADDQ         $0x10, DX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), DI
+	VADDPS       -64(DI)(DX*4), Y1, Y1
+	VADDPS       -32(DI)(DX*4), Y2, Y2
+	MOVQ         56(AX), DI
+	VADDPS       -64(DI)(DX*4), Y3, Y3
+	VADDPS       -32(DI)(DX*4), Y4, Y4
+
+store:
+	MOVQ    48(AX), DI
+	VMOVUPS Y1, -64(DI)(DX*4)
+	VMOVUPS Y2, -32(DI)(DX*4)
+	MOVQ    56(AX), DI
+	VMOVUPS Y3, -64(DI)(DX*4)
+	VMOVUPS Y4, -32(DI)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile2QuadsAVXVNNI(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·tile2QuadsAVXVNNI(SB), NOSPLIT, $0-56
+	MOVQ t+0(FP), AX
+	MOVQ b+32(FP), CX
+	MOVQ from+40(FP), DX
+	MOVQ (AX), BX
+	MOVQ 8(AX), SI
+
+tile:
+	MOVQ       48(AX), DI
+	PREFETCHT0 (DI)(DX*4)
+	PREFETCHT0 60(DI)(DX*4)
+	MOVQ       56(AX), DI
+	PREFETCHT0 (DI)(DX*4)
+	PREFETCHT0 60(DI)(DX*4)
+	MOVQ       DX, DI
+	SHRQ       $0x04, DI
+	MOVQ       CX, R8
+	CMPQ       DI, far_len+16(FP)
+	JGE        near
+	MOVQ       far_base+8(FP), R8
+	MOVQ       (R8)(DI*8), R8
+
+near:
+	ANDQ   $0x07, DI
+	MOVQ   128(AX)(DI*8), DI
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	XORQ   R9, R9
+	MOVQ   104(AX), R10
+	CMPQ   R10, $0x00000004
+	JL     four_done
+
+four:
+	PREFETCHT1   (DI)
+	PREFETCHT2   (R8)
+	ADDQ         $0x10, DI
+	ADDQ         $0x40, R8
+	VMOVUPS      (CX), Y4
+	VMOVUPS      32(CX), Y5
+	VBROADCASTSS (BX)(R9*4), Y6
+	LONG $0x504de2c4; BYTE $0xc4 // VPDPBUSD.VEX Y4, Y6, Y0
+	LONG $0x504de2c4; BYTE $0xcd // VPDPBUSD.VEX Y5, Y6, Y1
+	VBROADCASTSS (SI)(R9*4), Y6
+	LONG $0x504de2c4; BYTE $0xd4 // VPDPBUSD.VEX Y4, Y6, Y2
+	LONG $0x504de2c4; BYTE $0xdd // VPDPBUSD.VEX Y5, Y6, Y3
+	VMOVUPS      64(CX), Y4
+	VMOVUPS      96(CX), Y5
+	VBROADCASTSS 4(BX)(R9*4), Y6
+	LONG $0x504de2c4; BYTE $0xc4 // VPDPBUSD.VEX Y4, Y6, Y0
+	LONG $0x504de2c4; BYTE $0xcd // VPDPBUSD.VEX Y5, Y6, Y1
+	VBROADCASTSS 4(SI)(R9*4), Y6
+	LONG $0x504de2c4; BYTE $0xd4 // VPDPBUSD.VEX Y4, Y6, Y2
+	LONG $0x504de2c4; BYTE $0xdd // VPDPBUSD.VEX Y5, Y6, Y3
+	VMOVUPS      128(CX), Y4
+	VMOVUPS      160(CX), Y5
+	VBROADCASTSS 8(BX)(R9*4), Y6
+	LONG $0x504de2c4; BYTE $0xc4 // VPDPBUSD.VEX Y4, Y6, Y0
+	LONG $0x504de2c4; BYTE $0xcd // VPDPBUSD.VEX Y5, Y6, Y1
+	VBROADCASTSS 8(SI)(R9*4), Y6
+	LONG $0x504de2c4; BYTE $0xd4 // VPDPBUSD.VEX Y4, Y6, Y2
+	LONG $0x504de2c4; BYTE $0xdd // VPDPBUSD.VEX Y5, Y6, Y3
+	VMOVUPS      192(CX), Y4
+	VMOVUPS      224(CX), Y5
+	VBROADCASTSS 12(BX)(R9*4), Y6
+	LONG $0x504de2c4; BYTE $0xc4 // VPDPBUSD.VEX Y4, Y6, Y0
+	LONG $0x504de2c4; BYTE $0xcd // VPDPBUSD.VEX Y5, Y6, Y1
+	VBROADCASTSS 12(SI)(R9*4), Y6
+	LONG $0x504de2c4; BYTE $0xd4 // VPDPBUSD.VEX Y4, Y6, Y2
+	LONG $0x504de2c4; BYTE $0xdd // VPDPBUSD.VEX Y5, Y6, Y3
+	ADDQ         $0x04, R9
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R10
+	CMPQ         R10, $0x00000004
+	JGE          four
+
+four_done:
+	VBROADCASTSS (BX)(R9*4), Y4
+	VBROADCASTSS 4(BX)(R9*4), Y5
+	VCVTDQ2PS    Y0, Y0
+	VFNMADD231PS 64(CX), Y5, Y0
+	VMULPS       (CX), Y0, Y0
+	VMULPS       Y4, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VFNMADD231PS 96(CX), Y5, Y1
+	VMULPS       32(CX), Y1, Y1
+	VMULPS       Y4, Y1, Y1
+	VBROADCASTSS (SI)(R9*4), Y4
+	VBROADCASTSS 4(SI)(R9*4), Y5
+	VCVTDQ2PS    Y2, Y2
+	VFNMADD231PS 64(CX), Y5, Y2
+	VMULPS       (CX), Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VFNMADD231PS 96(CX), Y5, Y3
+	VMULPS       32(CX), Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	ADDQ         $0x40, CX
+	ADDQ         $0x10, DX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), DI
+	VADDPS       -64(DI)(DX*4), Y0, Y0
+	VADDPS       -32(DI)(DX*4), Y1, Y1
+	MOVQ         56(AX), DI
+	VADDPS       -64(DI)(DX*4), Y2, Y2
+	VADDPS       -32(DI)(DX*4), Y3, Y3
+
+store:
+	MOVQ    48(AX), DI
+	VMOVUPS Y0, -64(DI)(DX*4)
+	VMOVUPS Y1, -32(DI)(DX*4)
+	MOVQ    56(AX), DI
+	VMOVUPS Y2, -64(DI)(DX*4)
+	VMOVUPS Y3, -32(DI)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile2AVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·tile2AVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   104(AX), DI
+	INCQ   DI
+	SHLQ   $0x06, DI
+	IMUL3Q $0x03, DI, R8
+
+tile:
+	MOVQ       48(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 64(R9)(DX*4)
+	PREFETCHT0 128(R9)(DX*4)
+	PREFETCHT0 192(R9)(DX*4)
+	PREFETCHT0 252(R9)(DX*4)
+	MOVQ       56(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 64(R9)(DX*4)
+	PREFETCHT0 128(R9)(DX*4)
+	PREFETCHT0 192(R9)(DX*4)
+	PREFETCHT0 252(R9)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	VPXORD     Z7, Z7, Z7
+	XORQ       R9, R9
+
+part:
+	MOVQ DX, R10
+	SHRQ $0x04, R10
+	MOVQ CX, R11
+	CMPQ R10, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R11
+	MOVQ (R11)(R10*8), R11
+
+near:
+	ANDQ $0x07, R10
+	MOVQ 128(AX)(R10*8), R10
+	MOVQ 104(AX), R12
+	CMPQ R12, $0x00000010
+	JL   four_done
+
+four:
+	PREFETCHT1   (R10)
+	PREFETCHT2   (R11)
+	PREFETCHT2   64(R11)
+	ADDQ         $0x40, R10
+	ADDQ         $0x00000080, R11
+	VMOVUPS      (CX), Z8
+	VMOVUPS      (CX)(DI*1), Z9
+	VMOVUPS      (CX)(DI*2), Z10
+	VMOVUPS      (CX)(R8*1), Z11
+	VBROADCASTSS (BX)(R9*4), Z12
+	VFMADD231PS  Z8, Z12, Z0
+	VFMADD231PS  Z9, Z12, Z1
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS (SI)(R9*4), Z12
+	VFMADD231PS  Z8, Z12, Z4
+	VFMADD231PS  Z9, Z12, Z5
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	ADDQ         112(AX), R9
+	VMOVUPS      64(CX), Z8
+	VMOVUPS      64(CX)(DI*1), Z9
+	VMOVUPS      64(CX)(DI*2), Z10
+	VMOVUPS      64(CX)(R8*1), Z11
+	VBROADCASTSS (BX)(R9*4), Z12
+	VFMADD231PS  Z8, Z12, Z0
+	VFMADD231PS  Z9, Z12, Z1
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS (SI)(R9*4), Z12
+	VFMADD231PS  Z8, Z12, Z4
+	VFMADD231PS  Z9, Z12, Z5
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	ADDQ         112(AX), R9
+	VMOVUPS      128(CX), Z8
+	VMOVUPS      128(CX)(DI*1), Z9
+	VMOVUPS      128(CX)(DI*2), Z10
+	VMOVUPS      128(CX)(R8*1), Z11
+	VBROADCASTSS (BX)(R9*4), Z12
+	VFMADD231PS  Z8, Z12, Z0
+	VFMADD231PS  Z9, Z12, Z1
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS (SI)(R9*4), Z12
+	VFMADD231PS  Z8, Z12, Z4
+	VFMADD231PS  Z9, Z12, Z5
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	ADDQ         112(AX), R9
+	VMOVUPS      192(CX), Z8
+	VMOVUPS      192(CX)(DI*1), Z9
+	VMOVUPS      192(CX)(DI*2), Z10
+	VMOVUPS      192(CX)(R8*1), Z11
+	VBROADCASTSS (BX)(R9*4), Z12
+	VFMADD231PS  Z8, Z12, Z0
+	VFMADD231PS  Z9, Z12, Z1
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS (SI)(R9*4), Z12
+	VFMADD231PS  Z8, Z12, Z4
+	VFMADD231PS  Z9, Z12, Z5
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	ADDQ         112(AX), R9
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000010, R12
+	CMPQ         R12, $0x00000010
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000003f, DX
+	JNZ   part
+	CMPQ  R12, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z8
+	VMOVUPS      (CX)(DI*1), Z9
+	VMOVUPS      (CX)(DI*2), Z10
+	VMOVUPS      (CX)(R8*1), Z11
+	VBROADCASTSS (BX)(R9*4), Z12
+	VFMADD231PS  Z8, Z12, Z0
+	VFMADD231PS  Z9, Z12, Z1
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS (SI)(R9*4), Z12
+	VFMADD231PS  Z8, Z12, Z4
+	VFMADD231PS  Z9, Z12, Z5
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	ADDQ         112(AX), R9
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R12
+	CMPQ         R12, $0x00000001
+	JGE          one
+
+one_done:
+	ADDQ   R8, CX
+	CMPB   192(AX), $0x00
+	JEQ    store
+	MOVQ   48(AX), R9
+	VADDPS -256(R9)(DX*4), Z0, Z0
+	VADDPS -192(R9)(DX*4), Z1, Z1
+	VADDPS -128(R9)(DX*4), Z2, Z2
+	VADDPS -64(R9)(DX*4), Z3, Z3
+	MOVQ   56(AX), R9
+	VADDPS -256(R9)(DX*4), Z4, Z4
+	VADDPS -192(R9)(DX*4), Z5, Z5
+	VADDPS -128(R9)(DX*4), Z6, Z6
+	VADDPS -64(R9)(DX*4), Z7, Z7
+
+store:
+	MOVQ    48(AX), R9
+	VMOVUPS Z0, -256(R9)(DX*4)
+	VMOVUPS Z1, -192(R9)(DX*4)
+	VMOVUPS Z2, -128(R9)(DX*4)
+	VMOVUPS Z3, -64(R9)(DX*4)
+	MOVQ    56(AX), R9
+	VMOVUPS Z4, -256(R9)(DX*4)
+	VMOVUPS Z5, -192(R9)(DX*4)
+	VMOVUPS Z6, -128(R9)(DX*4)
+	VMOVUPS Z7, -64(R9)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile2PairsAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·tile2PairsAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   104(AX), DI
+	INCQ   DI
+	SHLQ   $0x06, DI
+	IMUL3Q $0x03, DI, R8
+
+tile:
+	MOVQ       48(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 64(R9)(DX*4)
+	PREFETCHT0 128(R9)(DX*4)
+	PREFETCHT0 192(R9)(DX*4)
+	PREFETCHT0 252(R9)(DX*4)
+	MOVQ       56(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 64(R9)(DX*4)
+	PREFETCHT0 128(R9)(DX*4)
+	PREFETCHT0 192(R9)(DX*4)
+	PREFETCHT0 252(R9)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	VPXORD     Z7, Z7, Z7
+	XORQ       R9, R9
+
+part:
+	MOVQ DX, R10
+	SHRQ $0x04, R10
+	MOVQ CX, R11
+	CMPQ R10, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R11
+	MOVQ (R11)(R10*8), R11
+
+near:
+	ANDQ $0x07, R10
+	MOVQ 128(AX)(R10*8), R10
+	MOVQ 104(AX), R12
+	CMPQ R12, $0x00000010
+	JL   four_done
+
+four:
+	PREFETCHT1   (R10)
+	PREFETCHT2   (R11)
+	PREFETCHT2   64(R11)
+	ADDQ         $0x40, R10
+	ADDQ         $0x00000080, R11
+	VMOVUPS      (CX), Z8
+	VMOVUPS      (CX)(DI*1), Z9
+	VMOVUPS      (CX)(DI*2), Z10
+	VMOVUPS      (CX)(R8*1), Z11
+	VBROADCASTSS (BX)(R9*4), Z12
+	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
+	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	VBROADCASTSS (SI)(R9*4), Z12
+	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
+	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	ADDQ         112(AX), R9
+	VMOVUPS      64(CX), Z8
+	VMOVUPS      64(CX)(DI*1), Z9
+	VMOVUPS      64(CX)(DI*2), Z10
+	VMOVUPS      64(CX)(R8*1), Z11
+	VBROADCASTSS (BX)(R9*4), Z12
+	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
+	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	VBROADCASTSS (SI)(R9*4), Z12
+	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
+	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	ADDQ         112(AX), R9
+	VMOVUPS      128(CX), Z8
+	VMOVUPS      128(CX)(DI*1), Z9
+	VMOVUPS      128(CX)(DI*2), Z10
+	VMOVUPS      128(CX)(R8*1), Z11
+	VBROADCASTSS (BX)(R9*4), Z12
+	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
+	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	VBROADCASTSS (SI)(R9*4), Z12
+	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
+	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	ADDQ         112(AX), R9
+	VMOVUPS      192(CX), Z8
+	VMOVUPS      192(CX)(DI*1), Z9
+	VMOVUPS      192(CX)(DI*2), Z10
+	VMOVUPS      192(CX)(R8*1), Z11
+	VBROADCASTSS (BX)(R9*4), Z12
+	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
+	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	VBROADCASTSS (SI)(R9*4), Z12
+	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
+	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	ADDQ         112(AX), R9
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000010, R12
+	CMPQ         R12, $0x00000010
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000003f, DX
+	JNZ   part
+	CMPQ  R12, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z8
+	VMOVUPS      (CX)(DI*1), Z9
+	VMOVUPS      (CX)(DI*2), Z10
+	VMOVUPS      (CX)(R8*1), Z11
+	VBROADCASTSS (BX)(R9*4), Z12
+	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
+	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	VBROADCASTSS (SI)(R9*4), Z12
+	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
+	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	ADDQ         112(AX), R9
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R12
+	CMPQ         R12, $0x00000001
+	JGE          one
+
+one_done:
+	ADDQ   R8, CX
+	CMPB   192(AX), $0x00
+	JEQ    store
+	MOVQ   48(AX), R9
+	VADDPS -256(R9)(DX*4), Z0, Z0
+	VADDPS -192(R9)(DX*4), Z1, Z1
+	VADDPS -128(R9)(DX*4), Z2, Z2
+	VADDPS -64(R9)(DX*4), Z3, Z3
+	MOVQ   56(AX), R9
+	VADDPS -256(R9)(DX*4), Z4, Z4
+	VADDPS -192(R9)(DX*4), Z5, Z5
+	VADDPS -128(R9)(DX*4), Z6, Z6
+	VADDPS -64(R9)(DX*4), Z7, Z7
+
+store:
+	MOVQ    48(AX), R9
+	VMOVUPS Z0, -256(R9)(DX*4)
+	VMOVUPS Z1, -192(R9)(DX*4)
+	VMOVUPS Z2, -128(R9)(DX*4)
+	VMOVUPS Z3, -64(R9)(DX*4)
+	MOVQ    56(AX), R9
+	VMOVUPS Z4, -256(R9)(DX*4)
+	VMOVUPS Z5, -192(R9)(DX*4)
+	VMOVUPS Z6, -128(R9)(DX*4)
+	VMOVUPS Z7, -64(R9)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile2PairsNarrowAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·tile2PairsNarrowAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   104(AX), DI
+	INCQ   DI
+	SHLQ   $0x06, DI
+	IMUL3Q $0x00, DI, DI
+
+tile:
+	MOVQ       48(AX), R8
+	PREFETCHT0 (R8)(DX*4)
+	PREFETCHT0 60(R8)(DX*4)
+	MOVQ       56(AX), R8
+	PREFETCHT0 (R8)(DX*4)
+	PREFETCHT0 60(R8)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	XORQ       R8, R8
+
+part:
+	MOVQ DX, R9
+	SHRQ $0x04, R9
+	MOVQ CX, R10
+	CMPQ R9, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R10
+	MOVQ (R10)(R9*8), R10
+
+near:
+	ANDQ $0x07, R9
+	MOVQ 128(AX)(R9*8), R9
+	MOVQ 104(AX), R11
+	CMPQ R11, $0x00000004
+	JL   four_done
+
+four:
+	PREFETCHT1   (R9)
+	PREFETCHT2   (R10)
+	ADDQ         $0x10, R9
+	ADDQ         $0x00000020, R10
+	VMOVUPS      (CX), Z2
+	VBROADCASTSS (BX)(R8*4), Z3
+	LONG $0x4866f262; WORD $0xc252 // VDPBF16PS Z2, Z3, Z0
+	VBROADCASTSS (SI)(R8*4), Z3
+	LONG $0x4866f262; WORD $0xca52 // VDPBF16PS Z2, Z3, Z1
+	ADDQ         112(AX), R8
+	VMOVUPS      64(CX), Z2
+	VBROADCASTSS (BX)(R8*4), Z3
+	LONG $0x4866f262; WORD $0xc252 // VDPBF16PS Z2, Z3, Z0
+	VBROADCASTSS (SI)(R8*4), Z3
+	LONG $0x4866f262; WORD $0xca52 // VDPBF16PS Z2, Z3, Z1
+	ADDQ         112(AX), R8
+	VMOVUPS      128(CX), Z2
+	VBROADCASTSS (BX)(R8*4), Z3
+	LONG $0x4866f262; WORD $0xc252 // VDPBF16PS Z2, Z3, Z0
+	VBROADCASTSS (SI)(R8*4), Z3
+	LONG $0x4866f262; WORD $0xca52 // VDPBF16PS Z2, Z3, Z1
+	ADDQ         112(AX), R8
+	VMOVUPS      192(CX), Z2
+	VBROADCASTSS (BX)(R8*4), Z3
+	LONG $0x4866f262; WORD $0xc252 // VDPBF16PS Z2, Z3, Z0
+	VBROADCASTSS (SI)(R8*4), Z3
+	LONG $0x4866f262; WORD $0xca52 // VDPBF16PS Z2, Z3, Z1
+	ADDQ         112(AX), R8
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R11
+	CMPQ         R11, $0x00000004
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000000f, DX
+	JNZ   part
+	CMPQ  R11, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z2
+	VBROADCASTSS (BX)(R8*4), Z3
+	LONG $0x4866f262; WORD $0xc252 // VDPBF16PS Z2, Z3, Z0
+	VBROADCASTSS (SI)(R8*4), Z3
+	LONG $0x4866f262; WORD $0xca52 // VDPBF16PS Z2, Z3, Z1
+	ADDQ         112(AX), R8
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          one
+
+one_done:
+	ADDQ   DI, CX
+	CMPB   192(AX), $0x00
+	JEQ    store
+	MOVQ   48(AX), R8
+	VADDPS -64(R8)(DX*4), Z0, Z0
+	MOVQ   56(AX), R8
+	VADDPS -64(R8)(DX*4), Z1, Z1
+
+store:
+	MOVQ    48(AX), R8
+	VMOVUPS Z0, -64(R8)(DX*4)
+	MOVQ    56(AX), R8
+	VMOVUPS Z1, -64(R8)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile2QuadsAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·tile2QuadsAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   104(AX), DI
+	INCQ   DI
+	INCQ   DI
+	SHLQ   $0x06, DI
+	IMUL3Q $0x03, DI, R8
+
+tile:
+	MOVQ       48(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 64(R9)(DX*4)
+	PREFETCHT0 128(R9)(DX*4)
+	PREFETCHT0 192(R9)(DX*4)
+	PREFETCHT0 252(R9)(DX*4)
+	MOVQ       56(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 64(R9)(DX*4)
+	PREFETCHT0 128(R9)(DX*4)
+	PREFETCHT0 192(R9)(DX*4)
+	PREFETCHT0 252(R9)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	VPXORD     Z7, Z7, Z7
+	XORQ       R9, R9
+
+part:
+	MOVQ DX, R10
+	SHRQ $0x04, R10
+	MOVQ CX, R11
+	CMPQ R10, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R11
+	MOVQ (R11)(R10*8), R11
+
+near:
+	ANDQ $0x07, R10
+	MOVQ 128(AX)(R10*8), R10
+	MOVQ 104(AX), R12
+	CMPQ R12, $0x00000010
+	JL   four_done
+
+four:
+	PREFETCHT1   (R10)
+	PREFETCHT2   (R11)
+	PREFETCHT2   64(R11)
+	PREFETCHT2   128(R11)
+	PREFETCHT2   192(R11)
+	ADDQ         $0x40, R10
+	ADDQ         $0x00000100, R11
+	VMOVUPS      (CX), Z8
+	VMOVUPS      (CX)(DI*1), Z9
+	VMOVUPS      (CX)(DI*2), Z10
+	VMOVUPS      (CX)(R8*1), Z11
+	VBROADCASTSS (BX)(R9*4), Z12
+	VPDPBUSD     Z8, Z12, Z0
+	VPDPBUSD     Z9, Z12, Z1
+	VPDPBUSD     Z10, Z12, Z2
+	VPDPBUSD     Z11, Z12, Z3
+	VBROADCASTSS (SI)(R9*4), Z12
+	VPDPBUSD     Z8, Z12, Z4
+	VPDPBUSD     Z9, Z12, Z5
+	VPDPBUSD     Z10, Z12, Z6
+	VPDPBUSD     Z11, Z12, Z7
+	ADDQ         112(AX), R9
+	VMOVUPS      64(CX), Z8
+	VMOVUPS      64(CX)(DI*1), Z9
+	VMOVUPS      64(CX)(DI*2), Z10
+	VMOVUPS      64(CX)(R8*1), Z11
+	VBROADCASTSS (BX)(R9*4), Z12
+	VPDPBUSD     Z8, Z12, Z0
+	VPDPBUSD     Z9, Z12, Z1
+	VPDPBUSD     Z10, Z12, Z2
+	VPDPBUSD     Z11, Z12, Z3
+	VBROADCASTSS (SI)(R9*4), Z12
+	VPDPBUSD     Z8, Z12, Z4
+	VPDPBUSD     Z9, Z12, Z5
+	VPDPBUSD     Z10, Z12, Z6
+	VPDPBUSD     Z11, Z12, Z7
+	ADDQ         112(AX), R9
+	VMOVUPS      128(CX), Z8
+	VMOVUPS      128(CX)(DI*1), Z9
+	VMOVUPS      128(CX)(DI*2), Z10
+	VMOVUPS      128(CX)(R8*1), Z11
+	VBROADCASTSS (BX)(R9*4), Z12
+	VPDPBUSD     Z8, Z12, Z0
+	VPDPBUSD     Z9, Z12, Z1
+	VPDPBUSD     Z10, Z12, Z2
+	VPDPBUSD     Z11, Z12, Z3
+	VBROADCASTSS (SI)(R9*4), Z12
+	VPDPBUSD     Z8, Z12, Z4
+	VPDPBUSD     Z9, Z12, Z5
+	VPDPBUSD     Z10, Z12, Z6
+	VPDPBUSD     Z11, Z12, Z7
+	ADDQ         112(AX), R9
+	VMOVUPS      192(CX), Z8
+	VMOVUPS      192(CX)(DI*1), Z9
+	VMOVUPS      192(CX)(DI*2), Z10
+	VMOVUPS      192(CX)(R8*1), Z11
+	VBROADCASTSS (BX)(R9*4), Z12
+	VPDPBUSD     Z8, Z12, Z0
+	VPDPBUSD     Z9, Z12, Z1
+	VPDPBUSD     Z10, Z12, Z2
+	VPDPBUSD     Z11, Z12, Z3
+	VBROADCASTSS (SI)(R9*4), Z12
+	VPDPBUSD     Z8, Z12, Z4
+	VPDPBUSD     Z9, Z12, Z5
+	VPDPBUSD     Z10, Z12, Z6
+	VPDPBUSD     Z11, Z12, Z7
+	ADDQ         112(AX), R9
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000010, R12
+	CMPQ         R12, $0x00000010
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000003f, DX
+	JNZ   part
+	CMPQ  R12, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z8
+	VMOVUPS      (CX)(DI*1), Z9
+	VMOVUPS      (CX)(DI*2), Z10
+	VMOVUPS      (CX)(R8*1), Z11
+	VBROADCASTSS (BX)(R9*4), Z12
+	VPDPBUSD     Z8, Z12, Z0
+	VPDPBUSD     Z9, Z12, Z1
+	VPDPBUSD     Z10, Z12, Z2
+	VPDPBUSD     Z11, Z12, Z3
+	VBROADCASTSS (SI)(R9*4), Z12
+	VPDPBUSD     Z8, Z12, Z4
+	VPDPBUSD     Z9, Z12, Z5
+	VPDPBUSD     Z10, Z12, Z6
+	VPDPBUSD     Z11, Z12, Z7
+	ADDQ         112(AX), R9
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R12
+	CMPQ         R12, $0x00000001
+	JGE          one
+
+one_done:
+	VBROADCASTSS (BX)(R9*4), Z8
+	VBROADCASTSS 4(BX)(R9*4), Z9
+	VCVTDQ2PS    Z0, Z0
+	VFNMADD231PS 64(CX), Z9, Z0
+	VMULPS       (CX), Z0, Z0
+	VMULPS       Z8, Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VFNMADD231PS 64(CX)(DI*1), Z9, Z1
+	VMULPS       (CX)(DI*1), Z1, Z1
+	VMULPS       Z8, Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VFNMADD231PS 64(CX)(DI*2), Z9, Z2
+	VMULPS       (CX)(DI*2), Z2, Z2
+	VMULPS       Z8, Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VFNMADD231PS 64(CX)(R8*1), Z9, Z3
+	VMULPS       (CX)(R8*1), Z3, Z3
+	VMULPS       Z8, Z3, Z3
+	VBROADCASTSS (SI)(R9*4), Z8
+	VBROADCASTSS 4(SI)(R9*4), Z9
+	VCVTDQ2PS    Z4, Z4
+	VFNMADD231PS 64(CX), Z9, Z4
+	VMULPS       (CX), Z4, Z4
+	VMULPS       Z8, Z4, Z4
+	VCVTDQ2PS    Z5, Z5
+	VFNMADD231PS 64(CX)(DI*1), Z9, Z5
+	VMULPS       (CX)(DI*1), Z5, Z5
+	VMULPS       Z8, Z5, Z5
+	VCVTDQ2PS    Z6, Z6
+	VFNMADD231PS 64(CX)(DI*2), Z9, Z6
+	VMULPS       (CX)(DI*2), Z6, Z6
+	VMULPS       Z8, Z6, Z6
+	VCVTDQ2PS    Z7, Z7
+	VFNMADD231PS 64(CX)(R8*1), Z9, Z7
+	VMULPS       (CX)(R8*1), Z7, Z7
+	VMULPS       Z8, Z7, Z7
+	ADDQ         $0x40, CX
+	ADDQ         R8, CX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), R9
+	VADDPS       -256(R9)(DX*4), Z0, Z0
+	VADDPS       -192(R9)(DX*4), Z1, Z1
+	VADDPS       -128(R9)(DX*4), Z2, Z2
+	VADDPS       -64(R9)(DX*4), Z3, Z3
+	MOVQ         56(AX), R9
+	VADDPS       -256(R9)(DX*4), Z4, Z4
+	VADDPS       -192(R9)(DX*4), Z5, Z5
+	VADDPS       -128(R9)(DX*4), Z6, Z6
+	VADDPS       -64(R9)(DX*4), Z7, Z7
+
+store:
+	MOVQ    48(AX), R9
+	VMOVUPS Z0, -256(R9)(DX*4)
+	VMOVUPS Z1, -192(R9)(DX*4)
+	VMOVUPS Z2, -128(R9)(DX*4)
+	VMOVUPS Z3, -64(R9)(DX*4)
+	MOVQ    56(AX), R9
+	VMOVUPS Z4, -256(R9)(DX*4)
+	VMOVUPS Z5, -192(R9)(DX*4)
+	VMOVUPS Z6, -128(R9)(DX*4)
+	VMOVUPS Z7, -64(R9)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile2QuadsNarrowAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·tile2QuadsNarrowAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   104(AX), DI
+	INCQ   DI
+	INCQ   DI
+	SHLQ   $0x06, DI
+	IMUL3Q $0x00, DI, DI
+
+tile:
+	MOVQ       48(AX), R8
+	PREFETCHT0 (R8)(DX*4)
+	PREFETCHT0 60(R8)(DX*4)
+	MOVQ       56(AX), R8
+	PREFETCHT0 (R8)(DX*4)
+	PREFETCHT0 60(R8)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	XORQ       R8, R8
+
+part:
+	MOVQ DX, R9
+	SHRQ $0x04, R9
+	MOVQ CX, R10
+	CMPQ R9, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R10
+	MOVQ (R10)(R9*8), R10
+
+near:
+	ANDQ $0x07, R9
+	MOVQ 128(AX)(R9*8), R9
+	MOVQ 104(AX), R11
+	CMPQ R11, $0x00000004
+	JL   four_done
+
+four:
+	PREFETCHT1   (R9)
+	PREFETCHT2   (R10)
+	ADDQ         $0x10, R9
+	ADDQ         $0x00000040, R10
+	VMOVUPS      (CX), Z2
+	VBROADCASTSS (BX)(R8*4), Z3
+	VPDPBUSD     Z2, Z3, Z0
+	VBROADCASTSS (SI)(R8*4), Z3
+	VPDPBUSD     Z2, Z3, Z1
+	ADDQ         112(AX), R8
+	VMOVUPS      64(CX), Z2
+	VBROADCASTSS (BX)(R8*4), Z3
+	VPDPBUSD     Z2, Z3, Z0
+	VBROADCASTSS (SI)(R8*4), Z3
+	VPDPBUSD     Z2, Z3, Z1
+	ADDQ         112(AX), R8
+	VMOVUPS      128(CX), Z2
+	VBROADCASTSS (BX)(R8*4), Z3
+	VPDPBUSD     Z2, Z3, Z0
+	VBROADCASTSS (SI)(R8*4), Z3
+	VPDPBUSD     Z2, Z3, Z1
+	ADDQ         112(AX), R8
+	VMOVUPS      192(CX), Z2
+	VBROADCASTSS (BX)(R8*4), Z3
+	VPDPBUSD     Z2, Z3, Z0
+	VBROADCASTSS (SI)(R8*4), Z3
+	VPDPBUSD     Z2, Z3, Z1
+	ADDQ         112(AX), R8
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R11
+	CMPQ         R11, $0x00000004
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000000f, DX
+	JNZ   part
+	CMPQ  R11, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z2
+	VBROADCASTSS (BX)(R8*4), Z3
+	VPDPBUSD     Z2, Z3, Z0
+	VBROADCASTSS (SI)(R8*4), Z3
+	VPDPBUSD     Z2, Z3, Z1
+	ADDQ         112(AX), R8
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          one
+
+one_done:
+	VBROADCASTSS (BX)(R8*4), Z2
+	VBROADCASTSS 4(BX)(R8*4), Z3
+	VCVTDQ2PS    Z0, Z0
+	VFNMADD231PS 64(CX), Z3, Z0
+	VMULPS       (CX), Z0, Z0
+	VMULPS       Z2, Z0, Z0
+	VBROADCASTSS (SI)(R8*4), Z2
+	VBROADCASTSS 4(SI)(R8*4), Z3
+	VCVTDQ2PS    Z1, Z1
+	VFNMADD231PS 64(CX), Z3, Z1
+	VMULPS       (CX), Z1, Z1
+	VMULPS       Z2, Z1, Z1
+	ADDQ         $0x40, CX
+	ADDQ         DI, CX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), R8
+	VADDPS       -64(R8)(DX*4), Z0, Z0
+	MOVQ         56(AX), R8
+	VADDPS       -64(R8)(DX*4), Z1, Z1
+
+store:
+	MOVQ    48(AX), R8
+	VMOVUPS Z0, -64(R8)(DX*4)
+	MOVQ    56(AX), R8
+	VMOVUPS Z1, -64(R8)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile3PairsAVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·tile3PairsAVX2(SB), NOSPLIT, $16-56
+	MOVQ t+0(FP), AX
+	MOVQ b+32(FP), CX
+	MOVQ from+40(FP), DX
+	MOVQ (AX), BX
+	MOVQ 8(AX), SI
+	MOVQ 16(AX), DI
+
+tile:
+	MOVQ       48(AX), R8
+	PREFETCHT0 (R8)(DX*4)
+	PREFETCHT0 60(R8)(DX*4)
+	MOVQ       56(AX), R8
+	PREFETCHT0 (R8)(DX*4)
+	PREFETCHT0 60(R8)(DX*4)
+	MOVQ       64(AX), R8
+	PREFETCHT0 (R8)(DX*4)
+	PREFETCHT0 60(R8)(DX*4)
+	MOVQ       DX, R8
+	SHRQ       $0x04, R8
+	MOVQ       CX, R9
+	CMPQ       R8, far_len+16(FP)
+	JGE        near
+	MOVQ       far_base+8(FP), R9
+	MOVQ       (R9)(R8*8), R9
+
+near:
+	ANDQ     $0x07, R8
+	MOVQ     128(AX)(R8*8), R8
+	VXORPS   Y0, Y0, Y0
+	VXORPS   Y1, Y1, Y1
+	VXORPS   Y2, Y2, Y2
+	VXORPS   Y3, Y3, Y3
+	VXORPS   Y4, Y4, Y4
+	VXORPS   Y5, Y5, Y5
+	XORQ     R10, R10
+	MOVQ     104(AX), R11
+	VSTMXCSR (SP)
+	VSTMXCSR 8(SP)
+	ORL      $0x00008040, 8(SP)
+	VLDMXCSR 8(SP)
+	CMPQ     R11, $0x00000001
+	JL       one_done
+
+one:
+	PREFETCHT1   (R8)
+	PREFETCHT2   (R9)
+	ADDQ         $0x04, R8
+	ADDQ         $0x08, R9
+	VPCMPEQD     Y6, Y6, Y6
+	VPSLLD       $0x10, Y6, Y6
+	VMOVUPS      (CX), Y7
+	VPAND        Y6, Y7, Y7
+	VMOVUPS      32(CX), Y8
+	VPAND        Y6, Y8, Y8
+	VBROADCASTSS (BX)(R10*4), Y9
+	VPAND        Y6, Y9, Y9
+	VFMADD231PS  Y7, Y9, Y0
+	VFMADD231PS  Y8, Y9, Y1
+	VBROADCASTSS (SI)(R10*4), Y9
+	VPAND        Y6, Y9, Y9
+	VFMADD231PS  Y7, Y9, Y2
+	VFMADD231PS  Y8, Y9, Y3
+	VBROADCASTSS (DI)(R10*4), Y9
+	VPAND        Y6, Y9, Y9
+	VFMADD231PS  Y7, Y9, Y4
+	VFMADD231PS  Y8, Y9, Y5
+	VMOVUPS      (CX), Y6
+	VPSLLD       $0x10, Y6, Y6
+	VMOVUPS      32(CX), Y7
+	VPSLLD       $0x10, Y7, Y7
+	VBROADCASTSS (BX)(R10*4), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS (SI)(R10*4), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS (DI)(R10*4), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	ADDQ         112(AX), R10
+	ADDQ         $0x40, CX
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          one
+
+one_done:
+	VLDMXCSR (SP)
+	ADDQ     $0x10, DX
+	CMPB     192(AX), $0x00
+	JEQ      store
+	MOVQ     48(AX), R8
+	VADDPS   -64(R8)(DX*4), Y0, Y0
+	VADDPS   -32(R8)(DX*4), Y1, Y1
+	MOVQ     56(AX), R8
+	VADDPS   -64(R8)(DX*4), Y2, Y2
+	VADDPS   -32(R8)(DX*4), Y3, Y3
+	MOVQ     64(AX), R8
+	VADDPS   -64(R8)(DX*4), Y4, Y4
+	VADDPS   -32(R8)(DX*4), Y5, Y5
+
+store:
+	MOVQ    48(AX), R8
+	VMOVUPS Y0, -64(R8)(DX*4)
+	VMOVUPS Y1, -32(R8)(DX*4)
+	MOVQ    56(AX), R8
+	VMOVUPS Y2, -64(R8)(DX*4)
+	VMOVUPS Y3, -32(R8)(DX*4)
+	MOVQ    64(AX), R8
+	VMOVUPS Y4, -64(R8)(DX*4)
+	VMOVUPS Y5, -32(R8)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile3QuadsAVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·tile3QuadsAVX2(SB), NOSPLIT, $0-56
+	MOVQ         t+0(FP), AX
+	MOVQ         b+32(FP), CX
+	MOVQ         from+40(FP), DX
+	MOVQ         (AX), BX
+	MOVQ         8(AX), SI
+	MOVQ         16(AX), DI
+	MOVL         $0x00010001, R8
+	VMOVD        R8, X0
+	VPBROADCASTD X0, Y0
+
+tile:
+	MOVQ       48(AX), R8
+	PREFETCHT0 (R8)(DX*4)
+	PREFETCHT0 60(R8)(DX*4)
+	MOVQ       56(AX), R8
+	PREFETCHT0 (R8)(DX*4)
+	PREFETCHT0 60(R8)(DX*4)
+	MOVQ       64(AX), R8
+	PREFETCHT0 (R8)(DX*4)
+	PREFETCHT0 60(R8)(DX*4)
+	MOVQ       DX, R8
+	SHRQ       $0x04, R8
+	MOVQ       CX, R9
+	CMPQ       R8, far_len+16(FP)
+	JGE        near
+	MOVQ       far_base+8(FP), R9
+	MOVQ       (R9)(R8*8), R9
+
+near:
+	ANDQ   $0x07, R8
+	MOVQ   128(AX)(R8*8), R8
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	XORQ   R10, R10
+	MOVQ   104(AX), R11
+	CMPQ   R11, $0x00000004
+	JL     four_done
+
+four:
+	PREFETCHT1   (R8)
+	PREFETCHT2   (R9)
+	ADDQ         $0x10, R8
+	ADDQ         $0x40, R9
+	VMOVUPS      (CX), Y7
+	VBROADCASTSS (BX)(R10*4), Y8
+	VPMADDUBSW   Y7, Y8, Y9
+	VPMADDWD     Y0, Y9, Y9
+	VPADDD       Y9, Y1, Y1
+	VPMADDUBSW   32(CX), Y8, Y8
+	VPMADDWD     Y0, Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VBROADCASTSS (SI)(R10*4), Y8
+	VPMADDUBSW   Y7, Y8, Y9
+	VPMADDWD     Y0, Y9, Y9
+	VPADDD       Y9, Y3, Y3
+	VPMADDUBSW   32(CX), Y8, Y8
+	VPMADDWD     Y0, Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VBROADCASTSS (DI)(R10*4), Y8
+	VPMADDUBSW   Y7, Y8, Y7
+	VPMADDWD     Y0, Y7, Y7
+	VPADDD       Y7, Y5, Y5
+	VPMADDUBSW   32(CX), Y8, Y8
+	VPMADDWD     Y0, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VMOVUPS      64(CX), Y7
+	VBROADCASTSS 4(BX)(R10*4), Y8
+	VPMADDUBSW   Y7, Y8, Y9
+	VPMADDWD     Y0, Y9, Y9
+	VPADDD       Y9, Y1, Y1
+	VPMADDUBSW   96(CX), Y8, Y8
+	VPMADDWD     Y0, Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VBROADCASTSS 4(SI)(R10*4), Y8
+	VPMADDUBSW   Y7, Y8, Y9
+	VPMADDWD     Y0, Y9, Y9
+	VPADDD       Y9, Y3, Y3
+	VPMADDUBSW   96(CX), Y8, Y8
+	VPMADDWD     Y0, Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VBROADCASTSS 4(DI)(R10*4), Y8
+	VPMADDUBSW   Y7, Y8, Y7
+	VPMADDWD     Y0, Y7, Y7
+	VPADDD       Y7, Y5, Y5
+	VPMADDUBSW   96(CX), Y8, Y8
+	VPMADDWD     Y0, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VMOVUPS      128(CX), Y7
+	VBROADCASTSS 8(BX)(R10*4), Y8
+	VPMADDUBSW   Y7, Y8, Y9
+	VPMADDWD     Y0, Y9, Y9
+	VPADDD       Y9, Y1, Y1
+	VPMADDUBSW   160(CX), Y8, Y8
+	VPMADDWD     Y0, Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VBROADCASTSS 8(SI)(R10*4), Y8
+	VPMADDUBSW   Y7, Y8, Y9
+	VPMADDWD     Y0, Y9, Y9
+	VPADDD       Y9, Y3, Y3
+	VPMADDUBSW   160(CX), Y8, Y8
+	VPMADDWD     Y0, Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VBROADCASTSS 8(DI)(R10*4), Y8
+	VPMADDUBSW   Y7, Y8, Y7
+	VPMADDWD     Y0, Y7, Y7
+	VPADDD       Y7, Y5, Y5
+	VPMADDUBSW   160(CX), Y8, Y8
+	VPMADDWD     Y0, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VMOVUPS      192(CX), Y7
+	VBROADCASTSS 12(BX)(R10*4), Y8
+	VPMADDUBSW   Y7, Y8, Y9
+	VPMADDWD     Y0, Y9, Y9
+	VPADDD       Y9, Y1, Y1
+	VPMADDUBSW   224(CX), Y8, Y8
+	VPMADDWD     Y0, Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VBROADCASTSS 12(SI)(R10*4), Y8
+	VPMADDUBSW   Y7, Y8, Y9
+	VPMADDWD     Y0, Y9, Y9
+	VPADDD       Y9, Y3, Y3
+	VPMADDUBSW   224(CX), Y8, Y8
+	VPMADDWD     Y0, Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VBROADCASTSS 12(DI)(R10*4), Y8
+	VPMADDUBSW   Y7, Y8, Y7
+	VPMADDWD     Y0, Y7, Y7
+	VPADDD       Y7, Y5, Y5
+	VPMADDUBSW   224(CX), Y8, Y8
+	VPMADDWD     Y0, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	ADDQ         $0x04, R10
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R11
+	CMPQ         R11, $0x00000004
+	JGE          four
+
+four_done:
+	VBROADCASTSS (BX)(R10*4), Y7
+	VBROADCASTSS 4(BX)(R10*4), Y8
+	VCVTDQ2PS    Y1, Y1
+	VFNMADD231PS 64(CX), Y8, Y1
+	VMULPS       (CX), Y1, Y1
+	VMULPS       Y7, Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VFNMADD231PS 96(CX), Y8, Y2
+	VMULPS       32(CX), Y2, Y2
+	VMULPS       Y7, Y2, Y2
+	VBROADCASTSS (SI)(R10*4), Y7
+	VBROADCASTSS 4(SI)(R10*4), Y8
+	VCVTDQ2PS    Y3, Y3
+	VFNMADD231PS 64(CX), Y8, Y3
+	VMULPS       (CX), Y3, Y3
+	VMULPS       Y7, Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VFNMADD231PS 96(CX), Y8, Y4
+	VMULPS       32(CX), Y4, Y4
+	VMULPS       Y7, Y4, Y4
+	VBROADCASTSS (DI)(R10*4), Y7
+	VBROADCASTSS 4(DI)(R10*4), Y8
+	VCVTDQ2PS    Y5, Y5
+	VFNMADD231PS 64(CX), Y8, Y5
+	VMULPS       (CX), Y5, Y5
+	VMULPS       Y7, Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VFNMADD231PS 96(CX), Y8, Y6
+	VMULPS       32(CX), Y6, Y6
+	VMULPS       Y7, Y6, Y6
+	ADDQ         $0x40, CX
+	ADDQ         $0x10, DX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), R8
+	VADDPS       -64(R8)(DX*4), Y1, Y1
+	VADDPS       -32(R8)(DX*4), Y2, Y2
+	MOVQ         56(AX), R8
+	VADDPS       -64(R8)(DX*4), Y3, Y3
+	VADDPS       -32(R8)(DX*4), Y4, Y4
+	MOVQ         64(AX), R8
+	VADDPS       -64(R8)(DX*4), Y5, Y5
+	VADDPS       -32(R8)(DX*4), Y6, Y6
+
+store:
+	MOVQ    48(AX), R8
+	VMOVUPS Y1, -64(R8)(DX*4)
+	VMOVUPS Y2, -32(R8)(DX*4)
+	MOVQ    56(AX), R8
+	VMOVUPS Y3, -64(R8)(DX*4)
+	VMOVUPS Y4, -32(R8)(DX*4)
+	MOVQ    64(AX), R8
+	VMOVUPS Y5, -64(R8)(DX*4)
+	VMOVUPS Y6, -32(R8)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile3QuadsAVXVNNI(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·tile3QuadsAVXVNNI(SB), NOSPLIT, $0-56
+	MOVQ t+0(FP), AX
+	MOVQ b+32(FP), CX
+	MOVQ from+40(FP), DX
+	MOVQ (AX), BX
+	MOVQ 8(AX), SI
+	MOVQ 16(AX), DI
+
+tile:
+	MOVQ       48(AX), R8
+	PREFETCHT0 (R8)(DX*4)
+	PREFETCHT0 60(R8)(DX*4)
+	MOVQ       56(AX), R8
+	PREFETCHT0 (R8)(DX*4)
+	PREFETCHT0 60(R8)(DX*4)
+	MOVQ       64(AX), R8
+	PREFETCHT0 (R8)(DX*4)
+	PREFETCHT0 60(R8)(DX*4)
+	MOVQ       DX, R8
+	SHRQ       $0x04, R8
+	MOVQ       CX, R9
+	CMPQ       R8, far_len+16(FP)
+	JGE        near
+	MOVQ       far_base+8(FP), R9
+	MOVQ       (R9)(R8*8), R9
+
+near:
+	ANDQ   $0x07, R8
+	MOVQ   128(AX)(R8*8), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	XORQ   R10, R10
+	MOVQ   104(AX), R11
+	CMPQ   R11, $0x00000004
+	JL     four_done
+
+four:
+	PREFETCHT1   (R8)
+	PREFETCHT2   (R9)
+	ADDQ         $0x10, R8
+	ADDQ         $0x40, R9
+	VMOVUPS      (CX), Y6
+	VMOVUPS      32(CX), Y7
+	VBROADCASTSS (BX)(R10*4), Y8
+	LONG $0x503de2c4; BYTE $0xc6 // VPDPBUSD.VEX Y6, Y8, Y0
+	LONG $0x503de2c4; BYTE $0xcf // VPDPBUSD.VEX Y7, Y8, Y1
+	VBROADCASTSS (SI)(R10*4), Y8
+	LONG $0x503de2c4; BYTE $0xd6 // VPDPBUSD.VEX Y6, Y8, Y2
+	LONG $0x503de2c4; BYTE $0xdf // VPDPBUSD.VEX Y7, Y8, Y3
+	VBROADCASTSS (DI)(R10*4), Y8
+	LONG $0x503de2c4; BYTE $0xe6 // VPDPBUSD.VEX Y6, Y8, Y4
+	LONG $0x503de2c4; BYTE $0xef // VPDPBUSD.VEX Y7, Y8, Y5
+	VMOVUPS      64(CX), Y6
+	VMOVUPS      96(CX), Y7
+	VBROADCASTSS 4(BX)(R10*4), Y8
+	LONG $0x503de2c4; BYTE $0xc6 // VPDPBUSD.VEX Y6, Y8, Y0
+	LONG $0x503de2c4; BYTE $0xcf // VPDPBUSD.VEX Y7, Y8, Y1
+	VBROADCASTSS 4(SI)(R10*4), Y8
+	LONG $0x503de2c4; BYTE $0xd6 // VPDPBUSD.VEX Y6, Y8, Y2
+	LONG $0x503de2c4; BYTE $0xdf // VPDPBUSD.VEX Y7, Y8, Y3
+	VBROADCASTSS 4(DI)(R10*4), Y8
+	LONG $0x503de2c4; BYTE $0xe6 // VPDPBUSD.VEX Y6, Y8, Y4
+	LONG $0x503de2c4; BYTE $0xef // VPDPBUSD.VEX Y7, Y8, Y5
+	VMOVUPS      128(CX), Y6
+	VMOVUPS      160(CX), Y7
+	VBROADCASTSS 8(BX)(R10*4), Y8
+	LONG $0x503de2c4; BYTE $0xc6 // VPDPBUSD.VEX Y6, Y8, Y0
+	LONG $0x503de2c4; BYTE $0xcf // VPDPBUSD.VEX Y7, Y8, Y1
+	VBROADCASTSS 8(SI)(R10*4), Y8
+	LONG $0x503de2c4; BYTE $0xd6 // VPDPBUSD.VEX Y6, Y8, Y2
+	LONG $0x503de2c4; BYTE $0xdf // VPDPBUSD.VEX Y7, Y8, Y3
+	VBROADCASTSS 8(DI)(R10*4), Y8
+	LONG $0x503de2c4; BYTE $0xe6 // VPDPBUSD.VEX Y6, Y8, Y4
+	LONG $0x503de2c4; BYTE $0xef // VPDPBUSD.VEX Y7, Y8, Y5
+	VMOVUPS      192(CX), Y6
+	VMOVUPS      224(CX), Y7
+	VBROADCASTSS 12(BX)(R10*4), Y8
+	LONG $0x503de2c4; BYTE $0xc6 // VPDPBUSD.VEX Y6, Y8, Y0
+	LONG $0x503de2c4; BYTE $0xcf // VPDPBUSD.VEX Y7, Y8, Y1
+	VBROADCASTSS 12(SI)(R10*4), Y8
+	LONG $0x503de2c4; BYTE $0xd6 // VPDPBUSD.VEX Y6, Y8, Y2
+	LONG $0x503de2c4; BYTE $0xdf // VPDPBUSD.VEX Y7, Y8, Y3
+	VBROADCASTSS 12(DI)(R10*4), Y8
+	LONG $0x503de2c4; BYTE $0xe6 // VPDPBUSD.VEX Y6, Y8, Y4
+	LONG $0x503de2c4; BYTE $0xef // VPDPBUSD.VEX Y7, Y8, Y5
+	ADDQ         $0x04, R10
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R11
+	CMPQ         R11, $0x00000004
+	JGE          four
+
+four_done:
+	VBROADCASTSS (BX)(R10*4), Y6
+	VBROADCASTSS 4(BX)(R10*4), Y7
+	VCVTDQ2PS    Y0, Y0
+	VFNMADD231PS 64(CX), Y7, Y0
+	VMULPS       (CX), Y0, Y0
+	VMULPS       Y6, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VFNMADD231PS 96(CX), Y7, Y1
+	VMULPS       32(CX), Y1, Y1
+	VMULPS       Y6, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y6
+	VBROADCASTSS 4(SI)(R10*4), Y7
+	VCVTDQ2PS    Y2, Y2
+	VFNMADD231PS 64(CX), Y7, Y2
+	VMULPS       (CX), Y2, Y2
+	VMULPS       Y6, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VFNMADD231PS 96(CX), Y7, Y3
+	VMULPS       32(CX), Y3, Y3
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS (DI)(R10*4), Y6
+	VBROADCASTSS 4(DI)(R10*4), Y7
+	VCVTDQ2PS    Y4, Y4
+	VFNMADD231PS 64(CX), Y7, Y4
+	VMULPS       (CX), Y4, Y4
+	VMULPS       Y6, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VFNMADD231PS 96(CX), Y7, Y5
+	VMULPS       32(CX), Y5, Y5
+	VMULPS       Y6, Y5, Y5
+	ADDQ         $0x40, CX
+	ADDQ         $0x10, DX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), R8
+	VADDPS       -64(R8)(DX*4), Y0, Y0
+	VADDPS       -32(R8)(DX*4), Y1, Y1
+	MOVQ         56(AX), R8
+	VADDPS       -64(R8)(DX*4), Y2, Y2
+	VADDPS       -32(R8)(DX*4), Y3, Y3
+	MOVQ         64(AX), R8
+	VADDPS       -64(R8)(DX*4), Y4, Y4
+	VADDPS       -32(R8)(DX*4), Y5, Y5
+
+store:
+	MOVQ    48(AX), R8
+	VMOVUPS Y0, -64(R8)(DX*4)
+	VMOVUPS Y1, -32(R8)(DX*4)
+	MOVQ    56(AX), R8
+	VMOVUPS Y2, -64(R8)(DX*4)
+	VMOVUPS Y3, -32(R8)(DX*4)
+	MOVQ    64(AX), R8
+	VMOVUPS Y4, -64(R8)(DX*4)
+	VMOVUPS Y5, -32(R8)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile3AVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·tile3AVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   16(AX), DI
+	MOVQ   104(AX), R8
+	INCQ   R8
+	SHLQ   $0x06, R8
+	IMUL3Q $0x03, R8, R9
+
+tile:
+	MOVQ       48(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 64(R10)(DX*4)
+	PREFETCHT0 128(R10)(DX*4)
+	PREFETCHT0 192(R10)(DX*4)
+	PREFETCHT0 252(R10)(DX*4)
+	MOVQ       56(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 64(R10)(DX*4)
+	PREFETCHT0 128(R10)(DX*4)
+	PREFETCHT0 192(R10)(DX*4)
+	PREFETCHT0 252(R10)(DX*4)
+	MOVQ       64(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 64(R10)(DX*4)
+	PREFETCHT0 128(R10)(DX*4)
+	PREFETCHT0 192(R10)(DX*4)
+	PREFETCHT0 252(R10)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	VPXORD     Z7, Z7, Z7
+	VPXORD     Z8, Z8, Z8
+	VPXORD     Z9, Z9, Z9
+	VPXORD     Z10, Z10, Z10
+	VPXORD     Z11, Z11, Z11
+	XORQ       R10, R10
+
+part:
+	MOVQ DX, R11
+	SHRQ $0x04, R11
+	MOVQ CX, R12
+	CMPQ R11, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R12
+	MOVQ (R12)(R11*8), R12
+
+near:
+	ANDQ $0x07, R11
+	MOVQ 128(AX)(R11*8), R11
+	MOVQ 104(AX), R13
+	CMPQ R13, $0x00000010
+	JL   four_done
+
+four:
+	PREFETCHT1   (R11)
+	PREFETCHT2   (R12)
+	PREFETCHT2   64(R12)
+	ADDQ         $0x40, R11
+	ADDQ         $0x00000080, R12
+	VMOVUPS      (CX), Z12
+	VMOVUPS      (CX)(R8*1), Z13
+	VMOVUPS      (CX)(R8*2), Z14
+	VMOVUPS      (CX)(R9*1), Z15
+	VBROADCASTSS (BX)(R10*4), Z16
+	VFMADD231PS  Z12, Z16, Z0
+	VFMADD231PS  Z13, Z16, Z1
+	VFMADD231PS  Z14, Z16, Z2
+	VFMADD231PS  Z15, Z16, Z3
+	VBROADCASTSS (SI)(R10*4), Z16
+	VFMADD231PS  Z12, Z16, Z4
+	VFMADD231PS  Z13, Z16, Z5
+	VFMADD231PS  Z14, Z16, Z6
+	VFMADD231PS  Z15, Z16, Z7
+	VBROADCASTSS (DI)(R10*4), Z16
+	VFMADD231PS  Z12, Z16, Z8
+	VFMADD231PS  Z13, Z16, Z9
+	VFMADD231PS  Z14, Z16, Z10
+	VFMADD231PS  Z15, Z16, Z11
+	ADDQ         112(AX), R10
+	VMOVUPS      64(CX), Z12
+	VMOVUPS      64(CX)(R8*1), Z13
+	VMOVUPS      64(CX)(R8*2), Z14
+	VMOVUPS      64(CX)(R9*1), Z15
+	VBROADCASTSS (BX)(R10*4), Z16
+	VFMADD231PS  Z12, Z16, Z0
+	VFMADD231PS  Z13, Z16, Z1
+	VFMADD231PS  Z14, Z16, Z2
+	VFMADD231PS  Z15, Z16, Z3
+	VBROADCASTSS (SI)(R10*4), Z16
+	VFMADD231PS  Z12, Z16, Z4
+	VFMADD231PS  Z13, Z16, Z5
+	VFMADD231PS  Z14, Z16, Z6
+	VFMADD231PS  Z15, Z16, Z7
+	VBROADCASTSS (DI)(R10*4), Z16
+	VFMADD231PS  Z12, Z16, Z8
+	VFMADD231PS  Z13, Z16, Z9
+	VFMADD231PS  Z14, Z16, Z10
+	VFMADD231PS  Z15, Z16, Z11
+	ADDQ         112(AX), R10
+	VMOVUPS      128(CX), Z12
+	VMOVUPS      128(CX)(R8*1), Z13
+	VMOVUPS      128(CX)(R8*2), Z14
+	VMOVUPS      128(CX)(R9*1), Z15
+	VBROADCASTSS (BX)(R10*4), Z16
+	VFMADD231PS  Z12, Z16, Z0
+	VFMADD231PS  Z13, Z16, Z1
+	VFMADD231PS  Z14, Z16, Z2
+	VFMADD231PS  Z15, Z16, Z3
+	VBROADCASTSS (SI)(R10*4), Z16
+	VFMADD231PS  Z12, Z16, Z4
+	VFMADD231PS  Z13, Z16, Z5
+	VFMADD231PS  Z14, Z16, Z6
+	VFMADD231PS  Z15, Z16, Z7
+	VBROADCASTSS (DI)(R10*4), Z16
+	VFMADD231PS  Z12, Z16, Z8
+	VFMADD231PS  Z13, Z16, Z9
+	VFMADD231PS  Z14, Z16, Z10
+	VFMADD231PS  Z15, Z16, Z11
+	ADDQ         112(AX), R10
+	VMOVUPS      192(CX), Z12
+	VMOVUPS      192(CX)(R8*1), Z13
+	VMOVUPS      192(CX)(R8*2), Z14
+	VMOVUPS      192(CX)(R9*1), Z15
+	VBROADCASTSS (BX)(R10*4), Z16
+	VFMADD231PS  Z12, Z16, Z0
+	VFMADD231PS  Z13, Z16, Z1
+	VFMADD231PS  Z14, Z16, Z2
+	VFMADD231PS  Z15, Z16, Z3
+	VBROADCASTSS (SI)(R10*4), Z16
+	VFMADD231PS  Z12, Z16, Z4
+	VFMADD231PS  Z13, Z16, Z5
+	VFMADD231PS  Z14, Z16, Z6
+	VFMADD231PS  Z15, Z16, Z7
+	VBROADCASTSS (DI)(R10*4), Z16
+	VFMADD231PS  Z12, Z16, Z8
+	VFMADD231PS  Z13, Z16, Z9
+	VFMADD231PS  Z14, Z16, Z10
+	VFMADD231PS  Z15, Z16, Z11
+	ADDQ         112(AX), R10
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000010, R13
+	CMPQ         R13, $0x00000010
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000003f, DX
+	JNZ   part
+	CMPQ  R13, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z12
+	VMOVUPS      (CX)(R8*1), Z13
+	VMOVUPS      (CX)(R8*2), Z14
+	VMOVUPS      (CX)(R9*1), Z15
+	VBROADCASTSS (BX)(R10*4), Z16
+	VFMADD231PS  Z12, Z16, Z0
+	VFMADD231PS  Z13, Z16, Z1
+	VFMADD231PS  Z14, Z16, Z2
+	VFMADD231PS  Z15, Z16, Z3
+	VBROADCASTSS (SI)(R10*4), Z16
+	VFMADD231PS  Z12, Z16, Z4
+	VFMADD231PS  Z13, Z16, Z5
+	VFMADD231PS  Z14, Z16, Z6
+	VFMADD231PS  Z15, Z16, Z7
+	VBROADCASTSS (DI)(R10*4), Z16
+	VFMADD231PS  Z12, Z16, Z8
+	VFMADD231PS  Z13, Z16, Z9
+	VFMADD231PS  Z14, Z16, Z10
+	VFMADD231PS  Z15, Z16, Z11
+	ADDQ         112(AX), R10
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R13
+	CMPQ         R13, $0x00000001
+	JGE          one
+
+one_done:
+	ADDQ   R9, CX
+	CMPB   192(AX), $0x00
+	JEQ    store
+	MOVQ   48(AX), R10
+	VADDPS -256(R10)(DX*4), Z0, Z0
+	VADDPS -192(R10)(DX*4), Z1, Z1
+	VADDPS -128(R10)(DX*4), Z2, Z2
+	VADDPS -64(R10)(DX*4), Z3, Z3
+	MOVQ   56(AX), R10
+	VADDPS -256(R10)(DX*4), Z4, Z4
+	VADDPS -192(R10)(DX*4), Z5, Z5
+	VADDPS -128(R10)(DX*4), Z6, Z6
+	VADDPS -64(R10)(DX*4), Z7, Z7
+	MOVQ   64(AX), R10
+	VADDPS -256(R10)(DX*4), Z8, Z8
+	VADDPS -192(R10)(DX*4), Z9, Z9
+	VADDPS -128(R10)(DX*4), Z10, Z10
+	VADDPS -64(R10)(DX*4), Z11, Z11
+
+store:
+	MOVQ    48(AX), R10
+	VMOVUPS Z0, -256(R10)(DX*4)
+	VMOVUPS Z1, -192(R10)(DX*4)
+	VMOVUPS Z2, -128(R10)(DX*4)
+	VMOVUPS Z3, -64(R10)(DX*4)
+	MOVQ    56(AX), R10
+	VMOVUPS Z4, -256(R10)(DX*4)
+	VMOVUPS Z5, -192(R10)(DX*4)
+	VMOVUPS Z6, -128(R10)(DX*4)
+	VMOVUPS Z7, -64(R10)(DX*4)
+	MOVQ    64(AX), R10
+	VMOVUPS Z8, -256(R10)(DX*4)
+	VMOVUPS Z9, -192(R10)(DX*4)
+	VMOVUPS Z10, -128(R10)(DX*4)
+	VMOVUPS Z11, -64(R10)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile3PairsAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·tile3PairsAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   16(AX), DI
+	MOVQ   104(AX), R8
+	INCQ   R8
+	SHLQ   $0x06, R8
+	IMUL3Q $0x03, R8, R9
+
+tile:
+	MOVQ       48(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 64(R10)(DX*4)
+	PREFETCHT0 128(R10)(DX*4)
+	PREFETCHT0 192(R10)(DX*4)
+	PREFETCHT0 252(R10)(DX*4)
+	MOVQ       56(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 64(R10)(DX*4)
+	PREFETCHT0 128(R10)(DX*4)
+	PREFETCHT0 192(R10)(DX*4)
+	PREFETCHT0 252(R10)(DX*4)
+	MOVQ       64(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 64(R10)(DX*4)
+	PREFETCHT0 128(R10)(DX*4)
+	PREFETCHT0 192(R10)(DX*4)
+	PREFETCHT0 252(R10)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	VPXORD     Z7, Z7, Z7
+	VPXORD     Z8, Z8, Z8
+	VPXORD     Z9, Z9, Z9
+	VPXORD     Z10, Z10, Z10
+	VPXORD     Z11, Z11, Z11
+	XORQ       R10, R10
+
+part:
+	MOVQ DX, R11
+	SHRQ $0x04, R11
+	MOVQ CX, R12
+	CMPQ R11, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R12
+	MOVQ (R12)(R11*8), R12
+
+near:
+	ANDQ $0x07, R11
+	MOVQ 128(AX)(R11*8), R11
+	MOVQ 104(AX), R13
+	CMPQ R13, $0x00000010
+	JL   four_done
+
+four:
+	PREFETCHT1   (R11)
+	PREFETCHT2   (R12)
+	PREFETCHT2   64(R12)
+	ADDQ         $0x40, R11
+	ADDQ         $0x00000080, R12
+	VMOVUPS      (CX), Z12
+	VMOVUPS      (CX)(R8*1), Z13
+	VMOVUPS      (CX)(R8*2), Z14
+	VMOVUPS      (CX)(R9*1), Z15
+	VBROADCASTSS (BX)(R10*4), Z16
+	LONG $0x407ed262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z0
+	LONG $0x407ed262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z1
+	LONG $0x407ed262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z2
+	LONG $0x407ed262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z3
+	VBROADCASTSS (SI)(R10*4), Z16
+	LONG $0x407ed262; WORD $0xe452 // VDPBF16PS Z12, Z16, Z4
+	LONG $0x407ed262; WORD $0xed52 // VDPBF16PS Z13, Z16, Z5
+	LONG $0x407ed262; WORD $0xf652 // VDPBF16PS Z14, Z16, Z6
+	LONG $0x407ed262; WORD $0xff52 // VDPBF16PS Z15, Z16, Z7
+	VBROADCASTSS (DI)(R10*4), Z16
+	LONG $0x407e5262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z8
+	LONG $0x407e5262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z9
+	LONG $0x407e5262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z10
+	LONG $0x407e5262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z11
+	ADDQ         112(AX), R10
+	VMOVUPS      64(CX), Z12
+	VMOVUPS      64(CX)(R8*1), Z13
+	VMOVUPS      64(CX)(R8*2), Z14
+	VMOVUPS      64(CX)(R9*1), Z15
+	VBROADCASTSS (BX)(R10*4), Z16
+	LONG $0x407ed262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z0
+	LONG $0x407ed262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z1
+	LONG $0x407ed262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z2
+	LONG $0x407ed262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z3
+	VBROADCASTSS (SI)(R10*4), Z16
+	LONG $0x407ed262; WORD $0xe452 // VDPBF16PS Z12, Z16, Z4
+	LONG $0x407ed262; WORD $0xed52 // VDPBF16PS Z13, Z16, Z5
+	LONG $0x407ed262; WORD $0xf652 // VDPBF16PS Z14, Z16, Z6
+	LONG $0x407ed262; WORD $0xff52 // VDPBF16PS Z15, Z16, Z7
+	VBROADCASTSS (DI)(R10*4), Z16
+	LONG $0x407e5262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z8
+	LONG $0x407e5262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z9
+	LONG $0x407e5262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z10
+	LONG $0x407e5262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z11
+	ADDQ         112(AX), R10
+	VMOVUPS      128(CX), Z12
+	VMOVUPS      128(CX)(R8*1), Z13
+	VMOVUPS      128(CX)(R8*2), Z14
+	VMOVUPS      128(CX)(R9*1), Z15
+	VBROADCASTSS (BX)(R10*4), Z16
+	LONG $0x407ed262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z0
+	LONG $0x407ed262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z1
+	LONG $0x407ed262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z2
+	LONG $0x407ed262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z3
+	VBROADCASTSS (SI)(R10*4), Z16
+	LONG $0x407ed262; WORD $0xe452 // VDPBF16PS Z12, Z16, Z4
+	LONG $0x407ed262; WORD $0xed52 // VDPBF16PS Z13, Z16, Z5
+	LONG $0x407ed262; WORD $0xf652 // VDPBF16PS Z14, Z16, Z6
+	LONG $0x407ed262; WORD $0xff52 // VDPBF16PS Z15, Z16, Z7
+	VBROADCASTSS (DI)(R10*4), Z16
+	LONG $0x407e5262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z8
+	LONG $0x407e5262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z9
+	LONG $0x407e5262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z10
+	LONG $0x407e5262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z11
+	ADDQ         112(AX), R10
+	VMOVUPS      192(CX), Z12
+	VMOVUPS      192(CX)(R8*1), Z13
+	VMOVUPS      192(CX)(R8*2), Z14
+	VMOVUPS      192(CX)(R9*1), Z15
+	VBROADCASTSS (BX)(R10*4), Z16
+	LONG $0x407ed262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z0
+	LONG $0x407ed262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z1
+	LONG $0x407ed262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z2
+	LONG $0x407ed262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z3
+	VBROADCASTSS (SI)(R10*4), Z16
+	LONG $0x407ed262; WORD $0xe452 // VDPBF16PS Z12, Z16, Z4
+	LONG $0x407ed262; WORD $0xed52 // VDPBF16PS Z13, Z16, Z5
+	LONG $0x407ed262; WORD $0xf652 // VDPBF16PS Z14, Z16, Z6
+	LONG $0x407ed262; WORD $0xff52 // VDPBF16PS Z15, Z16, Z7
+	VBROADCASTSS (DI)(R10*4), Z16
+	LONG $0x407e5262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z8
+	LONG $0x407e5262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z9
+	LONG $0x407e5262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z10
+	LONG $0x407e5262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z11
+	ADDQ         112(AX), R10
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000010, R13
+	CMPQ         R13, $0x00000010
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000003f, DX
+	JNZ   part
+	CMPQ  R13, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z12
+	VMOVUPS      (CX)(R8*1), Z13
+	VMOVUPS      (CX)(R8*2), Z14
+	VMOVUPS      (CX)(R9*1), Z15
+	VBROADCASTSS (BX)(R10*4), Z16
+	LONG $0x407ed262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z0
+	LONG $0x407ed262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z1
+	LONG $0x407ed262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z2
+	LONG $0x407ed262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z3
+	VBROADCASTSS (SI)(R10*4), Z16
+	LONG $0x407ed262; WORD $0xe452 // VDPBF16PS Z12, Z16, Z4
+	LONG $0x407ed262; WORD $0xed52 // VDPBF16PS Z13, Z16, Z5
+	LONG $0x407ed262; WORD $0xf652 // VDPBF16PS Z14, Z16, Z6
+	LONG $0x407ed262; WORD $0xff52 // VDPBF16PS Z15, Z16, Z7
+	VBROADCASTSS (DI)(R10*4), Z16
+	LONG $0x407e5262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z8
+	LONG $0x407e5262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z9
+	LONG $0x407e5262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z10
+	LONG $0x407e5262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z11
+	ADDQ         112(AX), R10
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R13
+	CMPQ         R13, $0x00000001
+	JGE          one
+
+one_done:
+	ADDQ   R9, CX
+	CMPB   192(AX), $0x00
+	JEQ    store
+	MOVQ   48(AX), R10
+	VADDPS -256(R10)(DX*4), Z0, Z0
+	VADDPS -192(R10)(DX*4), Z1, Z1
+	VADDPS -128(R10)(DX*4), Z2, Z2
+	VADDPS -64(R10)(DX*4), Z3, Z3
+	MOVQ   56(AX), R10
+	VADDPS -256(R10)(DX*4), Z4, Z4
+	VADDPS -192(R10)(DX*4), Z5, Z5
+	VADDPS -128(R10)(DX*4), Z6, Z6
+	VADDPS -64(R10)(DX*4), Z7, Z7
+	MOVQ   64(AX), R10
+	VADDPS -256(R10)(DX*4), Z8, Z8
+	VADDPS -192(R10)(DX*4), Z9, Z9
+	VADDPS -128(R10)(DX*4), Z10, Z10
+	VADDPS -64(R10)(DX*4), Z11, Z11
+
+store:
+	MOVQ    48(AX), R10
+	VMOVUPS Z0, -256(R10)(DX*4)
+	VMOVUPS Z1, -192(R10)(DX*4)
+	VMOVUPS Z2, -128(R10)(DX*4)
+	VMOVUPS Z3, -64(R10)(DX*4)
+	MOVQ    56(AX), R10
+	VMOVUPS Z4, -256(R10)(DX*4)
+	VMOVUPS Z5, -192(R10)(DX*4)
+	VMOVUPS Z6, -128(R10)(DX*4)
+	VMOVUPS Z7, -64(R10)(DX*4)
+	MOVQ    64(AX), R10
+	VMOVUPS Z8, -256(R10)(DX*4)
+	VMOVUPS Z9, -192(R10)(DX*4)
+	VMOVUPS Z10, -128(R10)(DX*4)
+	VMOVUPS Z11, -64(R10)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile3PairsNarrowAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·tile3PairsNarrowAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   16(AX), DI
+	MOVQ   104(AX), R8
+	INCQ   R8
+	SHLQ   $0x06, R8
+	IMUL3Q $0x00, R8, R8
+
+tile:
+	MOVQ       48(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 60(R9)(DX*4)
+	MOVQ       56(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 60(R9)(DX*4)
+	MOVQ       64(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 60(R9)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	XORQ       R9, R9
+
+part:
+	MOVQ DX, R10
+	SHRQ $0x04, R10
+	MOVQ CX, R11
+	CMPQ R10, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R11
+	MOVQ (R11)(R10*8), R11
+
+near:
+	ANDQ $0x07, R10
+	MOVQ 128(AX)(R10*8), R10
+	MOVQ 104(AX), R12
+	CMPQ R12, $0x00000004
+	JL   four_done
+
+four:
+	PREFETCHT1   (R10)
+	PREFETCHT2   (R11)
+	ADDQ         $0x10, R10
+	ADDQ         $0x00000020, R11
+	VMOVUPS      (CX), Z3
+	VBROADCASTSS (BX)(R9*4), Z4
+	LONG $0x485ef262; WORD $0xc352 // VDPBF16PS Z3, Z4, Z0
+	VBROADCASTSS (SI)(R9*4), Z4
+	LONG $0x485ef262; WORD $0xcb52 // VDPBF16PS Z3, Z4, Z1
+	VBROADCASTSS (DI)(R9*4), Z4
+	LONG $0x485ef262; WORD $0xd352 // VDPBF16PS Z3, Z4, Z2
+	ADDQ         112(AX), R9
+	VMOVUPS      64(CX), Z3
+	VBROADCASTSS (BX)(R9*4), Z4
+	LONG $0x485ef262; WORD $0xc352 // VDPBF16PS Z3, Z4, Z0
+	VBROADCASTSS (SI)(R9*4), Z4
+	LONG $0x485ef262; WORD $0xcb52 // VDPBF16PS Z3, Z4, Z1
+	VBROADCASTSS (DI)(R9*4), Z4
+	LONG $0x485ef262; WORD $0xd352 // VDPBF16PS Z3, Z4, Z2
+	ADDQ         112(AX), R9
+	VMOVUPS      128(CX), Z3
+	VBROADCASTSS (BX)(R9*4), Z4
+	LONG $0x485ef262; WORD $0xc352 // VDPBF16PS Z3, Z4, Z0
+	VBROADCASTSS (SI)(R9*4), Z4
+	LONG $0x485ef262; WORD $0xcb52 // VDPBF16PS Z3, Z4, Z1
+	VBROADCASTSS (DI)(R9*4), Z4
+	LONG $0x485ef262; WORD $0xd352 // VDPBF16PS Z3, Z4, Z2
+	ADDQ         112(AX), R9
+	VMOVUPS      192(CX), Z3
+	VBROADCASTSS (BX)(R9*4), Z4
+	LONG $0x485ef262; WORD $0xc352 // VDPBF16PS Z3, Z4, Z0
+	VBROADCASTSS (SI)(R9*4), Z4
+	LONG $0x485ef262; WORD $0xcb52 // VDPBF16PS Z3, Z4, Z1
+	VBROADCASTSS (DI)(R9*4), Z4
+	LONG $0x485ef262; WORD $0xd352 // VDPBF16PS Z3, Z4, Z2
+	ADDQ         112(AX), R9
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R12
+	CMPQ         R12, $0x00000004
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000000f, DX
+	JNZ   part
+	CMPQ  R12, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z3
+	VBROADCASTSS (BX)(R9*4), Z4
+	LONG $0x485ef262; WORD $0xc352 // VDPBF16PS Z3, Z4, Z0
+	VBROADCASTSS (SI)(R9*4), Z4
+	LONG $0x485ef262; WORD $0xcb52 // VDPBF16PS Z3, Z4, Z1
+	VBROADCASTSS (DI)(R9*4), Z4
+	LONG $0x485ef262; WORD $0xd352 // VDPBF16PS Z3, Z4, Z2
+	ADDQ         112(AX), R9
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R12
+	CMPQ         R12, $0x00000001
+	JGE          one
+
+one_done:
+	ADDQ   R8, CX
+	CMPB   192(AX), $0x00
+	JEQ    store
+	MOVQ   48(AX), R9
+	VADDPS -64(R9)(DX*4), Z0, Z0
+	MOVQ   56(AX), R9
+	VADDPS -64(R9)(DX*4), Z1, Z1
+	MOVQ   64(AX), R9
+	VADDPS -64(R9)(DX*4), Z2, Z2
+
+store:
+	MOVQ    48(AX), R9
+	VMOVUPS Z0, -64(R9)(DX*4)
+	MOVQ    56(AX), R9
+	VMOVUPS Z1, -64(R9)(DX*4)
+	MOVQ    64(AX), R9
+	VMOVUPS Z2, -64(R9)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile3QuadsAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·tile3QuadsAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   16(AX), DI
+	MOVQ   104(AX), R8
+	INCQ   R8
+	INCQ   R8
+	SHLQ   $0x06, R8
+	IMUL3Q $0x03, R8, R9
+
+tile:
+	MOVQ       48(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 64(R10)(DX*4)
+	PREFETCHT0 128(R10)(DX*4)
+	PREFETCHT0 192(R10)(DX*4)
+	PREFETCHT0 252(R10)(DX*4)
+	MOVQ       56(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 64(R10)(DX*4)
+	PREFETCHT0 128(R10)(DX*4)
+	PREFETCHT0 192(R10)(DX*4)
+	PREFETCHT0 252(R10)(DX*4)
+	MOVQ       64(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 64(R10)(DX*4)
+	PREFETCHT0 128(R10)(DX*4)
+	PREFETCHT0 192(R10)(DX*4)
+	PREFETCHT0 252(R10)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	VPXORD     Z7, Z7, Z7
+	VPXORD     Z8, Z8, Z8
+	VPXORD     Z9, Z9, Z9
+	VPXORD     Z10, Z10, Z10
+	VPXORD     Z11, Z11, Z11
+	XORQ       R10, R10
+
+part:
+	MOVQ DX, R11
+	SHRQ $0x04, R11
+	MOVQ CX, R12
+	CMPQ R11, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R12
+	MOVQ (R12)(R11*8), R12
+
+near:
+	ANDQ $0x07, R11
+	MOVQ 128(AX)(R11*8), R11
+	MOVQ 104(AX), R13
+	CMPQ R13, $0x00000010
+	JL   four_done
+
+four:
+	PREFETCHT1   (R11)
+	PREFETCHT2   (R12)
+	PREFETCHT2   64(R12)
+	PREFETCHT2   128(R12)
+	PREFETCHT2   192(R12)
+	ADDQ         $0x40, R11
+	ADDQ         $0x00000100, R12
+	VMOVUPS      (CX), Z12
+	VMOVUPS      (CX)(R8*1), Z13
+	VMOVUPS      (CX)(R8*2), Z14
+	VMOVUPS      (CX)(R9*1), Z15
+	VBROADCASTSS (BX)(R10*4), Z16
+	VPDPBUSD     Z12, Z16, Z0
+	VPDPBUSD     Z13, Z16, Z1
+	VPDPBUSD     Z14, Z16, Z2
+	VPDPBUSD     Z15, Z16, Z3
+	VBROADCASTSS (SI)(R10*4), Z16
+	VPDPBUSD     Z12, Z16, Z4
+	VPDPBUSD     Z13, Z16, Z5
+	VPDPBUSD     Z14, Z16, Z6
+	VPDPBUSD     Z15, Z16, Z7
+	VBROADCASTSS (DI)(R10*4), Z16
+	VPDPBUSD     Z12, Z16, Z8
+	VPDPBUSD     Z13, Z16, Z9
+	VPDPBUSD     Z14, Z16, Z10
+	VPDPBUSD     Z15, Z16, Z11
+	ADDQ         112(AX), R10
+	VMOVUPS      64(CX), Z12
+	VMOVUPS      64(CX)(R8*1), Z13
+	VMOVUPS      64(CX)(R8*2), Z14
+	VMOVUPS      64(CX)(R9*1), Z15
+	VBROADCASTSS (BX)(R10*4), Z16
+	VPDPBUSD     Z12, Z16, Z0
+	VPDPBUSD     Z13, Z16, Z1
+	VPDPBUSD     Z14, Z16, Z2
+	VPDPBUSD     Z15, Z16, Z3
+	VBROADCASTSS (SI)(R10*4), Z16
+	VPDPBUSD     Z12, Z16, Z4
+	VPDPBUSD     Z13, Z16, Z5
+	VPDPBUSD     Z14, Z16, Z6
+	VPDPBUSD     Z15, Z16, Z7
+	VBROADCASTSS (DI)(R10*4), Z16
+	VPDPBUSD     Z12, Z16, Z8
+	VPDPBUSD     Z13, Z16, Z9
+	VPDPBUSD     Z14, Z16, Z10
+	VPDPBUSD     Z15, Z16, Z11
+	ADDQ         112(AX), R10
+	VMOVUPS      128(CX), Z12
+	VMOVUPS      128(CX)(R8*1), Z13
+	VMOVUPS      128(CX)(R8*2), Z14
+	VMOVUPS      128(CX)(R9*1), Z15
+	VBROADCASTSS (BX)(R10*4), Z16
+	VPDPBUSD     Z12, Z16, Z0
+	VPDPBUSD     Z13, Z16, Z1
+	VPDPBUSD     Z14, Z16, Z2
+	VPDPBUSD     Z15, Z16, Z3
+	VBROADCASTSS (SI)(R10*4), Z16
+	VPDPBUSD     Z12, Z16, Z4
+	VPDPBUSD     Z13, Z16, Z5
+	VPDPBUSD     Z14, Z16, Z6
+	VPDPBUSD     Z15, Z16, Z7
+	VBROADCASTSS (DI)(R10*4), Z16
+	VPDPBUSD     Z12, Z16, Z8
+	VPDPBUSD     Z13, Z16, Z9
+	VPDPBUSD     Z14, Z16, Z10
+	VPDPBUSD     Z15, Z16, Z11
+	ADDQ         112(AX), R10
+	VMOVUPS      192(CX), Z12
+	VMOVUPS      192(CX)(R8*1), Z13
+	VMOVUPS      192(CX)(R8*2), Z14
+	VMOVUPS      192(CX)(R9*1), Z15
+	VBROADCASTSS (BX)(R10*4), Z16
+	VPDPBUSD     Z12, Z16, Z0
+	VPDPBUSD     Z13, Z16, Z1
+	VPDPBUSD     Z14, Z16, Z2
+	VPDPBUSD     Z15, Z16, Z3
+	VBROADCASTSS (SI)(R10*4), Z16
+	VPDPBUSD     Z12, Z16, Z4
+	VPDPBUSD     Z13, Z16, Z5
+	VPDPBUSD     Z14, Z16, Z6
+	VPDPBUSD     Z15, Z16, Z7
+	VBROADCASTSS (DI)(R10*4), Z16
+	VPDPBUSD     Z12, Z16, Z8
+	VPDPBUSD     Z13, Z16, Z9
+	VPDPBUSD     Z14, Z16, Z10
+	VPDPBUSD     Z15, Z16, Z11
+	ADDQ         112(AX), R10
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000010, R13
+	CMPQ         R13, $0x00000010
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000003f, DX
+	JNZ   part
+	CMPQ  R13, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z12
+	VMOVUPS      (CX)(R8*1), Z13
+	VMOVUPS      (CX)(R8*2), Z14
+	VMOVUPS      (CX)(R9*1), Z15
+	VBROADCASTSS (BX)(R10*4), Z16
+	VPDPBUSD     Z12, Z16, Z0
+	VPDPBUSD     Z13, Z16, Z1
+	VPDPBUSD     Z14, Z16, Z2
+	VPDPBUSD     Z15, Z16, Z3
+	VBROADCASTSS (SI)(R10*4), Z16
+	VPDPBUSD     Z12, Z16, Z4
+	VPDPBUSD     Z13, Z16, Z5
+	VPDPBUSD     Z14, Z16, Z6
+	VPDPBUSD     Z15, Z16, Z7
+	VBROADCASTSS (DI)(R10*4), Z16
+	VPDPBUSD     Z12, Z16, Z8
+	VPDPBUSD     Z13, Z16, Z9
+	VPDPBUSD     Z14, Z16, Z10
+	VPDPBUSD     Z15, Z16, Z11
+	ADDQ         112(AX), R10
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R13
+	CMPQ         R13, $0x00000001
+	JGE          one
+
+one_done:
+	VBROADCASTSS (BX)(R10*4), Z12
+	VBROADCASTSS 4(BX)(R10*4), Z13
+	VCVTDQ2PS    Z0, Z0
+	VFNMADD231PS 64(CX), Z13, Z0
+	VMULPS       (CX), Z0, Z0
+	VMULPS       Z12, Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VFNMADD231PS 64(CX)(R8*1), Z13, Z1
+	VMULPS       (CX)(R8*1), Z1, Z1
+	VMULPS       Z12, Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VFNMADD231PS 64(CX)(R8*2), Z13, Z2
+	VMULPS       (CX)(R8*2), Z2, Z2
+	VMULPS       Z12, Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VFNMADD231PS 64(CX)(R9*1), Z13, Z3
+	VMULPS       (CX)(R9*1), Z3, Z3
+	VMULPS       Z12, Z3, Z3
+	VBROADCASTSS (SI)(R10*4), Z12
+	VBROADCASTSS 4(SI)(R10*4), Z13
+	VCVTDQ2PS    Z4, Z4
+	VFNMADD231PS 64(CX), Z13, Z4
+	VMULPS       (CX), Z4, Z4
+	VMULPS       Z12, Z4, Z4
+	VCVTDQ2PS    Z5, Z5
+	VFNMADD231PS 64(CX)(R8*1), Z13, Z5
+	VMULPS       (CX)(R8*1), Z5, Z5
+	VMULPS       Z12, Z5, Z5
+	VCVTDQ2PS    Z6, Z6
+	VFNMADD231PS 64(CX)(R8*2), Z13, Z6
+	VMULPS       (CX)(R8*2), Z6, Z6
+	VMULPS       Z12, Z6, Z6
+	VCVTDQ2PS    Z7, Z7
+	VFNMADD231PS 64(CX)(R9*1), Z13, Z7
+	VMULPS       (CX)(R9*1), Z7, Z7
+	VMULPS       Z12, Z7, Z7
+	VBROADCASTSS (DI)(R10*4), Z12
+	VBROADCASTSS 4(DI)(R10*4), Z13
+	VCVTDQ2PS    Z8, Z8
+	VFNMADD231PS 64(CX), Z13, Z8
+	VMULPS       (CX), Z8, Z8
+	VMULPS       Z12, Z8, Z8
+	VCVTDQ2PS    Z9, Z9
+	VFNMADD231PS 64(CX)(R8*1), Z13, Z9
+	VMULPS       (CX)(R8*1), Z9, Z9
+	VMULPS       Z12, Z9, Z9
+	VCVTDQ2PS    Z10, Z10
+	VFNMADD231PS 64(CX)(R8*2), Z13, Z10
+	VMULPS       (CX)(R8*2), Z10, Z10
+	VMULPS       Z12, Z10, Z10
+	VCVTDQ2PS    Z11, Z11
+	VFNMADD231PS 64(CX)(R9*1), Z13, Z11
+	VMULPS       (CX)(R9*1), Z11, Z11
+	VMULPS       Z12, Z11, Z11
+	ADDQ         $0x40, CX
+	ADDQ         R9, CX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), R10
+	VADDPS       -256(R10)(DX*4), Z0, Z0
+	VADDPS       -192(R10)(DX*4), Z1, Z1
+	VADDPS       -128(R10)(DX*4), Z2, Z2
+	VADDPS       -64(R10)(DX*4), Z3, Z3
+	MOVQ         56(AX), R10
+	VADDPS       -256(R10)(DX*4), Z4, Z4
+	VADDPS       -192(R10)(DX*4), Z5, Z5
+	VADDPS       -128(R10)(DX*4), Z6, Z6
+	VADDPS       -64(R10)(DX*4), Z7, Z7
+	MOVQ         64(AX), R10
+	VADDPS       -256(R10)(DX*4), Z8, Z8
+	VADDPS       -192(R10)(DX*4), Z9, Z9
+	VADDPS       -128(R10)(DX*4), Z10, Z10
+	VADDPS       -64(R10)(DX*4), Z11, Z11
+
+store:
+	MOVQ    48(AX), R10
+	VMOVUPS Z0, -256(R10)(DX*4)
+	VMOVUPS Z1, -192(R10)(DX*4)
+	VMOVUPS Z2, -128(R10)(DX*4)
+	VMOVUPS Z3, -64(R10)(DX*4)
+	MOVQ    56(AX), R10
+	VMOVUPS Z4, -256(R10)(DX*4)
+	VMOVUPS Z5, -192(R10)(DX*4)
+	VMOVUPS Z6, -128(R10)(DX*4)
+	VMOVUPS Z7, -64(R10)(DX*4)
+	MOVQ    64(AX), R10
+	VMOVUPS Z8, -256(R10)(DX*4)
+	VMOVUPS Z9, -192(R10)(DX*4)
+	VMOVUPS Z10, -128(R10)(DX*4)
+	VMOVUPS Z11, -64(R10)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile3QuadsNarrowAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·tile3QuadsNarrowAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   16(AX), DI
+	MOVQ   104(AX), R8
+	INCQ   R8
+	INCQ   R8
+	SHLQ   $0x06, R8
+	IMUL3Q $0x00, R8, R8
+
+tile:
+	MOVQ       48(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 60(R9)(DX*4)
+	MOVQ       56(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 60(R9)(DX*4)
+	MOVQ       64(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 60(R9)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	XORQ       R9, R9
+
+part:
+	MOVQ DX, R10
+	SHRQ $0x04, R10
+	MOVQ CX, R11
+	CMPQ R10, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R11
+	MOVQ (R11)(R10*8), R11
+
+near:
+	ANDQ $0x07, R10
+	MOVQ 128(AX)(R10*8), R10
+	MOVQ 104(AX), R12
+	CMPQ R12, $0x00000004
+	JL   four_done
+
+four:
+	PREFETCHT1   (R10)
+	PREFETCHT2   (R11)
+	ADDQ         $0x10, R10
+	ADDQ         $0x00000040, R11
+	VMOVUPS      (CX), Z3
+	VBROADCASTSS (BX)(R9*4), Z4
+	VPDPBUSD     Z3, Z4, Z0
+	VBROADCASTSS (SI)(R9*4), Z4
+	VPDPBUSD     Z3, Z4, Z1
+	VBROADCASTSS (DI)(R9*4), Z4
+	VPDPBUSD     Z3, Z4, Z2
+	ADDQ         112(AX), R9
+	VMOVUPS      64(CX), Z3
+	VBROADCASTSS (BX)(R9*4), Z4
+	VPDPBUSD     Z3, Z4, Z0
+	VBROADCASTSS (SI)(R9*4), Z4
+	VPDPBUSD     Z3, Z4, Z1
+	VBROADCASTSS (DI)(R9*4), Z4
+	VPDPBUSD     Z3, Z4, Z2
+	ADDQ         112(AX), R9
+	VMOVUPS      128(CX), Z3
+	VBROADCASTSS (BX)(R9*4), Z4
+	VPDPBUSD     Z3, Z4, Z0
+	VBROADCASTSS (SI)(R9*4), Z4
+	VPDPBUSD     Z3, Z4, Z1
+	VBROADCASTSS (DI)(R9*4), Z4
+	VPDPBUSD     Z3, Z4, Z2
+	ADDQ         112(AX), R9
+	VMOVUPS      192(CX), Z3
+	VBROADCASTSS (BX)(R9*4), Z4
+	VPDPBUSD     Z3, Z4, Z0
+	VBROADCASTSS (SI)(R9*4), Z4
+	VPDPBUSD     Z3, Z4, Z1
+	VBROADCASTSS (DI)(R9*4), Z4
+	VPDPBUSD     Z3, Z4, Z2
+	ADDQ         112(AX), R9
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R12
+	CMPQ         R12, $0x00000004
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000000f, DX
+	JNZ   part
+	CMPQ  R12, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z3
+	VBROADCASTSS (BX)(R9*4), Z4
+	VPDPBUSD     Z3, Z4, Z0
+	VBROADCASTSS (SI)(R9*4), Z4
+	VPDPBUSD     Z3, Z4, Z1
+	VBROADCASTSS (DI)(R9*4), Z4
+	VPDPBUSD     Z3, Z4, Z2
+	ADDQ         112(AX), R9
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R12
+	CMPQ         R12, $0x00000001
+	JGE          one
+
+one_done:
+	VBROADCASTSS (BX)(R9*4), Z3
+	VBROADCASTSS 4(BX)(R9*4), Z4
+	VCVTDQ2PS    Z0, Z0
+	VFNMADD231PS 64(CX), Z4, Z0
+	VMULPS       (CX), Z0, Z0
+	VMULPS       Z3, Z0, Z0
+	VBROADCASTSS (SI)(R9*4), Z3
+	VBROADCASTSS 4(SI)(R9*4), Z4
+	VCVTDQ2PS    Z1, Z1
+	VFNMADD231PS 64(CX), Z4, Z1
+	VMULPS       (CX), Z1, Z1
+	VMULPS       Z3, Z1, Z1
+	VBROADCASTSS (DI)(R9*4), Z3
+	VBROADCASTSS 4(DI)(R9*4), Z4
+	VCVTDQ2PS    Z2, Z2
+	VFNMADD231PS 64(CX), Z4, Z2
+	VMULPS       (CX), Z2, Z2
+	VMULPS       Z3, Z2, Z2
+	ADDQ         $0x40, CX
+	ADDQ         R8, CX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), R9
+	VADDPS       -64(R9)(DX*4), Z0, Z0
+	MOVQ         56(AX), R9
+	VADDPS       -64(R9)(DX*4), Z1, Z1
+	MOVQ         64(AX), R9
+	VADDPS       -64(R9)(DX*4), Z2, Z2
+
+store:
+	MOVQ    48(AX), R9
+	VMOVUPS Z0, -64(R9)(DX*4)
+	MOVQ    56(AX), R9
+	VMOVUPS Z1, -64(R9)(DX*4)
+	MOVQ    64(AX), R9
+	VMOVUPS Z2, -64(R9)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile4PairsAVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·tile4PairsAVX2(SB), NOSPLIT, $16-56
+	MOVQ t+0(FP), AX
+	MOVQ b+32(FP), CX
+	MOVQ from+40(FP), DX
+	MOVQ (AX), BX
+	MOVQ 8(AX), SI
+	MOVQ 16(AX), DI
+	MOVQ 24(AX), R8
+
+tile:
+	MOVQ       48(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 60(R9)(DX*4)
+	MOVQ       56(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 60(R9)(DX*4)
+	MOVQ       64(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 60(R9)(DX*4)
+	MOVQ       72(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 60(R9)(DX*4)
+	MOVQ       DX, R9
+	SHRQ       $0x04, R9
+	MOVQ       CX, R10
+	CMPQ       R9, far_len+16(FP)
+	JGE        near
+	MOVQ       far_base+8(FP), R10
+	MOVQ       (R10)(R9*8), R10
+
+near:
+	ANDQ     $0x07, R9
+	MOVQ     128(AX)(R9*8), R9
+	VXORPS   Y0, Y0, Y0
+	VXORPS   Y1, Y1, Y1
+	VXORPS   Y2, Y2, Y2
+	VXORPS   Y3, Y3, Y3
+	VXORPS   Y4, Y4, Y4
+	VXORPS   Y5, Y5, Y5
+	VXORPS   Y6, Y6, Y6
+	VXORPS   Y7, Y7, Y7
+	XORQ     R11, R11
+	MOVQ     104(AX), R12
+	VSTMXCSR (SP)
+	VSTMXCSR 8(SP)
+	ORL      $0x00008040, 8(SP)
+	VLDMXCSR 8(SP)
+	CMPQ     R12, $0x00000001
+	JL       one_done
+
+one:
+	PREFETCHT1   (R9)
+	PREFETCHT2   (R10)
+	ADDQ         $0x04, R9
+	ADDQ         $0x08, R10
+	VPCMPEQD     Y8, Y8, Y8
+	VPSLLD       $0x10, Y8, Y8
+	VMOVUPS      (CX), Y9
+	VPAND        Y8, Y9, Y9
+	VMOVUPS      32(CX), Y10
+	VPAND        Y8, Y10, Y10
+	VBROADCASTSS (BX)(R11*4), Y11
+	VPAND        Y8, Y11, Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	VBROADCASTSS (SI)(R11*4), Y11
+	VPAND        Y8, Y11, Y11
+	VFMADD231PS  Y9, Y11, Y2
+	VFMADD231PS  Y10, Y11, Y3
+	VBROADCASTSS (DI)(R11*4), Y11
+	VPAND        Y8, Y11, Y11
+	VFMADD231PS  Y9, Y11, Y4
+	VFMADD231PS  Y10, Y11, Y5
+	VBROADCASTSS (R8)(R11*4), Y11
+	VPAND        Y8, Y11, Y11
+	VFMADD231PS  Y9, Y11, Y6
+	VFMADD231PS  Y10, Y11, Y7
+	VMOVUPS      (CX), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VMOVUPS      32(CX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VBROADCASTSS (BX)(R11*4), Y10
+	VPSLLD       $0x10, Y10, Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS (SI)(R11*4), Y10
+	VPSLLD       $0x10, Y10, Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS (DI)(R11*4), Y10
+	VPSLLD       $0x10, Y10, Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS (R8)(R11*4), Y10
+	VPSLLD       $0x10, Y10, Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         112(AX), R11
+	ADDQ         $0x40, CX
+	SUBQ         $0x00000001, R12
+	CMPQ         R12, $0x00000001
+	JGE          one
+
+one_done:
+	VLDMXCSR (SP)
+	ADDQ     $0x10, DX
+	CMPB     192(AX), $0x00
+	JEQ      store
+	MOVQ     48(AX), R9
+	VADDPS   -64(R9)(DX*4), Y0, Y0
+	VADDPS   -32(R9)(DX*4), Y1, Y1
+	MOVQ     56(AX), R9
+	VADDPS   -64(R9)(DX*4), Y2, Y2
+	VADDPS   -32(R9)(DX*4), Y3, Y3
+	MOVQ     64(AX), R9
+	VADDPS   -64(R9)(DX*4), Y4, Y4
+	VADDPS   -32(R9)(DX*4), Y5, Y5
+	MOVQ     72(AX), R9
+	VADDPS   -64(R9)(DX*4), Y6, Y6
+	VADDPS   -32(R9)(DX*4), Y7, Y7
+
+store:
+	MOVQ    48(AX), R9
+	VMOVUPS Y0, -64(R9)(DX*4)
+	VMOVUPS Y1, -32(R9)(DX*4)
+	MOVQ    56(AX), R9
+	VMOVUPS Y2, -64(R9)(DX*4)
+	VMOVUPS Y3, -32(R9)(DX*4)
+	MOVQ    64(AX), R9
+	VMOVUPS Y4, -64(R9)(DX*4)
+	VMOVUPS Y5, -32(R9)(DX*4)
+	MOVQ    72(AX), R9
+	VMOVUPS Y6, -64(R9)(DX*4)
+	VMOVUPS Y7, -32(R9)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile4QuadsAVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·tile4QuadsAVX2(SB), NOSPLIT, $0-56
+	MOVQ         t+0(FP), AX
+	MOVQ         b+32(FP), CX
+	MOVQ         from+40(FP), DX
+	MOVQ         (AX), BX
+	MOVQ         8(AX), SI
+	MOVQ         16(AX), DI
+	MOVQ         24(AX), R8
+	MOVL         $0x00010001, R9
+	VMOVD        R9, X0
+	VPBROADCASTD X0, Y0
+
+tile:
+	MOVQ       48(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 60(R9)(DX*4)
+	MOVQ       56(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 60(R9)(DX*4)
+	MOVQ       64(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 60(R9)(DX*4)
+	MOVQ       72(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 60(R9)(DX*4)
+	MOVQ       DX, R9
+	SHRQ       $0x04, R9
+	MOVQ       CX, R10
+	CMPQ       R9, far_len+16(FP)
+	JGE        near
+	MOVQ       far_base+8(FP), R10
+	MOVQ       (R10)(R9*8), R10
+
+near:
+	ANDQ   $0x07, R9
+	MOVQ   128(AX)(R9*8), R9
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	XORQ   R11, R11
+	MOVQ   104(AX), R12
+	CMPQ   R12, $0x00000004
+	JL     four_done
+
+four:
+	PREFETCHT1   (R9)
+	PREFETCHT2   (R10)
+	ADDQ         $0x10, R9
+	ADDQ         $0x40, R10
+	VMOVUPS      (CX), Y9
+	VBROADCASTSS (BX)(R11*4), Y10
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     Y0, Y11, Y11
+	VPADDD       Y11, Y1, Y1
+	VPMADDUBSW   32(CX), Y10, Y10
+	VPMADDWD     Y0, Y10, Y10
+	VPADDD       Y10, Y2, Y2
+	VBROADCASTSS (SI)(R11*4), Y10
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     Y0, Y11, Y11
+	VPADDD       Y11, Y3, Y3
+	VPMADDUBSW   32(CX), Y10, Y10
+	VPMADDWD     Y0, Y10, Y10
+	VPADDD       Y10, Y4, Y4
+	VBROADCASTSS (DI)(R11*4), Y10
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     Y0, Y11, Y11
+	VPADDD       Y11, Y5, Y5
+	VPMADDUBSW   32(CX), Y10, Y10
+	VPMADDWD     Y0, Y10, Y10
+	VPADDD       Y10, Y6, Y6
+	VBROADCASTSS (R8)(R11*4), Y10
+	VPMADDUBSW   Y9, Y10, Y9
+	VPMADDWD     Y0, Y9, Y9
+	VPADDD       Y9, Y7, Y7
+	VPMADDUBSW   32(CX), Y10, Y10
+	VPMADDWD     Y0, Y10, Y10
+	VPADDD       Y10, Y8, Y8
+	VMOVUPS      64(CX), Y9
+	VBROADCASTSS 4(BX)(R11*4), Y10
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     Y0, Y11, Y11
+	VPADDD       Y11, Y1, Y1
+	VPMADDUBSW   96(CX), Y10, Y10
+	VPMADDWD     Y0, Y10, Y10
+	VPADDD       Y10, Y2, Y2
+	VBROADCASTSS 4(SI)(R11*4), Y10
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     Y0, Y11, Y11
+	VPADDD       Y11, Y3, Y3
+	VPMADDUBSW   96(CX), Y10, Y10
+	VPMADDWD     Y0, Y10, Y10
+	VPADDD       Y10, Y4, Y4
+	VBROADCASTSS 4(DI)(R11*4), Y10
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     Y0, Y11, Y11
+	VPADDD       Y11, Y5, Y5
+	VPMADDUBSW   96(CX), Y10, Y10
+	VPMADDWD     Y0, Y10, Y10
+	VPADDD       Y10, Y6, Y6
+	VBROADCASTSS 4(R8)(R11*4), Y10
+	VPMADDUBSW   Y9, Y10, Y9
+	VPMADDWD     Y0, Y9, Y9
+	VPADDD       Y9, Y7, Y7
+	VPMADDUBSW   96(CX), Y10, Y10
+	VPMADDWD     Y0, Y10, Y10
+	VPADDD       Y10, Y8, Y8
+	VMOVUPS      128(CX), Y9
+	VBROADCASTSS 8(BX)(R11*4), Y10
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     Y0, Y11, Y11
+	VPADDD       Y11, Y1, Y1
+	VPMADDUBSW   160(CX), Y10, Y10
+	VPMADDWD     Y0, Y10, Y10
+	VPADDD       Y10, Y2, Y2
+	VBROADCASTSS 8(SI)(R11*4), Y10
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     Y0, Y11, Y11
+	VPADDD       Y11, Y3, Y3
+	VPMADDUBSW   160(CX), Y10, Y10
+	VPMADDWD     Y0, Y10, Y10
+	VPADDD       Y10, Y4, Y4
+	VBROADCASTSS 8(DI)(R11*4), Y10
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     Y0, Y11, Y11
+	VPADDD       Y11, Y5, Y5
+	VPMADDUBSW   160(CX), Y10, Y10
+	VPMADDWD     Y0, Y10, Y10
+	VPADDD       Y10, Y6, Y6
+	VBROADCASTSS 8(R8)(R11*4), Y10
+	VPMADDUBSW   Y9, Y10, Y9
+	VPMADDWD     Y0, Y9, Y9
+	VPADDD       Y9, Y7, Y7
+	VPMADDUBSW   160(CX), Y10, Y10
+	VPMADDWD     Y0, Y10, Y10
+	VPADDD       Y10, Y8, Y8
+	VMOVUPS      192(CX), Y9
+	VBROADCASTSS 12(BX)(R11*4), Y10
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     Y0, Y11, Y11
+	VPADDD       Y11, Y1, Y1
+	VPMADDUBSW   224(CX), Y10, Y10
+	VPMADDWD     Y0, Y10, Y10
+	VPADDD       Y10, Y2, Y2
+	VBROADCASTSS 12(SI)(R11*4), Y10
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     Y0, Y11, Y11
+	VPADDD       Y11, Y3, Y3
+	VPMADDUBSW   224(CX), Y10, Y10
+	VPMADDWD     Y0, Y10, Y10
+	VPADDD       Y10, Y4, Y4
+	VBROADCASTSS 12(DI)(R11*4), Y10
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     Y0, Y11, Y11
+	VPADDD       Y11, Y5, Y5
+	VPMADDUBSW   224(CX), Y10, Y10
+	VPMADDWD     Y0, Y10, Y10
+	VPADDD       Y10, Y6, Y6
+	VBROADCASTSS 12(R8)(R11*4), Y10
+	VPMADDUBSW   Y9, Y10, Y9
+	VPMADDWD     Y0, Y9, Y9
+	VPADDD       Y9, Y7, Y7
+	VPMADDUBSW   224(CX), Y10, Y10
+	VPMADDWD     Y0, Y10, Y10
+	VPADDD       Y10, Y8, Y8
+	ADDQ         $0x04, R11
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R12
+	CMPQ         R12, $0x00000004
+	JGE          four
+
+four_done:
+	VBROADCASTSS (BX)(R11*4), Y9
+	VBROADCASTSS 4(BX)(R11*4), Y10
+	VCVTDQ2PS    Y1, Y1
+	VFNMADD231PS 64(CX), Y10, Y1
+	VMULPS       (CX), Y1, Y1
+	VMULPS       Y9, Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VFNMADD231PS 96(CX), Y10, Y2
+	VMULPS       32(CX), Y2, Y2
+	VMULPS       Y9, Y2, Y2
+	VBROADCASTSS (SI)(R11*4), Y9
+	VBROADCASTSS 4(SI)(R11*4), Y10
+	VCVTDQ2PS    Y3, Y3
+	VFNMADD231PS 64(CX), Y10, Y3
+	VMULPS       (CX), Y3, Y3
+	VMULPS       Y9, Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VFNMADD231PS 96(CX), Y10, Y4
+	VMULPS       32(CX), Y4, Y4
+	VMULPS       Y9, Y4, Y4
+	VBROADCASTSS (DI)(R11*4), Y9
+	VBROADCASTSS 4(DI)(R11*4), Y10
+	VCVTDQ2PS    Y5, Y5
+	VFNMADD231PS 64(CX), Y10, Y5
+	VMULPS       (CX), Y5, Y5
+	VMULPS       Y9, Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VFNMADD231PS 96(CX), Y10, Y6
+	VMULPS       32(CX), Y6, Y6
+	VMULPS       Y9, Y6, Y6
+	VBROADCASTSS (R8)(R11*4), Y9
+	VBROADCASTSS 4(R8)(R11*4), Y10
+	VCVTDQ2PS    Y7, Y7
+	VFNMADD231PS 64(CX), Y10, Y7
+	VMULPS       (CX), Y7, Y7
+	VMULPS       Y9, Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VFNMADD231PS 96(CX), Y10, Y8
+	VMULPS       32(CX), Y8, Y8
+	VMULPS       Y9, Y8, Y8
+	ADDQ         $0x40, CX
+	ADDQ         $0x10, DX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), R9
+	VADDPS       -64(R9)(DX*4), Y1, Y1
+	VADDPS       -32(R9)(DX*4), Y2, Y2
+	MOVQ         56(AX), R9
+	VADDPS       -64(R9)(DX*4), Y3, Y3
+	VADDPS       -32(R9)(DX*4), Y4, Y4
+	MOVQ         64(AX), R9
+	VADDPS       -64(R9)(DX*4), Y5, Y5
+	VADDPS       -32(R9)(DX*4), Y6, Y6
+	MOVQ         72(AX), R9
+	VADDPS       -64(R9)(DX*4), Y7, Y7
+	VADDPS       -32(R9)(DX*4), Y8, Y8
+
+store:
+	MOVQ    48(AX), R9
+	VMOVUPS Y1, -64(R9)(DX*4)
+	VMOVUPS Y2, -32(R9)(DX*4)
+	MOVQ    56(AX), R9
+	VMOVUPS Y3, -64(R9)(DX*4)
+	VMOVUPS Y4, -32(R9)(DX*4)
+	MOVQ    64(AX), R9
+	VMOVUPS Y5, -64(R9)(DX*4)
+	VMOVUPS Y6, -32(R9)(DX*4)
+	MOVQ    72(AX), R9
+	VMOVUPS Y7, -64(R9)(DX*4)
+	VMOVUPS Y8, -32(R9)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile4QuadsAVXVNNI(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·tile4QuadsAVXVNNI(SB), NOSPLIT, $0-56
+	MOVQ t+0(FP), AX
+	MOVQ b+32(FP), CX
+	MOVQ from+40(FP), DX
+	MOVQ (AX), BX
+	MOVQ 8(AX), SI
+	MOVQ 16(AX), DI
+	MOVQ 24(AX), R8
+
+tile:
+	MOVQ       48(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 60(R9)(DX*4)
+	MOVQ       56(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 60(R9)(DX*4)
+	MOVQ       64(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 60(R9)(DX*4)
+	MOVQ       72(AX), R9
+	PREFETCHT0 (R9)(DX*4)
+	PREFETCHT0 60(R9)(DX*4)
+	MOVQ       DX, R9
+	SHRQ       $0x04, R9
+	MOVQ       CX, R10
+	CMPQ       R9, far_len+16(FP)
+	JGE        near
+	MOVQ       far_base+8(FP), R10
+	MOVQ       (R10)(R9*8), R10
+
+near:
+	ANDQ   $0x07, R9
+	MOVQ   128(AX)(R9*8), R9
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	XORQ   R11, R11
+	MOVQ   104(AX), R12
+	CMPQ   R12, $0x00000004
+	JL     four_done
+
+four:
+	PREFETCHT1   (R9)
+	PREFETCHT2   (R10)
+	ADDQ         $0x10, R9
+	ADDQ         $0x40, R10
+	VMOVUPS      (CX), Y8
+	VMOVUPS      32(CX), Y9
+	VBROADCASTSS (BX)(R11*4), Y10
+	LONG $0x502dc2c4; BYTE $0xc0 // VPDPBUSD.VEX Y8, Y10, Y0
+	LONG $0x502dc2c4; BYTE $0xc9 // VPDPBUSD.VEX Y9, Y10, Y1
+	VBROADCASTSS (SI)(R11*4), Y10
+	LONG $0x502dc2c4; BYTE $0xd0 // VPDPBUSD.VEX Y8, Y10, Y2
+	LONG $0x502dc2c4; BYTE $0xd9 // VPDPBUSD.VEX Y9, Y10, Y3
+	VBROADCASTSS (DI)(R11*4), Y10
+	LONG $0x502dc2c4; BYTE $0xe0 // VPDPBUSD.VEX Y8, Y10, Y4
+	LONG $0x502dc2c4; BYTE $0xe9 // VPDPBUSD.VEX Y9, Y10, Y5
+	VBROADCASTSS (R8)(R11*4), Y10
+	LONG $0x502dc2c4; BYTE $0xf0 // VPDPBUSD.VEX Y8, Y10, Y6
+	LONG $0x502dc2c4; BYTE $0xf9 // VPDPBUSD.VEX Y9, Y10, Y7
+	VMOVUPS      64(CX), Y8
+	VMOVUPS      96(CX), Y9
+	VBROADCASTSS 4(BX)(R11*4), Y10
+	LONG $0x502dc2c4; BYTE $0xc0 // VPDPBUSD.VEX Y8, Y10, Y0
+	LONG $0x502dc2c4; BYTE $0xc9 // VPDPBUSD.VEX Y9, Y10, Y1
+	VBROADCASTSS 4(SI)(R11*4), Y10
+	LONG $0x502dc2c4; BYTE $0xd0 // VPDPBUSD.VEX Y8, Y10, Y2
+	LONG $0x502dc2c4; BYTE $0xd9 // VPDPBUSD.VEX Y9, Y10, Y3
+	VBROADCASTSS 4(DI)(R11*4), Y10
+	LONG $0x502dc2c4; BYTE $0xe0 // VPDPBUSD.VEX Y8, Y10, Y4
+	LONG $0x502dc2c4; BYTE $0xe9 // VPDPBUSD.VEX Y9, Y10, Y5
+	VBROADCASTSS 4(R8)(R11*4), Y10
+	LONG $0x502dc2c4; BYTE $0xf0 // VPDPBUSD.VEX Y8, Y10, Y6
+	LONG $0x502dc2c4; BYTE $0xf9 // VPDPBUSD.VEX Y9, Y10, Y7
+	VMOVUPS      128(CX), Y8
+	VMOVUPS      160(CX), Y9
+	VBROADCASTSS 8(BX)(R11*4), Y10
+	LONG $0x502dc2c4; BYTE $0xc0 // VPDPBUSD.VEX Y8, Y10, Y0
+	LONG $0x502dc2c4; BYTE $0xc9 // VPDPBUSD.VEX Y9, Y10, Y1
+	VBROADCASTSS 8(SI)(R11*4), Y10
+	LONG $0x502dc2c4; BYTE $0xd0 // VPDPBUSD.VEX Y8, Y10, Y2
+	LONG $0x502dc2c4; BYTE $0xd9 // VPDPBUSD.VEX Y9, Y10, Y3
+	VBROADCASTSS 8(DI)(R11*4), Y10
+	LONG $0x502dc2c4; BYTE $0xe0 // VPDPBUSD.VEX Y8, Y10, Y4
+	LONG $0x502dc2c4; BYTE $0xe9 // VPDPBUSD.VEX Y9, Y10, Y5
+	VBROADCASTSS 8(R8)(R11*4), Y10
+	LONG $0x502dc2c4; BYTE $0xf0 // VPDPBUSD.VEX Y8, Y10, Y6
+	LONG $0x502dc2c4; BYTE $0xf9 // VPDPBUSD.VEX Y9, Y10, Y7
+	VMOVUPS      192(CX), Y8
+	VMOVUPS      224(CX), Y9
+	VBROADCASTSS 12(BX)(R11*4), Y10
+	LONG $0x502dc2c4; BYTE $0xc0 // VPDPBUSD.VEX Y8, Y10, Y0
+	LONG $0x502dc2c4; BYTE $0xc9 // VPDPBUSD.VEX Y9, Y10, Y1
+	VBROADCASTSS 12(SI)(R11*4), Y10
+	LONG $0x502dc2c4; BYTE $0xd0 // VPDPBUSD.VEX Y8, Y10, Y2
+	LONG $0x502dc2c4; BYTE $0xd9 // VPDPBUSD.VEX Y9, Y10, Y3
+	VBROADCASTSS 12(DI)(R11*4), Y10
+	LONG $0x502dc2c4; BYTE $0xe0 // VPDPBUSD.VEX Y8, Y10, Y4
+	LONG $0x502dc2c4; BYTE $0xe9 // VPDPBUSD.VEX Y9, Y10, Y5
+	VBROADCASTSS 12(R8)(R11*4), Y10
+	LONG $0x502dc2c4; BYTE $0xf0 // VPDPBUSD.VEX Y8, Y10, Y6
+	LONG $0x502dc2c4; BYTE $0xf9 // VPDPBUSD.VEX Y9, Y10, Y7
+	ADDQ         $0x04, R11
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R12
+	CMPQ         R12, $0x00000004
+	JGE          four
+
+four_done:
+	VBROADCASTSS (BX)(R11*4), Y8
+	VBROADCASTSS 4(BX)(R11*4), Y9
+	VCVTDQ2PS    Y0, Y0
+	VFNMADD231PS 64(CX), Y9, Y0
+	VMULPS       (CX), Y0, Y0
+	VMULPS       Y8, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VFNMADD231PS 96(CX), Y9, Y1
+	VMULPS       32(CX), Y1, Y1
+	VMULPS       Y8, Y1, Y1
+	VBROADCASTSS (SI)(R11*4), Y8
+	VBROADCASTSS 4(SI)(R11*4), Y9
+	VCVTDQ2PS    Y2, Y2
+	VFNMADD231PS 64(CX), Y9, Y2
+	VMULPS       (CX), Y2, Y2
+	VMULPS       Y8, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VFNMADD231PS 96(CX), Y9, Y3
+	VMULPS       32(CX), Y3, Y3
+	VMULPS       Y8, Y3, Y3
+	VBROADCASTSS (DI)(R11*4), Y8
+	VBROADCASTSS 4(DI)(R11*4), Y9
+	VCVTDQ2PS    Y4, Y4
+	VFNMADD231PS 64(CX), Y9, Y4
+	VMULPS       (CX), Y4, Y4
+	VMULPS       Y8, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VFNMADD231PS 96(CX), Y9, Y5
+	VMULPS       32(CX), Y5, Y5
+	VMULPS       Y8, Y5, Y5
+	VBROADCASTSS (R8)(R11*4), Y8
+	VBROADCASTSS 4(R8)(R11*4), Y9
+	VCVTDQ2PS    Y6, Y6
+	VFNMADD231PS 64(CX), Y9, Y6
+	VMULPS       (CX), Y6, Y6
+	VMULPS       Y8, Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VFNMADD231PS 96(CX), Y9, Y7
+	VMULPS       32(CX), Y7, Y7
+	VMULPS       Y8, Y7, Y7
+	ADDQ         $0x40, CX
+	ADDQ         $0x10, DX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), R9
+	VADDPS       -64(R9)(DX*4), Y0, Y0
+	VADDPS       -32(R9)(DX*4), Y1, Y1
+	MOVQ         56(AX), R9
+	VADDPS       -64(R9)(DX*4), Y2, Y2
+	VADDPS       -32(R9)(DX*4), Y3, Y3
+	MOVQ         64(AX), R9
+	VADDPS       -64(R9)(DX*4), Y4, Y4
+	VADDPS       -32(R9)(DX*4), Y5, Y5
+	MOVQ         72(AX), R9
+	VADDPS       -64(R9)(DX*4), Y6, Y6
+	VADDPS       -32(R9)(DX*4), Y7, Y7
+
+store:
+	MOVQ    48(AX), R9
+	VMOVUPS Y0, -64(R9)(DX*4)
+	VMOVUPS Y1, -32(R9)(DX*4)
+	MOVQ    56(AX), R9
+	VMOVUPS Y2, -64(R9)(DX*4)
+	VMOVUPS Y3, -32(R9)(DX*4)
+	MOVQ    64(AX), R9
+	VMOVUPS Y4, -64(R9)(DX*4)
+	VMOVUPS Y5, -32(R9)(DX*4)
+	MOVQ    72(AX), R9
+	VMOVUPS Y6, -64(R9)(DX*4)
+	VMOVUPS Y7, -32(R9)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile4AVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·tile4AVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   16(AX), DI
+	MOVQ   24(AX), R8
+	MOVQ   104(AX), R9
+	INCQ   R9
+	SHLQ   $0x06, R9
+	IMUL3Q $0x03, R9, R10
+
+tile:
+	MOVQ       48(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 64(R11)(DX*4)
+	PREFETCHT0 128(R11)(DX*4)
+	PREFETCHT0 192(R11)(DX*4)
+	PREFETCHT0 252(R11)(DX*4)
+	MOVQ       56(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 64(R11)(DX*4)
+	PREFETCHT0 128(R11)(DX*4)
+	PREFETCHT0 192(R11)(DX*4)
+	PREFETCHT0 252(R11)(DX*4)
+	MOVQ       64(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 64(R11)(DX*4)
+	PREFETCHT0 128(R11)(DX*4)
+	PREFETCHT0 192(R11)(DX*4)
+	PREFETCHT0 252(R11)(DX*4)
+	MOVQ       72(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 64(R11)(DX*4)
+	PREFETCHT0 128(R11)(DX*4)
+	PREFETCHT0 192(R11)(DX*4)
+	PREFETCHT0 252(R11)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	VPXORD     Z7, Z7, Z7
+	VPXORD     Z8, Z8, Z8
+	VPXORD     Z9, Z9, Z9
+	VPXORD     Z10, Z10, Z10
+	VPXORD     Z11, Z11, Z11
+	VPXORD     Z12, Z12, Z12
+	VPXORD     Z13, Z13, Z13
+	VPXORD     Z14, Z14, Z14
+	VPXORD     Z15, Z15, Z15
+	XORQ       R11, R11
+
+part:
+	MOVQ DX, R12
+	SHRQ $0x04, R12
+	MOVQ CX, R13
+	CMPQ R12, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R13
+	MOVQ (R13)(R12*8), R13
+
+near:
+	ANDQ $0x07, R12
+	MOVQ 128(AX)(R12*8), R12
+	MOVQ 104(AX), R14
+	CMPQ R14, $0x00000010
+	JL   four_done
+
+four:
+	PREFETCHT1   (R12)
+	PREFETCHT2   (R13)
+	PREFETCHT2   64(R13)
+	ADDQ         $0x40, R12
+	ADDQ         $0x00000080, R13
+	VMOVUPS      (CX), Z16
+	VMOVUPS      (CX)(R9*1), Z17
+	VMOVUPS      (CX)(R9*2), Z18
+	VMOVUPS      (CX)(R10*1), Z19
+	VBROADCASTSS (BX)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS (SI)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS (DI)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS (R8)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         112(AX), R11
+	VMOVUPS      64(CX), Z16
+	VMOVUPS      64(CX)(R9*1), Z17
+	VMOVUPS      64(CX)(R9*2), Z18
+	VMOVUPS      64(CX)(R10*1), Z19
+	VBROADCASTSS (BX)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS (SI)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS (DI)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS (R8)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         112(AX), R11
+	VMOVUPS      128(CX), Z16
+	VMOVUPS      128(CX)(R9*1), Z17
+	VMOVUPS      128(CX)(R9*2), Z18
+	VMOVUPS      128(CX)(R10*1), Z19
+	VBROADCASTSS (BX)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS (SI)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS (DI)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS (R8)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         112(AX), R11
+	VMOVUPS      192(CX), Z16
+	VMOVUPS      192(CX)(R9*1), Z17
+	VMOVUPS      192(CX)(R9*2), Z18
+	VMOVUPS      192(CX)(R10*1), Z19
+	VBROADCASTSS (BX)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS (SI)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS (DI)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS (R8)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         112(AX), R11
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000010, R14
+	CMPQ         R14, $0x00000010
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000003f, DX
+	JNZ   part
+	CMPQ  R14, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z16
+	VMOVUPS      (CX)(R9*1), Z17
+	VMOVUPS      (CX)(R9*2), Z18
+	VMOVUPS      (CX)(R10*1), Z19
+	VBROADCASTSS (BX)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS (SI)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS (DI)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS (R8)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         112(AX), R11
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R14
+	CMPQ         R14, $0x00000001
+	JGE          one
+
+one_done:
+	ADDQ   R10, CX
+	CMPB   192(AX), $0x00
+	JEQ    store
+	MOVQ   48(AX), R11
+	VADDPS -256(R11)(DX*4), Z0, Z0
+	VADDPS -192(R11)(DX*4), Z1, Z1
+	VADDPS -128(R11)(DX*4), Z2, Z2
+	VADDPS -64(R11)(DX*4), Z3, Z3
+	MOVQ   56(AX), R11
+	VADDPS -256(R11)(DX*4), Z4, Z4
+	VADDPS -192(R11)(DX*4), Z5, Z5
+	VADDPS -128(R11)(DX*4), Z6, Z6
+	VADDPS -64(R11)(DX*4), Z7, Z7
+	MOVQ   64(AX), R11
+	VADDPS -256(R11)(DX*4), Z8, Z8
+	VADDPS -192(R11)(DX*4), Z9, Z9
+	VADDPS -128(R11)(DX*4), Z10, Z10
+	VADDPS -64(R11)(DX*4), Z11, Z11
+	MOVQ   72(AX), R11
+	VADDPS -256(R11)(DX*4), Z12, Z12
+	VADDPS -192(R11)(DX*4), Z13, Z13
+	VADDPS -128(R11)(DX*4), Z14, Z14
+	VADDPS -64(R11)(DX*4), Z15, Z15
+
+store:
+	MOVQ    48(AX), R11
+	VMOVUPS Z0, -256(R11)(DX*4)
+	VMOVUPS Z1, -192(R11)(DX*4)
+	VMOVUPS Z2, -128(R11)(DX*4)
+	VMOVUPS Z3, -64(R11)(DX*4)
+	MOVQ    56(AX), R11
+	VMOVUPS Z4, -256(R11)(DX*4)
+	VMOVUPS Z5, -192(R11)(DX*4)
+	VMOVUPS Z6, -128(R11)(DX*4)
+	VMOVUPS Z7, -64(R11)(DX*4)
+	MOVQ    64(AX), R11
+	VMOVUPS Z8, -256(R11)(DX*4)
+	VMOVUPS Z9, -192(R11)(DX*4)
+	VMOVUPS Z10, -128(R11)(DX*4)
+	VMOVUPS Z11, -64(R11)(DX*4)
+	MOVQ    72(AX), R11
+	VMOVUPS Z12, -256(R11)(DX*4)
+	VMOVUPS Z13, -192(R11)(DX*4)
+	VMOVUPS Z14, -128(R11)(DX*4)
+	VMOVUPS Z15, -64(R11)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile4PairsAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·tile4PairsAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   16(AX), DI
+	MOVQ   24(AX), R8
+	MOVQ   104(AX), R9
+	INCQ   R9
+	SHLQ   $0x06, R9
+	IMUL3Q $0x03, R9, R10
+
+tile:
+	MOVQ       48(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 64(R11)(DX*4)
+	PREFETCHT0 128(R11)(DX*4)
+	PREFETCHT0 192(R11)(DX*4)
+	PREFETCHT0 252(R11)(DX*4)
+	MOVQ       56(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 64(R11)(DX*4)
+	PREFETCHT0 128(R11)(DX*4)
+	PREFETCHT0 192(R11)(DX*4)
+	PREFETCHT0 252(R11)(DX*4)
+	MOVQ       64(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 64(R11)(DX*4)
+	PREFETCHT0 128(R11)(DX*4)
+	PREFETCHT0 192(R11)(DX*4)
+	PREFETCHT0 252(R11)(DX*4)
+	MOVQ       72(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 64(R11)(DX*4)
+	PREFETCHT0 128(R11)(DX*4)
+	PREFETCHT0 192(R11)(DX*4)
+	PREFETCHT0 252(R11)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	VPXORD     Z7, Z7, Z7
+	VPXORD     Z8, Z8, Z8
+	VPXORD     Z9, Z9, Z9
+	VPXORD     Z10, Z10, Z10
+	VPXORD     Z11, Z11, Z11
+	VPXORD     Z12, Z12, Z12
+	VPXORD     Z13, Z13, Z13
+	VPXORD     Z14, Z14, Z14
+	VPXORD     Z15, Z15, Z15
+	XORQ       R11, R11
+
+part:
+	MOVQ DX, R12
+	SHRQ $0x04, R12
+	MOVQ CX, R13
+	CMPQ R12, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R13
+	MOVQ (R13)(R12*8), R13
+
+near:
+	ANDQ $0x07, R12
+	MOVQ 128(AX)(R12*8), R12
+	MOVQ 104(AX), R14
+	CMPQ R14, $0x00000010
+	JL   four_done
+
+four:
+	PREFETCHT1   (R12)
+	PREFETCHT2   (R13)
+	PREFETCHT2   64(R13)
+	ADDQ         $0x40, R12
+	ADDQ         $0x00000080, R13
+	VMOVUPS      (CX), Z16
+	VMOVUPS      (CX)(R9*1), Z17
+	VMOVUPS      (CX)(R9*2), Z18
+	VMOVUPS      (CX)(R10*1), Z19
+	VBROADCASTSS (BX)(R11*4), Z20
+	LONG $0x405eb262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z0
+	LONG $0x405eb262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z1
+	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
+	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
+	VBROADCASTSS (SI)(R11*4), Z20
+	LONG $0x405eb262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z4
+	LONG $0x405eb262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z5
+	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
+	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
+	VBROADCASTSS (DI)(R11*4), Z20
+	LONG $0x405e3262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z8
+	LONG $0x405e3262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z9
+	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
+	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
+	VBROADCASTSS (R8)(R11*4), Z20
+	LONG $0x405e3262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z12
+	LONG $0x405e3262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z13
+	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
+	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
+	ADDQ         112(AX), R11
+	VMOVUPS      64(CX), Z16
+	VMOVUPS      64(CX)(R9*1), Z17
+	VMOVUPS      64(CX)(R9*2), Z18
+	VMOVUPS      64(CX)(R10*1), Z19
+	VBROADCASTSS (BX)(R11*4), Z20
+	LONG $0x405eb262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z0
+	LONG $0x405eb262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z1
+	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
+	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
+	VBROADCASTSS (SI)(R11*4), Z20
+	LONG $0x405eb262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z4
+	LONG $0x405eb262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z5
+	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
+	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
+	VBROADCASTSS (DI)(R11*4), Z20
+	LONG $0x405e3262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z8
+	LONG $0x405e3262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z9
+	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
+	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
+	VBROADCASTSS (R8)(R11*4), Z20
+	LONG $0x405e3262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z12
+	LONG $0x405e3262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z13
+	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
+	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
+	ADDQ         112(AX), R11
+	VMOVUPS      128(CX), Z16
+	VMOVUPS      128(CX)(R9*1), Z17
+	VMOVUPS      128(CX)(R9*2), Z18
+	VMOVUPS      128(CX)(R10*1), Z19
+	VBROADCASTSS (BX)(R11*4), Z20
+	LONG $0x405eb262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z0
+	LONG $0x405eb262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z1
+	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
+	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
+	VBROADCASTSS (SI)(R11*4), Z20
+	LONG $0x405eb262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z4
+	LONG $0x405eb262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z5
+	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
+	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
+	VBROADCASTSS (DI)(R11*4), Z20
+	LONG $0x405e3262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z8
+	LONG $0x405e3262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z9
+	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
+	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
+	VBROADCASTSS (R8)(R11*4), Z20
+	LONG $0x405e3262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z12
+	LONG $0x405e3262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z13
+	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
+	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
+	ADDQ         112(AX), R11
+	VMOVUPS      192(CX), Z16
+	VMOVUPS      192(CX)(R9*1), Z17
+	VMOVUPS      192(CX)(R9*2), Z18
+	VMOVUPS      192(CX)(R10*1), Z19
+	VBROADCASTSS (BX)(R11*4), Z20
+	LONG $0x405eb262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z0
+	LONG $0x405eb262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z1
+	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
+	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
+	VBROADCASTSS (SI)(R11*4), Z20
+	LONG $0x405eb262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z4
+	LONG $0x405eb262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z5
+	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
+	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
+	VBROADCASTSS (DI)(R11*4), Z20
+	LONG $0x405e3262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z8
+	LONG $0x405e3262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z9
+	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
+	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
+	VBROADCASTSS (R8)(R11*4), Z20
+	LONG $0x405e3262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z12
+	LONG $0x405e3262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z13
+	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
+	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
+	ADDQ         112(AX), R11
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000010, R14
+	CMPQ         R14, $0x00000010
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000003f, DX
+	JNZ   part
+	CMPQ  R14, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z16
+	VMOVUPS      (CX)(R9*1), Z17
+	VMOVUPS      (CX)(R9*2), Z18
+	VMOVUPS      (CX)(R10*1), Z19
+	VBROADCASTSS (BX)(R11*4), Z20
+	LONG $0x405eb262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z0
+	LONG $0x405eb262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z1
+	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
+	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
+	VBROADCASTSS (SI)(R11*4), Z20
+	LONG $0x405eb262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z4
+	LONG $0x405eb262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z5
+	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
+	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
+	VBROADCASTSS (DI)(R11*4), Z20
+	LONG $0x405e3262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z8
+	LONG $0x405e3262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z9
+	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
+	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
+	VBROADCASTSS (R8)(R11*4), Z20
+	LONG $0x405e3262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z12
+	LONG $0x405e3262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z13
+	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
+	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
+	ADDQ         112(AX), R11
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R14
+	CMPQ         R14, $0x00000001
+	JGE          one
+
+one_done:
+	ADDQ   R10, CX
+	CMPB   192(AX), $0x00
+	JEQ    store
+	MOVQ   48(AX), R11
+	VADDPS -256(R11)(DX*4), Z0, Z0
+	VADDPS -192(R11)(DX*4), Z1, Z1
+	VADDPS -128(R11)(DX*4), Z2, Z2
+	VADDPS -64(R11)(DX*4), Z3, Z3
+	MOVQ   56(AX), R11
+	VADDPS -256(R11)(DX*4), Z4, Z4
+	VADDPS -192(R11)(DX*4), Z5, Z5
+	VADDPS -128(R11)(DX*4), Z6, Z6
+	VADDPS -64(R11)(DX*4), Z7, Z7
+	MOVQ   64(AX), R11
+	VADDPS -256(R11)(DX*4), Z8, Z8
+	VADDPS -192(R11)(DX*4), Z9, Z9
+	VADDPS -128(R11)(DX*4), Z10, Z10
+	VADDPS -64(R11)(DX*4), Z11, Z11
+	MOVQ   72(AX), R11
+	VADDPS -256(R11)(DX*4), Z12, Z12
+	VADDPS -192(R11)(DX*4), Z13, Z13
+	VADDPS -128(R11)(DX*4), Z14, Z14
+	VADDPS -64(R11)(DX*4), Z15, Z15
+
+store:
+	MOVQ    48(AX), R11
+	VMOVUPS Z0, -256(R11)(DX*4)
+	VMOVUPS Z1, -192(R11)(DX*4)
+	VMOVUPS Z2, -128(R11)(DX*4)
+	VMOVUPS Z3, -64(R11)(DX*4)
+	MOVQ    56(AX), R11
+	VMOVUPS Z4, -256(R11)(DX*4)
+	VMOVUPS Z5, -192(R11)(DX*4)
+	VMOVUPS Z6, -128(R11)(DX*4)
+	VMOVUPS Z7, -64(R11)(DX*4)
+	MOVQ    64(AX), R11
+	VMOVUPS Z8, -256(R11)(DX*4)
+	VMOVUPS Z9, -192(R11)(DX*4)
+	VMOVUPS Z10, -128(R11)(DX*4)
+	VMOVUPS Z11, -64(R11)(DX*4)
+	MOVQ    72(AX), R11
+	VMOVUPS Z12, -256(R11)(DX*4)
+	VMOVUPS Z13, -192(R11)(DX*4)
+	VMOVUPS Z14, -128(R11)(DX*4)
+	VMOVUPS Z15, -64(R11)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile4PairsNarrowAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·tile4PairsNarrowAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   16(AX), DI
+	MOVQ   24(AX), R8
+	MOVQ   104(AX), R9
+	INCQ   R9
+	SHLQ   $0x06, R9
+	IMUL3Q $0x00, R9, R9
+
+tile:
+	MOVQ       48(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       56(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       64(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       72(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	XORQ       R10, R10
+
+part:
+	MOVQ DX, R11
+	SHRQ $0x04, R11
+	MOVQ CX, R12
+	CMPQ R11, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R12
+	MOVQ (R12)(R11*8), R12
+
+near:
+	ANDQ $0x07, R11
+	MOVQ 128(AX)(R11*8), R11
+	MOVQ 104(AX), R13
+	CMPQ R13, $0x00000004
+	JL   four_done
+
+four:
+	PREFETCHT1   (R11)
+	PREFETCHT2   (R12)
+	ADDQ         $0x10, R11
+	ADDQ         $0x00000020, R12
+	VMOVUPS      (CX), Z4
+	VBROADCASTSS (BX)(R10*4), Z5
+	LONG $0x4856f262; WORD $0xc452 // VDPBF16PS Z4, Z5, Z0
+	VBROADCASTSS (SI)(R10*4), Z5
+	LONG $0x4856f262; WORD $0xcc52 // VDPBF16PS Z4, Z5, Z1
+	VBROADCASTSS (DI)(R10*4), Z5
+	LONG $0x4856f262; WORD $0xd452 // VDPBF16PS Z4, Z5, Z2
+	VBROADCASTSS (R8)(R10*4), Z5
+	LONG $0x4856f262; WORD $0xdc52 // VDPBF16PS Z4, Z5, Z3
+	ADDQ         112(AX), R10
+	VMOVUPS      64(CX), Z4
+	VBROADCASTSS (BX)(R10*4), Z5
+	LONG $0x4856f262; WORD $0xc452 // VDPBF16PS Z4, Z5, Z0
+	VBROADCASTSS (SI)(R10*4), Z5
+	LONG $0x4856f262; WORD $0xcc52 // VDPBF16PS Z4, Z5, Z1
+	VBROADCASTSS (DI)(R10*4), Z5
+	LONG $0x4856f262; WORD $0xd452 // VDPBF16PS Z4, Z5, Z2
+	VBROADCASTSS (R8)(R10*4), Z5
+	LONG $0x4856f262; WORD $0xdc52 // VDPBF16PS Z4, Z5, Z3
+	ADDQ         112(AX), R10
+	VMOVUPS      128(CX), Z4
+	VBROADCASTSS (BX)(R10*4), Z5
+	LONG $0x4856f262; WORD $0xc452 // VDPBF16PS Z4, Z5, Z0
+	VBROADCASTSS (SI)(R10*4), Z5
+	LONG $0x4856f262; WORD $0xcc52 // VDPBF16PS Z4, Z5, Z1
+	VBROADCASTSS (DI)(R10*4), Z5
+	LONG $0x4856f262; WORD $0xd452 // VDPBF16PS Z4, Z5, Z2
+	VBROADCASTSS (R8)(R10*4), Z5
+	LONG $0x4856f262; WORD $0xdc52 // VDPBF16PS Z4, Z5, Z3
+	ADDQ         112(AX), R10
+	VMOVUPS      192(CX), Z4
+	VBROADCASTSS (BX)(R10*4), Z5
+	LONG $0x4856f262; WORD $0xc452 // VDPBF16PS Z4, Z5, Z0
+	VBROADCASTSS (SI)(R10*4), Z5
+	LONG $0x4856f262; WORD $0xcc52 // VDPBF16PS Z4, Z5, Z1
+	VBROADCASTSS (DI)(R10*4), Z5
+	LONG $0x4856f262; WORD $0xd452 // VDPBF16PS Z4, Z5, Z2
+	VBROADCASTSS (R8)(R10*4), Z5
+	LONG $0x4856f262; WORD $0xdc52 // VDPBF16PS Z4, Z5, Z3
+	ADDQ         112(AX), R10
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R13
+	CMPQ         R13, $0x00000004
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000000f, DX
+	JNZ   part
+	CMPQ  R13, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z4
+	VBROADCASTSS (BX)(R10*4), Z5
+	LONG $0x4856f262; WORD $0xc452 // VDPBF16PS Z4, Z5, Z0
+	VBROADCASTSS (SI)(R10*4), Z5
+	LONG $0x4856f262; WORD $0xcc52 // VDPBF16PS Z4, Z5, Z1
+	VBROADCASTSS (DI)(R10*4), Z5
+	LONG $0x4856f262; WORD $0xd452 // VDPBF16PS Z4, Z5, Z2
+	VBROADCASTSS (R8)(R10*4), Z5
+	LONG $0x4856f262; WORD $0xdc52 // VDPBF16PS Z4, Z5, Z3
+	ADDQ         112(AX), R10
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R13
+	CMPQ         R13, $0x00000001
+	JGE          one
+
+one_done:
+	ADDQ   R9, CX
+	CMPB   192(AX), $0x00
+	JEQ    store
+	MOVQ   48(AX), R10
+	VADDPS -64(R10)(DX*4), Z0, Z0
+	MOVQ   56(AX), R10
+	VADDPS -64(R10)(DX*4), Z1, Z1
+	MOVQ   64(AX), R10
+	VADDPS -64(R10)(DX*4), Z2, Z2
+	MOVQ   72(AX), R10
+	VADDPS -64(R10)(DX*4), Z3, Z3
+
+store:
+	MOVQ    48(AX), R10
+	VMOVUPS Z0, -64(R10)(DX*4)
+	MOVQ    56(AX), R10
+	VMOVUPS Z1, -64(R10)(DX*4)
+	MOVQ    64(AX), R10
+	VMOVUPS Z2, -64(R10)(DX*4)
+	MOVQ    72(AX), R10
+	VMOVUPS Z3, -64(R10)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile4QuadsAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·tile4QuadsAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   16(AX), DI
+	MOVQ   24(AX), R8
+	MOVQ   104(AX), R9
+	INCQ   R9
+	INCQ   R9
+	SHLQ   $0x06, R9
+	IMUL3Q $0x03, R9, R10
+
+tile:
+	MOVQ       48(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 64(R11)(DX*4)
+	PREFETCHT0 128(R11)(DX*4)
+	PREFETCHT0 192(R11)(DX*4)
+	PREFETCHT0 252(R11)(DX*4)
+	MOVQ       56(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 64(R11)(DX*4)
+	PREFETCHT0 128(R11)(DX*4)
+	PREFETCHT0 192(R11)(DX*4)
+	PREFETCHT0 252(R11)(DX*4)
+	MOVQ       64(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 64(R11)(DX*4)
+	PREFETCHT0 128(R11)(DX*4)
+	PREFETCHT0 192(R11)(DX*4)
+	PREFETCHT0 252(R11)(DX*4)
+	MOVQ       72(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 64(R11)(DX*4)
+	PREFETCHT0 128(R11)(DX*4)
+	PREFETCHT0 192(R11)(DX*4)
+	PREFETCHT0 252(R11)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	VPXORD     Z7, Z7, Z7
+	VPXORD     Z8, Z8, Z8
+	VPXORD     Z9, Z9, Z9
+	VPXORD     Z10, Z10, Z10
+	VPXORD     Z11, Z11, Z11
+	VPXORD     Z12, Z12, Z12
+	VPXORD     Z13, Z13, Z13
+	VPXORD     Z14, Z14, Z14
+	VPXORD     Z15, Z15, Z15
+	XORQ       R11, R11
+
+part:
+	MOVQ DX, R12
+	SHRQ $0x04, R12
+	MOVQ CX, R13
+	CMPQ R12, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R13
+	MOVQ (R13)(R12*8), R13
+
+near:
+	ANDQ $0x07, R12
+	MOVQ 128(AX)(R12*8), R12
+	MOVQ 104(AX), R14
+	CMPQ R14, $0x00000010
+	JL   four_done
+
+four:
+	PREFETCHT1   (R12)
+	PREFETCHT2   (R13)
+	PREFETCHT2   64(R13)
+	PREFETCHT2   128(R13)
+	PREFETCHT2   192(R13)
+	ADDQ         $0x40, R12
+	ADDQ         $0x00000100, R13
+	VMOVUPS      (CX), Z16
+	VMOVUPS      (CX)(R9*1), Z17
+	VMOVUPS      (CX)(R9*2), Z18
+	VMOVUPS      (CX)(R10*1), Z19
+	VBROADCASTSS (BX)(R11*4), Z20
+	VPDPBUSD     Z16, Z20, Z0
+	VPDPBUSD     Z17, Z20, Z1
+	VPDPBUSD     Z18, Z20, Z2
+	VPDPBUSD     Z19, Z20, Z3
+	VBROADCASTSS (SI)(R11*4), Z20
+	VPDPBUSD     Z16, Z20, Z4
+	VPDPBUSD     Z17, Z20, Z5
+	VPDPBUSD     Z18, Z20, Z6
+	VPDPBUSD     Z19, Z20, Z7
+	VBROADCASTSS (DI)(R11*4), Z20
+	VPDPBUSD     Z16, Z20, Z8
+	VPDPBUSD     Z17, Z20, Z9
+	VPDPBUSD     Z18, Z20, Z10
+	VPDPBUSD     Z19, Z20, Z11
+	VBROADCASTSS (R8)(R11*4), Z20
+	VPDPBUSD     Z16, Z20, Z12
+	VPDPBUSD     Z17, Z20, Z13
+	VPDPBUSD     Z18, Z20, Z14
+	VPDPBUSD     Z19, Z20, Z15
+	ADDQ         112(AX), R11
+	VMOVUPS      64(CX), Z16
+	VMOVUPS      64(CX)(R9*1), Z17
+	VMOVUPS      64(CX)(R9*2), Z18
+	VMOVUPS      64(CX)(R10*1), Z19
+	VBROADCASTSS (BX)(R11*4), Z20
+	VPDPBUSD     Z16, Z20, Z0
+	VPDPBUSD     Z17, Z20, Z1
+	VPDPBUSD     Z18, Z20, Z2
+	VPDPBUSD     Z19, Z20, Z3
+	VBROADCASTSS (SI)(R11*4), Z20
+	VPDPBUSD     Z16, Z20, Z4
+	VPDPBUSD     Z17, Z20, Z5
+	VPDPBUSD     Z18, Z20, Z6
+	VPDPBUSD     Z19, Z20, Z7
+	VBROADCASTSS (DI)(R11*4), Z20
+	VPDPBUSD     Z16, Z20, Z8
+	VPDPBUSD     Z17, Z20, Z9
+	VPDPBUSD     Z18, Z20, Z10
+	VPDPBUSD     Z19, Z20, Z11
+	VBROADCASTSS (R8)(R11*4), Z20
+	VPDPBUSD     Z16, Z20, Z12
+	VPDPBUSD     Z17, Z20, Z13
+	VPDPBUSD     Z18, Z20, Z14
+	VPDPBUSD     Z19, Z20, Z15
+	ADDQ         112(AX), R11
+	VMOVUPS      128(CX), Z16
+	VMOVUPS      128(CX)(R9*1), Z17
+	VMOVUPS      128(CX)(R9*2), Z18
+	VMOVUPS      128(CX)(R10*1), Z19
+	VBROADCASTSS (BX)(R11*4), Z20
+	VPDPBUSD     Z16, Z20, Z0
+	VPDPBUSD     Z17, Z20, Z1
+	VPDPBUSD     Z18, Z20, Z2
+	VPDPBUSD     Z19, Z20, Z3
+	VBROADCASTSS (SI)(R11*4), Z20
+	VPDPBUSD     Z16, Z20, Z4
+	VPDPBUSD     Z17, Z20, Z5
+	VPDPBUSD     Z18, Z20, Z6
+	VPDPBUSD     Z19, Z20, Z7
+	VBROADCASTSS (DI)(R11*4), Z20
+	VPDPBUSD     Z16, Z20, Z8
+	VPDPBUSD     Z17, Z20, Z9
+	VPDPBUSD     Z18, Z20, Z10
+	VPDPBUSD     Z19, Z20, Z11
+	VBROADCASTSS (R8)(R11*4), Z20
+	VPDPBUSD     Z16, Z20, Z12
+	VPDPBUSD     Z17, Z20, Z13
+	VPDPBUSD     Z18, Z20, Z14
+	VPDPBUSD     Z19, Z20, Z15
+	ADDQ         112(AX), R11
+	VMOVUPS      192(CX), Z16
+	VMOVUPS      192(CX)(R9*1), Z17
+	VMOVUPS      192(CX)(R9*2), Z18
+	VMOVUPS      192(CX)(R10*1), Z19
+	VBROADCASTSS (BX)(R11*4), Z20
+	VPDPBUSD     Z16, Z20, Z0
+	VPDPBUSD     Z17, Z20, Z1
+	VPDPBUSD     Z18, Z20, Z2
+	VPDPBUSD     Z19, Z20, Z3
+	VBROADCASTSS (SI)(R11*4), Z20
+	VPDPBUSD     Z16, Z20, Z4
+	VPDPBUSD     Z17, Z20, Z5
+	VPDPBUSD     Z18, Z20, Z6
+	VPDPBUSD     Z19, Z20, Z7
+	VBROADCASTSS (DI)(R11*4), Z20
+	VPDPBUSD     Z16, Z20, Z8
+	VPDPBUSD     Z17, Z20, Z9
+	VPDPBUSD     Z18, Z20, Z10
+	VPDPBUSD     Z19, Z20, Z11
+	VBROADCASTSS (R8)(R11*4), Z20
+	VPDPBUSD     Z16, Z20, Z12
+	VPDPBUSD     Z17, Z20, Z13
+	VPDPBUSD     Z18, Z20, Z14
+	VPDPBUSD     Z19, Z20, Z15
+	ADDQ         112(AX), R11
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000010, R14
+	CMPQ         R14, $0x00000010
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000003f, DX
+	JNZ   part
+	CMPQ  R14, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z16
+	VMOVUPS      (CX)(R9*1), Z17
+	VMOVUPS      (CX)(R9*2), Z18
+	VMOVUPS      (CX)(R10*1), Z19
+	VBROADCASTSS (BX)(R11*4), Z20
+	VPDPBUSD     Z16, Z20, Z0
+	VPDPBUSD     Z17, Z20, Z1
+	VPDPBUSD     Z18, Z20, Z2
+	VPDPBUSD     Z19, Z20, Z3
+	VBROADCASTSS (SI)(R11*4), Z20
+	VPDPBUSD     Z16, Z20, Z4
+	VPDPBUSD     Z17, Z20, Z5
+	VPDPBUSD     Z18, Z20, Z6
+	VPDPBUSD     Z19, Z20, Z7
+	VBROADCASTSS (DI)(R11*4), Z20
+	VPDPBUSD     Z16, Z20, Z8
+	VPDPBUSD     Z17, Z20, Z9
+	VPDPBUSD     Z18, Z20, Z10
+	VPDPBUSD     Z19, Z20, Z11
+	VBROADCASTSS (R8)(R11*4), Z20
+	VPDPBUSD     Z16, Z20, Z12
+	VPDPBUSD     Z17, Z20, Z13
+	VPDPBUSD     Z18, Z20, Z14
+	VPDPBUSD     Z19, Z20, Z15
+	ADDQ         112(AX), R11
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R14
+	CMPQ         R14, $0x00000001
+	JGE          one
+
+one_done:
+	VBROADCASTSS (BX)(R11*4), Z16
+	VBROADCASTSS 4(BX)(R11*4), Z17
+	VCVTDQ2PS    Z0, Z0
+	VFNMADD231PS 64(CX), Z17, Z0
+	VMULPS       (CX), Z0, Z0
+	VMULPS       Z16, Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VFNMADD231PS 64(CX)(R9*1), Z17, Z1
+	VMULPS       (CX)(R9*1), Z1, Z1
+	VMULPS       Z16, Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VFNMADD231PS 64(CX)(R9*2), Z17, Z2
+	VMULPS       (CX)(R9*2), Z2, Z2
+	VMULPS       Z16, Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VFNMADD231PS 64(CX)(R10*1), Z17, Z3
+	VMULPS       (CX)(R10*1), Z3, Z3
+	VMULPS       Z16, Z3, Z3
+	VBROADCASTSS (SI)(R11*4), Z16
+	VBROADCASTSS 4(SI)(R11*4), Z17
+	VCVTDQ2PS    Z4, Z4
+	VFNMADD231PS 64(CX), Z17, Z4
+	VMULPS       (CX), Z4, Z4
+	VMULPS       Z16, Z4, Z4
+	VCVTDQ2PS    Z5, Z5
+	VFNMADD231PS 64(CX)(R9*1), Z17, Z5
+	VMULPS       (CX)(R9*1), Z5, Z5
+	VMULPS       Z16, Z5, Z5
+	VCVTDQ2PS    Z6, Z6
+	VFNMADD231PS 64(CX)(R9*2), Z17, Z6
+	VMULPS       (CX)(R9*2), Z6, Z6
+	VMULPS       Z16, Z6, Z6
+	VCVTDQ2PS    Z7, Z7
+	VFNMADD231PS 64(CX)(R10*1), Z17, Z7
+	VMULPS       (CX)(R10*1), Z7, Z7
+	VMULPS       Z16, Z7, Z7
+	VBROADCASTSS (DI)(R11*4), Z16
+	VBROADCASTSS 4(DI)(R11*4), Z17
+	VCVTDQ2PS    Z8, Z8
+	VFNMADD231PS 64(CX), Z17, Z8
+	VMULPS       (CX), Z8, Z8
+	VMULPS       Z16, Z8, Z8
+	VCVTDQ2PS    Z9, Z9
+	VFNMADD231PS 64(CX)(R9*1), Z17, Z9
+	VMULPS       (CX)(R9*1), Z9, Z9
+	VMULPS       Z16, Z9, Z9
+	VCVTDQ2PS    Z10, Z10
+	VFNMADD231PS 64(CX)(R9*2), Z17, Z10
+	VMULPS       (CX)(R9*2), Z10, Z10
+	VMULPS       Z16, Z10, Z10
+	VCVTDQ2PS    Z11, Z11
+	VFNMADD231PS 64(CX)(R10*1), Z17, Z11
+	VMULPS       (CX)(R10*1), Z11, Z11
+	VMULPS       Z16, Z11, Z11
+	VBROADCASTSS (R8)(R11*4), Z16
+	VBROADCASTSS 4(R8)(R11*4), Z17
+	VCVTDQ2PS    Z12, Z12
+	VFNMADD231PS 64(CX), Z17, Z12
+	VMULPS       (CX), Z12, Z12
+	VMULPS       Z16, Z12, Z12
+	VCVTDQ2PS    Z13, Z13
+	VFNMADD231PS 64(CX)(R9*1), Z17, Z13
+	VMULPS       (CX)(R9*1), Z13, Z13
+	VMULPS       Z16, Z13, Z13
+	VCVTDQ2PS    Z14, Z14
+	VFNMADD231PS 64(CX)(R9*2), Z17, Z14
+	VMULPS       (CX)(R9*2), Z14, Z14
+	VMULPS       Z16, Z14, Z14
+	VCVTDQ2PS    Z15, Z15
+	VFNMADD231PS 64(CX)(R10*1), Z17, Z15
+	VMULPS       (CX)(R10*1), Z15, Z15
+	VMULPS       Z16, Z15, Z15
+	ADDQ         $0x40, CX
+	ADDQ         R10, CX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), R11
+	VADDPS       -256(R11)(DX*4), Z0, Z0
+	VADDPS       -192(R11)(DX*4), Z1, Z1
+	VADDPS       -128(R11)(DX*4), Z2, Z2
+	VADDPS       -64(R11)(DX*4), Z3, Z3
+	MOVQ         56(AX), R11
+	VADDPS       -256(R11)(DX*4), Z4, Z4
+	VADDPS       -192(R11)(DX*4), Z5, Z5
+	VADDPS       -128(R11)(DX*4), Z6, Z6
+	VADDPS       -64(R11)(DX*4), Z7, Z7
+	MOVQ         64(AX), R11
+	VADDPS       -256(R11)(DX*4), Z8, Z8
+	VADDPS       -192(R11)(DX*4), Z9, Z9
+	VADDPS       -128(R11)(DX*4), Z10, Z10
+	VADDPS       -64(R11)(DX*4), Z11, Z11
+	MOVQ         72(AX), R11
+	VADDPS       -256(R11)(DX*4), Z12, Z12
+	VADDPS       -192(R11)(DX*4), Z13, Z13
+	VADDPS       -128(R11)(DX*4), Z14, Z14
+	VADDPS       -64(R11)(DX*4), Z15, Z15
+
+store:
+	MOVQ    48(AX), R11
+	VMOVUPS Z0, -256(R11)(DX*4)
+	VMOVUPS Z1, -192(R11)(DX*4)
+	VMOVUPS Z2, -128(R11)(DX*4)
+	VMOVUPS Z3, -64(R11)(DX*4)
+	MOVQ    56(AX), R11
+	VMOVUPS Z4, -256(R11)(DX*4)
+	VMOVUPS Z5, -192(R11)(DX*4)
+	VMOVUPS Z6, -128(R11)(DX*4)
+	VMOVUPS Z7, -64(R11)(DX*4)
+	MOVQ    64(AX), R11
+	VMOVUPS Z8, -256(R11)(DX*4)
+	VMOVUPS Z9, -192(R11)(DX*4)
+	VMOVUPS Z10, -128(R11)(DX*4)
+	VMOVUPS Z11, -64(R11)(DX*4)
+	MOVQ    72(AX), R11
+	VMOVUPS Z12, -256(R11)(DX*4)
+	VMOVUPS Z13, -192(R11)(DX*4)
+	VMOVUPS Z14, -128(R11)(DX*4)
+	VMOVUPS Z15, -64(R11)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile4QuadsNarrowAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·tile4QuadsNarrowAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   16(AX), DI
+	MOVQ   24(AX), R8
+	MOVQ   104(AX), R9
+	INCQ   R9
+	INCQ   R9
+	SHLQ   $0x06, R9
+	IMUL3Q $0x00, R9, R9
+
+tile:
+	MOVQ       48(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       56(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       64(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       72(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	XORQ       R10, R10
+
+part:
+	MOVQ DX, R11
+	SHRQ $0x04, R11
+	MOVQ CX, R12
+	CMPQ R11, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R12
+	MOVQ (R12)(R11*8), R12
+
+near:
+	ANDQ $0x07, R11
+	MOVQ 128(AX)(R11*8), R11
+	MOVQ 104(AX), R13
+	CMPQ R13, $0x00000004
+	JL   four_done
+
+four:
+	PREFETCHT1   (R11)
+	PREFETCHT2   (R12)
+	ADDQ         $0x10, R11
+	ADDQ         $0x00000040, R12
+	VMOVUPS      (CX), Z4
+	VBROADCASTSS (BX)(R10*4), Z5
+	VPDPBUSD     Z4, Z5, Z0
+	VBROADCASTSS (SI)(R10*4), Z5
+	VPDPBUSD     Z4, Z5, Z1
+	VBROADCASTSS (DI)(R10*4), Z5
+	VPDPBUSD     Z4, Z5, Z2
+	VBROADCASTSS (R8)(R10*4), Z5
+	VPDPBUSD     Z4, Z5, Z3
+	ADDQ         112(AX), R10
+	VMOVUPS      64(CX), Z4
+	VBROADCASTSS (BX)(R10*4), Z5
+	VPDPBUSD     Z4, Z5, Z0
+	VBROADCASTSS (SI)(R10*4), Z5
+	VPDPBUSD     Z4, Z5, Z1
+	VBROADCASTSS (DI)(R10*4), Z5
+	VPDPBUSD     Z4, Z5, Z2
+	VBROADCASTSS (R8)(R10*4), Z5
+	VPDPBUSD     Z4, Z5, Z3
+	ADDQ         112(AX), R10
+	VMOVUPS      128(CX), Z4
+	VBROADCASTSS (BX)(R10*4), Z5
+	VPDPBUSD     Z4, Z5, Z0
+	VBROADCASTSS (SI)(R10*4), Z5
+	VPDPBUSD     Z4, Z5, Z1
+	VBROADCASTSS (DI)(R10*4), Z5
+	VPDPBUSD     Z4, Z5, Z2
+	VBROADCASTSS (R8)(R10*4), Z5
+	VPDPBUSD     Z4, Z5, Z3
+	ADDQ         112(AX), R10
+	VMOVUPS      192(CX), Z4
+	VBROADCASTSS (BX)(R10*4), Z5
+	VPDPBUSD     Z4, Z5, Z0
+	VBROADCASTSS (SI)(R10*4), Z5
+	VPDPBUSD     Z4, Z5, Z1
+	VBROADCASTSS (DI)(R10*4), Z5
+	VPDPBUSD     Z4, Z5, Z2
+	VBROADCASTSS (R8)(R10*4), Z5
+	VPDPBUSD     Z4, Z5, Z3
+	ADDQ         112(AX), R10
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R13
+	CMPQ         R13, $0x00000004
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000000f, DX
+	JNZ   part
+	CMPQ  R13, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z4
+	VBROADCASTSS (BX)(R10*4), Z5
+	VPDPBUSD     Z4, Z5, Z0
+	VBROADCASTSS (SI)(R10*4), Z5
+	VPDPBUSD     Z4, Z5, Z1
+	VBROADCASTSS (DI)(R10*4), Z5
+	VPDPBUSD     Z4, Z5, Z2
+	VBROADCASTSS (R8)(R10*4), Z5
+	VPDPBUSD     Z4, Z5, Z3
+	ADDQ         112(AX), R10
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R13
+	CMPQ         R13, $0x00000001
+	JGE          one
+
+one_done:
+	VBROADCASTSS (BX)(R10*4), Z4
+	VBROADCASTSS 4(BX)(R10*4), Z5
+	VCVTDQ2PS    Z0, Z0
+	VFNMADD231PS 64(CX), Z5, Z0
+	VMULPS       (CX), Z0, Z0
+	VMULPS       Z4, Z0, Z0
+	VBROADCASTSS (SI)(R10*4), Z4
+	VBROADCASTSS 4(SI)(R10*4), Z5
+	VCVTDQ2PS    Z1, Z1
+	VFNMADD231PS 64(CX), Z5, Z1
+	VMULPS       (CX), Z1, Z1
+	VMULPS       Z4, Z1, Z1
+	VBROADCASTSS (DI)(R10*4), Z4
+	VBROADCASTSS 4(DI)(R10*4), Z5
+	VCVTDQ2PS    Z2, Z2
+	VFNMADD231PS 64(CX), Z5, Z2
+	VMULPS       (CX), Z2, Z2
+	VMULPS       Z4, Z2, Z2
+	VBROADCASTSS (R8)(R10*4), Z4
+	VBROADCASTSS 4(R8)(R10*4), Z5
+	VCVTDQ2PS    Z3, Z3
+	VFNMADD231PS 64(CX), Z5, Z3
+	VMULPS       (CX), Z3, Z3
+	VMULPS       Z4, Z3, Z3
+	ADDQ         $0x40, CX
+	ADDQ         R9, CX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), R10
+	VADDPS       -64(R10)(DX*4), Z0, Z0
+	MOVQ         56(AX), R10
+	VADDPS       -64(R10)(DX*4), Z1, Z1
+	MOVQ         64(AX), R10
+	VADDPS       -64(R10)(DX*4), Z2, Z2
+	MOVQ         72(AX), R10
+	VADDPS       -64(R10)(DX*4), Z3, Z3
+
+store:
+	MOVQ    48(AX), R10
+	VMOVUPS Z0, -64(R10)(DX*4)
+	MOVQ    56(AX), R10
+	VMOVUPS Z1, -64(R10)(DX*4)
+	MOVQ    64(AX), R10
+	VMOVUPS Z2, -64(R10)(DX*4)
+	MOVQ    72(AX), R10
+	VMOVUPS Z3, -64(R10)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile5PairsAVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·tile5PairsAVX2(SB), NOSPLIT, $16-56
+	MOVQ t+0(FP), AX
+	MOVQ b+32(FP), CX
+	MOVQ from+40(FP), DX
+	MOVQ (AX), BX
+	MOVQ 8(AX), SI
+	MOVQ 16(AX), DI
+	MOVQ 24(AX), R8
+	MOVQ 32(AX), R9
+
+tile:
+	MOVQ       48(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       56(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       64(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       72(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       80(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       DX, R10
+	SHRQ       $0x04, R10
+	MOVQ       CX, R11
+	CMPQ       R10, far_len+16(FP)
+	JGE        near
+	MOVQ       far_base+8(FP), R11
+	MOVQ       (R11)(R10*8), R11
+
+near:
+	ANDQ     $0x07, R10
+	MOVQ     128(AX)(R10*8), R10
+	VXORPS   Y0, Y0, Y0
+	VXORPS   Y1, Y1, Y1
+	VXORPS   Y2, Y2, Y2
+	VXORPS   Y3, Y3, Y3
+	VXORPS   Y4, Y4, Y4
+	VXORPS   Y5, Y5, Y5
+	VXORPS   Y6, Y6, Y6
+	VXORPS   Y7, Y7, Y7
+	VXORPS   Y8, Y8, Y8
+	VXORPS   Y9, Y9, Y9
+	XORQ     R12, R12
+	MOVQ     104(AX), R13
+	VSTMXCSR (SP)
+	VSTMXCSR 8(SP)
+	ORL      $0x00008040, 8(SP)
+	VLDMXCSR 8(SP)
+	CMPQ     R13, $0x00000001
+	JL       one_done
+
+one:
+	PREFETCHT1   (R10)
+	PREFETCHT2   (R11)
+	ADDQ         $0x04, R10
+	ADDQ         $0x08, R11
+	VPCMPEQD     Y10, Y10, Y10
+	VPSLLD       $0x10, Y10, Y10
+	VMOVUPS      (CX), Y11
+	VPAND        Y10, Y11, Y11
+	VMOVUPS      32(CX), Y12
+	VPAND        Y10, Y12, Y12
+	VBROADCASTSS (BX)(R12*4), Y13
+	VPAND        Y10, Y13, Y13
+	VFMADD231PS  Y11, Y13, Y0
+	VFMADD231PS  Y12, Y13, Y1
+	VBROADCASTSS (SI)(R12*4), Y13
+	VPAND        Y10, Y13, Y13
+	VFMADD231PS  Y11, Y13, Y2
+	VFMADD231PS  Y12, Y13, Y3
+	VBROADCASTSS (DI)(R12*4), Y13
+	VPAND        Y10, Y13, Y13
+	VFMADD231PS  Y11, Y13, Y4
+	VFMADD231PS  Y12, Y13, Y5
+	VBROADCASTSS (R8)(R12*4), Y13
+	VPAND        Y10, Y13, Y13
+	VFMADD231PS  Y11, Y13, Y6
+	VFMADD231PS  Y12, Y13, Y7
+	VBROADCASTSS (R9)(R12*4), Y13
+	VPAND        Y10, Y13, Y13
+	VFMADD231PS  Y11, Y13, Y8
+	VFMADD231PS  Y12, Y13, Y9
+	VMOVUPS      (CX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	VMOVUPS      32(CX), Y11
+	VPSLLD       $0x10, Y11, Y11
+	VBROADCASTSS (BX)(R12*4), Y12
+	VPSLLD       $0x10, Y12, Y12
+	VFMADD231PS  Y10, Y12, Y0
+	VFMADD231PS  Y11, Y12, Y1
+	VBROADCASTSS (SI)(R12*4), Y12
+	VPSLLD       $0x10, Y12, Y12
+	VFMADD231PS  Y10, Y12, Y2
+	VFMADD231PS  Y11, Y12, Y3
+	VBROADCASTSS (DI)(R12*4), Y12
+	VPSLLD       $0x10, Y12, Y12
+	VFMADD231PS  Y10, Y12, Y4
+	VFMADD231PS  Y11, Y12, Y5
+	VBROADCASTSS (R8)(R12*4), Y12
+	VPSLLD       $0x10, Y12, Y12
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	VBROADCASTSS (R9)(R12*4), Y12
+	VPSLLD       $0x10, Y12, Y12
+	VFMADD231PS  Y10, Y12, Y8
+	VFMADD231PS  Y11, Y12, Y9
+	ADDQ         112(AX), R12
+	ADDQ         $0x40, CX
+	SUBQ         $0x00000001, R13
+	CMPQ         R13, $0x00000001
+	JGE          one
+
+one_done:
+	VLDMXCSR (SP)
+	ADDQ     $0x10, DX
+	CMPB     192(AX), $0x00
+	JEQ      store
+	MOVQ     48(AX), R10
+	VADDPS   -64(R10)(DX*4), Y0, Y0
+	VADDPS   -32(R10)(DX*4), Y1, Y1
+	MOVQ     56(AX), R10
+	VADDPS   -64(R10)(DX*4), Y2, Y2
+	VADDPS   -32(R10)(DX*4), Y3, Y3
+	MOVQ     64(AX), R10
+	VADDPS   -64(R10)(DX*4), Y4, Y4
+	VADDPS   -32(R10)(DX*4), Y5, Y5
+	MOVQ     72(AX), R10
+	VADDPS   -64(R10)(DX*4), Y6, Y6
+	VADDPS   -32(R10)(DX*4), Y7, Y7
+	MOVQ     80(AX), R10
+	VADDPS   -64(R10)(DX*4), Y8, Y8
+	VADDPS   -32(R10)(DX*4), Y9, Y9
+
+store:
+	MOVQ    48(AX), R10
+	VMOVUPS Y0, -64(R10)(DX*4)
+	VMOVUPS Y1, -32(R10)(DX*4)
+	MOVQ    56(AX), R10
+	VMOVUPS Y2, -64(R10)(DX*4)
+	VMOVUPS Y3, -32(R10)(DX*4)
+	MOVQ    64(AX), R10
+	VMOVUPS Y4, -64(R10)(DX*4)
+	VMOVUPS Y5, -32(R10)(DX*4)
+	MOVQ    72(AX), R10
+	VMOVUPS Y6, -64(R10)(DX*4)
+	VMOVUPS Y7, -32(R10)(DX*4)
+	MOVQ    80(AX), R10
+	VMOVUPS Y8, -64(R10)(DX*4)
+	VMOVUPS Y9, -32(R10)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile5QuadsAVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·tile5QuadsAVX2(SB), NOSPLIT, $0-56
+	MOVQ         t+0(FP), AX
+	MOVQ         b+32(FP), CX
+	MOVQ         from+40(FP), DX
+	MOVQ         (AX), BX
+	MOVQ         8(AX), SI
+	MOVQ         16(AX), DI
+	MOVQ         24(AX), R8
+	MOVQ         32(AX), R9
+	MOVL         $0x00010001, R10
+	VMOVD        R10, X0
+	VPBROADCASTD X0, Y0
+
+tile:
+	MOVQ       48(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       56(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       64(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       72(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       80(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       DX, R10
+	SHRQ       $0x04, R10
+	MOVQ       CX, R11
+	CMPQ       R10, far_len+16(FP)
+	JGE        near
+	MOVQ       far_base+8(FP), R11
+	MOVQ       (R11)(R10*8), R11
+
+near:
+	ANDQ   $0x07, R10
+	MOVQ   128(AX)(R10*8), R10
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	XORQ   R12, R12
+	MOVQ   104(AX), R13
+	CMPQ   R13, $0x00000004
+	JL     four_done
+
+four:
+	PREFETCHT1   (R10)
+	PREFETCHT2   (R11)
+	ADDQ         $0x10, R10
+	ADDQ         $0x40, R11
+	VMOVUPS      (CX), Y11
+	VBROADCASTSS (BX)(R12*4), Y12
+	VPMADDUBSW   Y11, Y12, Y13
+	VPMADDWD     Y0, Y13, Y13
+	VPADDD       Y13, Y1, Y1
+	VPMADDUBSW   32(CX), Y12, Y12
+	VPMADDWD     Y0, Y12, Y12
+	VPADDD       Y12, Y2, Y2
+	VBROADCASTSS (SI)(R12*4), Y12
+	VPMADDUBSW   Y11, Y12, Y13
+	VPMADDWD     Y0, Y13, Y13
+	VPADDD       Y13, Y3, Y3
+	VPMADDUBSW   32(CX), Y12, Y12
+	VPMADDWD     Y0, Y12, Y12
+	VPADDD       Y12, Y4, Y4
+	VBROADCASTSS (DI)(R12*4), Y12
+	VPMADDUBSW   Y11, Y12, Y13
+	VPMADDWD     Y0, Y13, Y13
+	VPADDD       Y13, Y5, Y5
+	VPMADDUBSW   32(CX), Y12, Y12
+	VPMADDWD     Y0, Y12, Y12
+	VPADDD       Y12, Y6, Y6
+	VBROADCASTSS (R8)(R12*4), Y12
+	VPMADDUBSW   Y11, Y12, Y13
+	VPMADDWD     Y0, Y13, Y13
+	VPADDD       Y13, Y7, Y7
+	VPMADDUBSW   32(CX), Y12, Y12
+	VPMADDWD     Y0, Y12, Y12
+	VPADDD       Y12, Y8, Y8
+	VBROADCASTSS (R9)(R12*4), Y12
+	VPMADDUBSW   Y11, Y12, Y11
+	VPMADDWD     Y0, Y11, Y11
+	VPADDD       Y11, Y9, Y9
+	VPMADDUBSW   32(CX), Y12, Y12
+	VPMADDWD     Y0, Y12, Y12
+	VPADDD       Y12, Y10, Y10
+	VMOVUPS      64(CX), Y11
+	VBROADCASTSS 4(BX)(R12*4), Y12
+	VPMADDUBSW   Y11, Y12, Y13
+	VPMADDWD     Y0, Y13, Y13
+	VPADDD       Y13, Y1, Y1
+	VPMADDUBSW   96(CX), Y12, Y12
+	VPMADDWD     Y0, Y12, Y12
+	VPADDD       Y12, Y2, Y2
+	VBROADCASTSS 4(SI)(R12*4), Y12
+	VPMADDUBSW   Y11, Y12, Y13
+	VPMADDWD     Y0, Y13, Y13
+	VPADDD       Y13, Y3, Y3
+	VPMADDUBSW   96(CX), Y12, Y12
+	VPMADDWD     Y0, Y12, Y12
+	VPADDD       Y12, Y4, Y4
+	VBROADCASTSS 4(DI)(R12*4), Y12
+	VPMADDUBSW   Y11, Y12, Y13
+	VPMADDWD     Y0, Y13, Y13
+	VPADDD       Y13, Y5, Y5
+	VPMADDUBSW   96(CX), Y12, Y12
+	VPMADDWD     Y0, Y12, Y12
+	VPADDD       Y12, Y6, Y6
+	VBROADCASTSS 4(R8)(R12*4), Y12
+	VPMADDUBSW   Y11, Y12, Y13
+	VPMADDWD     Y0, Y13, Y13
+	VPADDD       Y13, Y7, Y7
+	VPMADDUBSW   96(CX), Y12, Y12
+	VPMADDWD     Y0, Y12, Y12
+	VPADDD       Y12, Y8, Y8
+	VBROADCASTSS 4(R9)(R12*4), Y12
+	VPMADDUBSW   Y11, Y12, Y11
+	VPMADDWD     Y0, Y11, Y11
+	VPADDD       Y11, Y9, Y9
+	VPMADDUBSW   96(CX), Y12, Y12
+	VPMADDWD     Y0, Y12, Y12
+	VPADDD       Y12, Y10, Y10
+	VMOVUPS      128(CX), Y11
+	VBROADCASTSS 8(BX)(R12*4), Y12
+	VPMADDUBSW   Y11, Y12, Y13
+	VPMADDWD     Y0, Y13, Y13
+	VPADDD       Y13, Y1, Y1
+	VPMADDUBSW   160(CX), Y12, Y12
+	VPMADDWD     Y0, Y12, Y12
+	VPADDD       Y12, Y2, Y2
+	VBROADCASTSS 8(SI)(R12*4), Y12
+	VPMADDUBSW   Y11, Y12, Y13
+	VPMADDWD     Y0, Y13, Y13
+	VPADDD       Y13, Y3, Y3
+	VPMADDUBSW   160(CX), Y12, Y12
+	VPMADDWD     Y0, Y12, Y12
+	VPADDD       Y12, Y4, Y4
+	VBROADCASTSS 8(DI)(R12*4), Y12
+	VPMADDUBSW   Y11, Y12, Y13
+	VPMADDWD     Y0, Y13, Y13
+	VPADDD       Y13, Y5, Y5
+	VPMADDUBSW   160(CX), Y12, Y12
+	VPMADDWD     Y0, Y12, Y12
+	VPADDD       Y12, Y6, Y6
+	VBROADCASTSS 8(R8)(R12*4), Y12
+	VPMADDUBSW   Y11, Y12, Y13
+	VPMADDWD     Y0, Y13, Y13
+	VPADDD       Y13, Y7, Y7
+	VPMADDUBSW   160(CX), Y12, Y12
+	VPMADDWD     Y0, Y12, Y12
+	VPADDD       Y12, Y8, Y8
+	VBROADCASTSS 8(R9)(R12*4), Y12
+	VPMADDUBSW   Y11, Y12, Y11
+	VPMADDWD     Y0, Y11, Y11
+	VPADDD       Y11, Y9, Y9
+	VPMADDUBSW   160(CX), Y12, Y12
+	VPMADDWD     Y0, Y12, Y12
+	VPADDD       Y12, Y10, Y10
+	VMOVUPS      192(CX), Y11
+	VBROADCASTSS 12(BX)(R12*4), Y12
+	VPMADDUBSW   Y11, Y12, Y13
+	VPMADDWD     Y0, Y13, Y13
+	VPADDD       Y13, Y1, Y1
+	VPMADDUBSW   224(CX), Y12, Y12
+	VPMADDWD     Y0, Y12, Y12
+	VPADDD       Y12, Y2, Y2
+	VBROADCASTSS 12(SI)(R12*4), Y12
+	VPMADDUBSW   Y11, Y12, Y13
+	VPMADDWD     Y0, Y13, Y13
+	VPADDD       Y13, Y3, Y3
+	VPMADDUBSW   224(CX), Y12, Y12
+	VPMADDWD     Y0, Y12, Y12
+	VPADDD       Y12, Y4, Y4
+	VBROADCASTSS 12(DI)(R12*4), Y12
+	VPMADDUBSW   Y11, Y12, Y13
+	VPMADDWD     Y0, Y13, Y13
+	VPADDD       Y13, Y5, Y5
+	VPMADDUBSW   224(CX), Y12, Y12
+	VPMADDWD     Y0, Y12, Y12
+	VPADDD       Y12, Y6, Y6
+	VBROADCASTSS 12(R8)(R12*4), Y12
+	VPMADDUBSW   Y11, Y12, Y13
+	VPMADDWD     Y0, Y13, Y13
+	VPADDD       Y13, Y7, Y7
+	VPMADDUBSW   224(CX), Y12, Y12
+	VPMADDWD     Y0, Y12, Y12
+	VPADDD       Y12, Y8, Y8
+	VBROADCASTSS 12(R9)(R12*4), Y12
+	VPMADDUBSW   Y11, Y12, Y11
+	VPMADDWD     Y0, Y11, Y11
+	VPADDD       Y11, Y9, Y9
+	VPMADDUBSW   224(CX), Y12, Y12
+	VPMADDWD     Y0, Y12, Y12
+	VPADDD       Y12, Y10, Y10
+	ADDQ         $0x04, R12
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R13
+	CMPQ         R13, $0x00000004
+	JGE          four
+
+four_done:
+	VBROADCASTSS (BX)(R12*4), Y11
+	VBROADCASTSS 4(BX)(R12*4), Y12
+	VCVTDQ2PS    Y1, Y1
+	VFNMADD231PS 64(CX), Y12, Y1
+	VMULPS       (CX), Y1, Y1
+	VMULPS       Y11, Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VFNMADD231PS 96(CX), Y12, Y2
+	VMULPS       32(CX), Y2, Y2
+	VMULPS       Y11, Y2, Y2
+	VBROADCASTSS (SI)(R12*4), Y11
+	VBROADCASTSS 4(SI)(R12*4), Y12
+	VCVTDQ2PS    Y3, Y3
+	VFNMADD231PS 64(CX), Y12, Y3
+	VMULPS       (CX), Y3, Y3
+	VMULPS       Y11, Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VFNMADD231PS 96(CX), Y12, Y4
+	VMULPS       32(CX), Y4, Y4
+	VMULPS       Y11, Y4, Y4
+	VBROADCASTSS (DI)(R12*4), Y11
+	VBROADCASTSS 4(DI)(R12*4), Y12
+	VCVTDQ2PS    Y5, Y5
+	VFNMADD231PS 64(CX), Y12, Y5
+	VMULPS       (CX), Y5, Y5
+	VMULPS       Y11, Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VFNMADD231PS 96(CX), Y12, Y6
+	VMULPS       32(CX), Y6, Y6
+	VMULPS       Y11, Y6, Y6
+	VBROADCASTSS (R8)(R12*4), Y11
+	VBROADCASTSS 4(R8)(R12*4), Y12
+	VCVTDQ2PS    Y7, Y7
+	VFNMADD231PS 64(CX), Y12, Y7
+	VMULPS       (CX), Y7, Y7
+	VMULPS       Y11, Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VFNMADD231PS 96(CX), Y12, Y8
+	VMULPS       32(CX), Y8, Y8
+	VMULPS       Y11, Y8, Y8
+	VBROADCASTSS (R9)(R12*4), Y11
+	VBROADCASTSS 4(R9)(R12*4), Y12
+	VCVTDQ2PS    Y9, Y9
+	VFNMADD231PS 64(CX), Y12, Y9
+	VMULPS       (CX), Y9, Y9
+	VMULPS       Y11, Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFNMADD231PS 96(CX), Y12, Y10
+	VMULPS       32(CX), Y10, Y10
+	VMULPS       Y11, Y10, Y10
+	ADDQ         $0x40, CX
+	ADDQ         $0x10, DX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), R10
+	VADDPS       -64(R10)(DX*4), Y1, Y1
+	VADDPS       -32(R10)(DX*4), Y2, Y2
+	MOVQ         56(AX), R10
+	VADDPS       -64(R10)(DX*4), Y3, Y3
+	VADDPS       -32(R10)(DX*4), Y4, Y4
+	MOVQ         64(AX), R10
+	VADDPS       -64(R10)(DX*4), Y5, Y5
+	VADDPS       -32(R10)(DX*4), Y6, Y6
+	MOVQ         72(AX), R10
+	VADDPS       -64(R10)(DX*4), Y7, Y7
+	VADDPS       -32(R10)(DX*4), Y8, Y8
+	MOVQ         80(AX), R10
+	VADDPS       -64(R10)(DX*4), Y9, Y9
+	VADDPS       -32(R10)(DX*4), Y10, Y10
+
+store:
+	MOVQ    48(AX), R10
+	VMOVUPS Y1, -64(R10)(DX*4)
+	VMOVUPS Y2, -32(R10)(DX*4)
+	MOVQ    56(AX), R10
+	VMOVUPS Y3, -64(R10)(DX*4)
+	VMOVUPS Y4, -32(R10)(DX*4)
+	MOVQ    64(AX), R10
+	VMOVUPS Y5, -64(R10)(DX*4)
+	VMOVUPS Y6, -32(R10)(DX*4)
+	MOVQ    72(AX), R10
+	VMOVUPS Y7, -64(R10)(DX*4)
+	VMOVUPS Y8, -32(R10)(DX*4)
+	MOVQ    80(AX), R10
+	VMOVUPS Y9, -64(R10)(DX*4)
+	VMOVUPS Y10, -32(R10)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile5QuadsAVXVNNI(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·tile5QuadsAVXVNNI(SB), NOSPLIT, $0-56
+	MOVQ t+0(FP), AX
+	MOVQ b+32(FP), CX
+	MOVQ from+40(FP), DX
+	MOVQ (AX), BX
+	MOVQ 8(AX), SI
+	MOVQ 16(AX), DI
+	MOVQ 24(AX), R8
+	MOVQ 32(AX), R9
+
+tile:
+	MOVQ       48(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       56(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       64(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       72(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       80(AX), R10
+	PREFETCHT0 (R10)(DX*4)
+	PREFETCHT0 60(R10)(DX*4)
+	MOVQ       DX, R10
+	SHRQ       $0x04, R10
+	MOVQ       CX, R11
+	CMPQ       R10, far_len+16(FP)
+	JGE        near
+	MOVQ       far_base+8(FP), R11
+	MOVQ       (R11)(R10*8), R11
+
+near:
+	ANDQ   $0x07, R10
+	MOVQ   128(AX)(R10*8), R10
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	XORQ   R12, R12
+	MOVQ   104(AX), R13
+	CMPQ   R13, $0x00000004
+	JL     four_done
+
+four:
+	PREFETCHT1   (R10)
+	PREFETCHT2   (R11)
+	ADDQ         $0x10, R10
+	ADDQ         $0x40, R11
+	VMOVUPS      (CX), Y10
+	VMOVUPS      32(CX), Y11
+	VBROADCASTSS (BX)(R12*4), Y12
+	LONG $0x501dc2c4; BYTE $0xc2 // VPDPBUSD.VEX Y10, Y12, Y0
+	LONG $0x501dc2c4; BYTE $0xcb // VPDPBUSD.VEX Y11, Y12, Y1
+	VBROADCASTSS (SI)(R12*4), Y12
+	LONG $0x501dc2c4; BYTE $0xd2 // VPDPBUSD.VEX Y10, Y12, Y2
+	LONG $0x501dc2c4; BYTE $0xdb // VPDPBUSD.VEX Y11, Y12, Y3
+	VBROADCASTSS (DI)(R12*4), Y12
+	LONG $0x501dc2c4; BYTE $0xe2 // VPDPBUSD.VEX Y10, Y12, Y4
+	LONG $0x501dc2c4; BYTE $0xeb // VPDPBUSD.VEX Y11, Y12, Y5
+	VBROADCASTSS (R8)(R12*4), Y12
+	LONG $0x501dc2c4; BYTE $0xf2 // VPDPBUSD.VEX Y10, Y12, Y6
+	LONG $0x501dc2c4; BYTE $0xfb // VPDPBUSD.VEX Y11, Y12, Y7
+	VBROADCASTSS (R9)(R12*4), Y12
+	LONG $0x501d42c4; BYTE $0xc2 // VPDPBUSD.VEX Y10, Y12, Y8
+	LONG $0x501d42c4; BYTE $0xcb // VPDPBUSD.VEX Y11, Y12, Y9
+	VMOVUPS      64(CX), Y10
+	VMOVUPS      96(CX), Y11
+	VBROADCASTSS 4(BX)(R12*4), Y12
+	LONG $0x501dc2c4; BYTE $0xc2 // VPDPBUSD.VEX Y10, Y12, Y0
+	LONG $0x501dc2c4; BYTE $0xcb // VPDPBUSD.VEX Y11, Y12, Y1
+	VBROADCASTSS 4(SI)(R12*4), Y12
+	LONG $0x501dc2c4; BYTE $0xd2 // VPDPBUSD.VEX Y10, Y12, Y2
+	LONG $0x501dc2c4; BYTE $0xdb // VPDPBUSD.VEX Y11, Y12, Y3
+	VBROADCASTSS 4(DI)(R12*4), Y12
+	LONG $0x501dc2c4; BYTE $0xe2 // VPDPBUSD.VEX Y10, Y12, Y4
+	LONG $0x501dc2c4; BYTE $0xeb // VPDPBUSD.VEX Y11, Y12, Y5
+	VBROADCASTSS 4(R8)(R12*4), Y12
+	LONG $0x501dc2c4; BYTE $0xf2 // VPDPBUSD.VEX Y10, Y12, Y6
+	LONG $0x501dc2c4; BYTE $0xfb // VPDPBUSD.VEX Y11, Y12, Y7
+	VBROADCASTSS 4(R9)(R12*4), Y12
+	LONG $0x501d42c4; BYTE $0xc2 // VPDPBUSD.VEX Y10, Y12, Y8
+	LONG $0x501d42c4; BYTE $0xcb // VPDPBUSD.VEX Y11, Y12, Y9
+	VMOVUPS      128(CX), Y10
+	VMOVUPS      160(CX), Y11
+	VBROADCASTSS 8(BX)(R12*4), Y12
+	LONG $0x501dc2c4; BYTE $0xc2 // VPDPBUSD.VEX Y10, Y12, Y0
+	LONG $0x501dc2c4; BYTE $0xcb // VPDPBUSD.VEX Y11, Y12, Y1
+	VBROADCASTSS 8(SI)(R12*4), Y12
+	LONG $0x501dc2c4; BYTE $0xd2 // VPDPBUSD.VEX Y10, Y12, Y2
+	LONG $0x501dc2c4; BYTE $0xdb // VPDPBUSD.VEX Y11, Y12, Y3
+	VBROADCASTSS 8(DI)(R12*4), Y12
+	LONG $0x501dc2c4; BYTE $0xe2 // VPDPBUSD.VEX Y10, Y12, Y4
+	LONG $0x501dc2c4; BYTE $0xeb // VPDPBUSD.VEX Y11, Y12, Y5
+	VBROADCASTSS 8(R8)(R12*4), Y12
+	LONG $0x501dc2c4; BYTE $0xf2 // VPDPBUSD.VEX Y10, Y12, Y6
+	LONG $0x501dc2c4; BYTE $0xfb // VPDPBUSD.VEX Y11, Y12, Y7
+	VBROADCASTSS 8(R9)(R12*4), Y12
+	LONG $0x501d42c4; BYTE $0xc2 // VPDPBUSD.VEX Y10, Y12, Y8
+	LONG $0x501d42c4; BYTE $0xcb // VPDPBUSD.VEX Y11, Y12, Y9
+	VMOVUPS      192(CX), Y10
+	VMOVUPS      224(CX), Y11
+	VBROADCASTSS 12(BX)(R12*4), Y12
+	LONG $0x501dc2c4; BYTE $0xc2 // VPDPBUSD.VEX Y10, Y12, Y0
+	LONG $0x501dc2c4; BYTE $0xcb // VPDPBUSD.VEX Y11, Y12, Y1
+	VBROADCASTSS 12(SI)(R12*4), Y12
+	LONG $0x501dc2c4; BYTE $0xd2 // VPDPBUSD.VEX Y10, Y12, Y2
+	LONG $0x501dc2c4; BYTE $0xdb // VPDPBUSD.VEX Y11, Y12, Y3
+	VBROADCASTSS 12(DI)(R12*4), Y12
+	LONG $0x501dc2c4; BYTE $0xe2 // VPDPBUSD.VEX Y10, Y12, Y4
+	LONG $0x501dc2c4; BYTE $0xeb // VPDPBUSD.VEX Y11, Y12, Y5
+	VBROADCASTSS 12(R8)(R12*4), Y12
+	LONG $0x501dc2c4; BYTE $0xf2 // VPDPBUSD.VEX Y10, Y12, Y6
+	LONG $0x501dc2c4; BYTE $0xfb // VPDPBUSD.VEX Y11, Y12, Y7
+	VBROADCASTSS 12(R9)(R12*4), Y12
+	LONG $0x501d42c4; BYTE $0xc2 // VPDPBUSD.VEX Y10, Y12, Y8
+	LONG $0x501d42c4; BYTE $0xcb // VPDPBUSD.VEX Y11, Y12, Y9
+	ADDQ         $0x04, R12
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R13
+	CMPQ         R13, $0x00000004
+	JGE          four
+
+four_done:
+	VBROADCASTSS (BX)(R12*4), Y10
+	VBROADCASTSS 4(BX)(R12*4), Y11
+	VCVTDQ2PS    Y0, Y0
+	VFNMADD231PS 64(CX), Y11, Y0
+	VMULPS       (CX), Y0, Y0
+	VMULPS       Y10, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VFNMADD231PS 96(CX), Y11, Y1
+	VMULPS       32(CX), Y1, Y1
+	VMULPS       Y10, Y1, Y1
+	VBROADCASTSS (SI)(R12*4), Y10
+	VBROADCASTSS 4(SI)(R12*4), Y11
+	VCVTDQ2PS    Y2, Y2
+	VFNMADD231PS 64(CX), Y11, Y2
+	VMULPS       (CX), Y2, Y2
+	VMULPS       Y10, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VFNMADD231PS 96(CX), Y11, Y3
+	VMULPS       32(CX), Y3, Y3
+	VMULPS       Y10, Y3, Y3
+	VBROADCASTSS (DI)(R12*4), Y10
+	VBROADCASTSS 4(DI)(R12*4), Y11
+	VCVTDQ2PS    Y4, Y4
+	VFNMADD231PS 64(CX), Y11, Y4
+	VMULPS       (CX), Y4, Y4
+	VMULPS       Y10, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VFNMADD231PS 96(CX), Y11, Y5
+	VMULPS       32(CX), Y5, Y5
+	VMULPS       Y10, Y5, Y5
+	VBROADCASTSS (R8)(R12*4), Y10
+	VBROADCASTSS 4(R8)(R12*4), Y11
+	VCVTDQ2PS    Y6, Y6
+	VFNMADD231PS 64(CX), Y11, Y6
+	VMULPS       (CX), Y6, Y6
+	VMULPS       Y10, Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VFNMADD231PS 96(CX), Y11, Y7
+	VMULPS       32(CX), Y7, Y7
+	VMULPS       Y10, Y7, Y7
+	VBROADCASTSS (R9)(R12*4), Y10
+	VBROADCASTSS 4(R9)(R12*4), Y11
+	VCVTDQ2PS    Y8, Y8
+	VFNMADD231PS 64(CX), Y11, Y8
+	VMULPS       (CX), Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VCVTDQ2PS    Y9, Y9
+	VFNMADD231PS 96(CX), Y11, Y9
+	VMULPS       32(CX), Y9, Y9
+	VMULPS       Y10, Y9, Y9
+	ADDQ         $0x40, CX
+	ADDQ         $0x10, DX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), R10
+	VADDPS       -64(R10)(DX*4), Y0, Y0
+	VADDPS       -32(R10)(DX*4), Y1, Y1
+	MOVQ         56(AX), R10
+	VADDPS       -64(R10)(DX*4), Y2, Y2
+	VADDPS       -32(R10)(DX*4), Y3, Y3
+	MOVQ         64(AX), R10
+	VADDPS       -64(R10)(DX*4), Y4, Y4
+	VADDPS       -32(R10)(DX*4), Y5, Y5
+	MOVQ         72(AX), R10
+	VADDPS       -64(R10)(DX*4), Y6, Y6
+	VADDPS       -32(R10)(DX*4), Y7, Y7
+	MOVQ         80(AX), R10
+	VADDPS       -64(R10)(DX*4), Y8, Y8
+	VADDPS       -32(R10)(DX*4), Y9, Y9
+
+store:
+	MOVQ    48(AX), R10
+	VMOVUPS Y0, -64(R10)(DX*4)
+	VMOVUPS Y1, -32(R10)(DX*4)
+	MOVQ    56(AX), R10
+	VMOVUPS Y2, -64(R10)(DX*4)
+	VMOVUPS Y3, -32(R10)(DX*4)
+	MOVQ    64(AX), R10
+	VMOVUPS Y4, -64(R10)(DX*4)
+	VMOVUPS Y5, -32(R10)(DX*4)
+	MOVQ    72(AX), R10
+	VMOVUPS Y6, -64(R10)(DX*4)
+	VMOVUPS Y7, -32(R10)(DX*4)
+	MOVQ    80(AX), R10
+	VMOVUPS Y8, -64(R10)(DX*4)
+	VMOVUPS Y9, -32(R10)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile5AVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·tile5AVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   16(AX), DI
+	MOVQ   24(AX), R8
+	MOVQ   32(AX), R9
+	MOVQ   104(AX), R10
+	INCQ   R10
+	SHLQ   $0x06, R10
+	IMUL3Q $0x03, R10, R11
+
+tile:
+	MOVQ       48(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 64(R12)(DX*4)
+	PREFETCHT0 128(R12)(DX*4)
+	PREFETCHT0 192(R12)(DX*4)
+	PREFETCHT0 252(R12)(DX*4)
+	MOVQ       56(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 64(R12)(DX*4)
+	PREFETCHT0 128(R12)(DX*4)
+	PREFETCHT0 192(R12)(DX*4)
+	PREFETCHT0 252(R12)(DX*4)
+	MOVQ       64(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 64(R12)(DX*4)
+	PREFETCHT0 128(R12)(DX*4)
+	PREFETCHT0 192(R12)(DX*4)
+	PREFETCHT0 252(R12)(DX*4)
+	MOVQ       72(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 64(R12)(DX*4)
+	PREFETCHT0 128(R12)(DX*4)
+	PREFETCHT0 192(R12)(DX*4)
+	PREFETCHT0 252(R12)(DX*4)
+	MOVQ       80(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 64(R12)(DX*4)
+	PREFETCHT0 128(R12)(DX*4)
+	PREFETCHT0 192(R12)(DX*4)
+	PREFETCHT0 252(R12)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	VPXORD     Z7, Z7, Z7
+	VPXORD     Z8, Z8, Z8
+	VPXORD     Z9, Z9, Z9
+	VPXORD     Z10, Z10, Z10
+	VPXORD     Z11, Z11, Z11
+	VPXORD     Z12, Z12, Z12
+	VPXORD     Z13, Z13, Z13
+	VPXORD     Z14, Z14, Z14
+	VPXORD     Z15, Z15, Z15
+	VPXORD     Z16, Z16, Z16
+	VPXORD     Z17, Z17, Z17
+	VPXORD     Z18, Z18, Z18
+	VPXORD     Z19, Z19, Z19
+	XORQ       R12, R12
+
+part:
+	MOVQ DX, R13
+	SHRQ $0x04, R13
+	MOVQ CX, R14
+	CMPQ R13, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R14
+	MOVQ (R14)(R13*8), R14
+
+near:
+	ANDQ $0x07, R13
+	MOVQ 128(AX)(R13*8), R13
+	MOVQ 104(AX), R15
+	CMPQ R15, $0x00000010
+	JL   four_done
+
+four:
+	PREFETCHT1   (R13)
+	PREFETCHT2   (R14)
+	PREFETCHT2   64(R14)
+	ADDQ         $0x40, R13
+	ADDQ         $0x00000080, R14
+	VMOVUPS      (CX), Z20
+	VMOVUPS      (CX)(R10*1), Z21
+	VMOVUPS      (CX)(R10*2), Z22
+	VMOVUPS      (CX)(R11*1), Z23
+	VBROADCASTSS (BX)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z0
+	VFMADD231PS  Z21, Z24, Z1
+	VFMADD231PS  Z22, Z24, Z2
+	VFMADD231PS  Z23, Z24, Z3
+	VBROADCASTSS (SI)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z4
+	VFMADD231PS  Z21, Z24, Z5
+	VFMADD231PS  Z22, Z24, Z6
+	VFMADD231PS  Z23, Z24, Z7
+	VBROADCASTSS (DI)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z8
+	VFMADD231PS  Z21, Z24, Z9
+	VFMADD231PS  Z22, Z24, Z10
+	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS (R8)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z12
+	VFMADD231PS  Z21, Z24, Z13
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS (R9)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z16
+	VFMADD231PS  Z21, Z24, Z17
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	ADDQ         112(AX), R12
+	VMOVUPS      64(CX), Z20
+	VMOVUPS      64(CX)(R10*1), Z21
+	VMOVUPS      64(CX)(R10*2), Z22
+	VMOVUPS      64(CX)(R11*1), Z23
+	VBROADCASTSS (BX)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z0
+	VFMADD231PS  Z21, Z24, Z1
+	VFMADD231PS  Z22, Z24, Z2
+	VFMADD231PS  Z23, Z24, Z3
+	VBROADCASTSS (SI)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z4
+	VFMADD231PS  Z21, Z24, Z5
+	VFMADD231PS  Z22, Z24, Z6
+	VFMADD231PS  Z23, Z24, Z7
+	VBROADCASTSS (DI)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z8
+	VFMADD231PS  Z21, Z24, Z9
+	VFMADD231PS  Z22, Z24, Z10
+	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS (R8)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z12
+	VFMADD231PS  Z21, Z24, Z13
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS (R9)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z16
+	VFMADD231PS  Z21, Z24, Z17
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	ADDQ         112(AX), R12
+	VMOVUPS      128(CX), Z20
+	VMOVUPS      128(CX)(R10*1), Z21
+	VMOVUPS      128(CX)(R10*2), Z22
+	VMOVUPS      128(CX)(R11*1), Z23
+	VBROADCASTSS (BX)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z0
+	VFMADD231PS  Z21, Z24, Z1
+	VFMADD231PS  Z22, Z24, Z2
+	VFMADD231PS  Z23, Z24, Z3
+	VBROADCASTSS (SI)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z4
+	VFMADD231PS  Z21, Z24, Z5
+	VFMADD231PS  Z22, Z24, Z6
+	VFMADD231PS  Z23, Z24, Z7
+	VBROADCASTSS (DI)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z8
+	VFMADD231PS  Z21, Z24, Z9
+	VFMADD231PS  Z22, Z24, Z10
+	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS (R8)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z12
+	VFMADD231PS  Z21, Z24, Z13
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS (R9)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z16
+	VFMADD231PS  Z21, Z24, Z17
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	ADDQ         112(AX), R12
+	VMOVUPS      192(CX), Z20
+	VMOVUPS      192(CX)(R10*1), Z21
+	VMOVUPS      192(CX)(R10*2), Z22
+	VMOVUPS      192(CX)(R11*1), Z23
+	VBROADCASTSS (BX)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z0
+	VFMADD231PS  Z21, Z24, Z1
+	VFMADD231PS  Z22, Z24, Z2
+	VFMADD231PS  Z23, Z24, Z3
+	VBROADCASTSS (SI)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z4
+	VFMADD231PS  Z21, Z24, Z5
+	VFMADD231PS  Z22, Z24, Z6
+	VFMADD231PS  Z23, Z24, Z7
+	VBROADCASTSS (DI)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z8
+	VFMADD231PS  Z21, Z24, Z9
+	VFMADD231PS  Z22, Z24, Z10
+	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS (R8)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z12
+	VFMADD231PS  Z21, Z24, Z13
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS (R9)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z16
+	VFMADD231PS  Z21, Z24, Z17
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	ADDQ         112(AX), R12
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000010, R15
+	CMPQ         R15, $0x00000010
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000003f, DX
+	JNZ   part
+	CMPQ  R15, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z20
+	VMOVUPS      (CX)(R10*1), Z21
+	VMOVUPS      (CX)(R10*2), Z22
+	VMOVUPS      (CX)(R11*1), Z23
+	VBROADCASTSS (BX)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z0
+	VFMADD231PS  Z21, Z24, Z1
+	VFMADD231PS  Z22, Z24, Z2
+	VFMADD231PS  Z23, Z24, Z3
+	VBROADCASTSS (SI)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z4
+	VFMADD231PS  Z21, Z24, Z5
+	VFMADD231PS  Z22, Z24, Z6
+	VFMADD231PS  Z23, Z24, Z7
+	VBROADCASTSS (DI)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z8
+	VFMADD231PS  Z21, Z24, Z9
+	VFMADD231PS  Z22, Z24, Z10
+	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS (R8)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z12
+	VFMADD231PS  Z21, Z24, Z13
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS (R9)(R12*4), Z24
+	VFMADD231PS  Z20, Z24, Z16
+	VFMADD231PS  Z21, Z24, Z17
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	ADDQ         112(AX), R12
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R15
+	CMPQ         R15, $0x00000001
+	JGE          one
+
+one_done:
+	ADDQ   R11, CX
+	CMPB   192(AX), $0x00
+	JEQ    store
+	MOVQ   48(AX), R12
+	VADDPS -256(R12)(DX*4), Z0, Z0
+	VADDPS -192(R12)(DX*4), Z1, Z1
+	VADDPS -128(R12)(DX*4), Z2, Z2
+	VADDPS -64(R12)(DX*4), Z3, Z3
+	MOVQ   56(AX), R12
+	VADDPS -256(R12)(DX*4), Z4, Z4
+	VADDPS -192(R12)(DX*4), Z5, Z5
+	VADDPS -128(R12)(DX*4), Z6, Z6
+	VADDPS -64(R12)(DX*4), Z7, Z7
+	MOVQ   64(AX), R12
+	VADDPS -256(R12)(DX*4), Z8, Z8
+	VADDPS -192(R12)(DX*4), Z9, Z9
+	VADDPS -128(R12)(DX*4), Z10, Z10
+	VADDPS -64(R12)(DX*4), Z11, Z11
+	MOVQ   72(AX), R12
+	VADDPS -256(R12)(DX*4), Z12, Z12
+	VADDPS -192(R12)(DX*4), Z13, Z13
+	VADDPS -128(R12)(DX*4), Z14, Z14
+	VADDPS -64(R12)(DX*4), Z15, Z15
+	MOVQ   80(AX), R12
+	VADDPS -256(R12)(DX*4), Z16, Z16
+	VADDPS -192(R12)(DX*4), Z17, Z17
+	VADDPS -128(R12)(DX*4), Z18, Z18
+	VADDPS -64(R12)(DX*4), Z19, Z19
+
+store:
+	MOVQ    48(AX), R12
+	VMOVUPS Z0, -256(R12)(DX*4)
+	VMOVUPS Z1, -192(R12)(DX*4)
+	VMOVUPS Z2, -128(R12)(DX*4)
+	VMOVUPS Z3, -64(R12)(DX*4)
+	MOVQ    56(AX), R12
+	VMOVUPS Z4, -256(R12)(DX*4)
+	VMOVUPS Z5, -192(R12)(DX*4)
+	VMOVUPS Z6, -128(R12)(DX*4)
+	VMOVUPS Z7, -64(R12)(DX*4)
+	MOVQ    64(AX), R12
+	VMOVUPS Z8, -256(R12)(DX*4)
+	VMOVUPS Z9, -192(R12)(DX*4)
+	VMOVUPS Z10, -128(R12)(DX*4)
+	VMOVUPS Z11, -64(R12)(DX*4)
+	MOVQ    72(AX), R12
+	VMOVUPS Z12, -256(R12)(DX*4)
+	VMOVUPS Z13, -192(R12)(DX*4)
+	VMOVUPS Z14, -128(R12)(DX*4)
+	VMOVUPS Z15, -64(R12)(DX*4)
+	MOVQ    80(AX), R12
+	VMOVUPS Z16, -256(R12)(DX*4)
+	VMOVUPS Z17, -192(R12)(DX*4)
+	VMOVUPS Z18, -128(R12)(DX*4)
+	VMOVUPS Z19, -64(R12)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile5PairsAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·tile5PairsAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   16(AX), DI
+	MOVQ   24(AX), R8
+	MOVQ   32(AX), R9
+	MOVQ   104(AX), R10
+	INCQ   R10
+	SHLQ   $0x06, R10
+	IMUL3Q $0x03, R10, R11
+
+tile:
+	MOVQ       48(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 64(R12)(DX*4)
+	PREFETCHT0 128(R12)(DX*4)
+	PREFETCHT0 192(R12)(DX*4)
+	PREFETCHT0 252(R12)(DX*4)
+	MOVQ       56(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 64(R12)(DX*4)
+	PREFETCHT0 128(R12)(DX*4)
+	PREFETCHT0 192(R12)(DX*4)
+	PREFETCHT0 252(R12)(DX*4)
+	MOVQ       64(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 64(R12)(DX*4)
+	PREFETCHT0 128(R12)(DX*4)
+	PREFETCHT0 192(R12)(DX*4)
+	PREFETCHT0 252(R12)(DX*4)
+	MOVQ       72(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 64(R12)(DX*4)
+	PREFETCHT0 128(R12)(DX*4)
+	PREFETCHT0 192(R12)(DX*4)
+	PREFETCHT0 252(R12)(DX*4)
+	MOVQ       80(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 64(R12)(DX*4)
+	PREFETCHT0 128(R12)(DX*4)
+	PREFETCHT0 192(R12)(DX*4)
+	PREFETCHT0 252(R12)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	VPXORD     Z7, Z7, Z7
+	VPXORD     Z8, Z8, Z8
+	VPXORD     Z9, Z9, Z9
+	VPXORD     Z10, Z10, Z10
+	VPXORD     Z11, Z11, Z11
+	VPXORD     Z12, Z12, Z12
+	VPXORD     Z13, Z13, Z13
+	VPXORD     Z14, Z14, Z14
+	VPXORD     Z15, Z15, Z15
+	VPXORD     Z16, Z16, Z16
+	VPXORD     Z17, Z17, Z17
+	VPXORD     Z18, Z18, Z18
+	VPXORD     Z19, Z19, Z19
+	XORQ       R12, R12
+
+part:
+	MOVQ DX, R13
+	SHRQ $0x04, R13
+	MOVQ CX, R14
+	CMPQ R13, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R14
+	MOVQ (R14)(R13*8), R14
+
+near:
+	ANDQ $0x07, R13
+	MOVQ 128(AX)(R13*8), R13
+	MOVQ 104(AX), R15
+	CMPQ R15, $0x00000010
+	JL   four_done
+
+four:
+	PREFETCHT1   (R13)
+	PREFETCHT2   (R14)
+	PREFETCHT2   64(R14)
+	ADDQ         $0x40, R13
+	ADDQ         $0x00000080, R14
+	VMOVUPS      (CX), Z20
+	VMOVUPS      (CX)(R10*1), Z21
+	VMOVUPS      (CX)(R10*2), Z22
+	VMOVUPS      (CX)(R11*1), Z23
+	VBROADCASTSS (BX)(R12*4), Z24
+	LONG $0x403eb262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z0
+	LONG $0x403eb262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z1
+	LONG $0x403eb262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z2
+	LONG $0x403eb262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z3
+	VBROADCASTSS (SI)(R12*4), Z24
+	LONG $0x403eb262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z4
+	LONG $0x403eb262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z5
+	LONG $0x403eb262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z6
+	LONG $0x403eb262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z7
+	VBROADCASTSS (DI)(R12*4), Z24
+	LONG $0x403e3262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z8
+	LONG $0x403e3262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z9
+	LONG $0x403e3262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z10
+	LONG $0x403e3262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z11
+	VBROADCASTSS (R8)(R12*4), Z24
+	LONG $0x403e3262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z12
+	LONG $0x403e3262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z13
+	LONG $0x403e3262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z14
+	LONG $0x403e3262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z15
+	VBROADCASTSS (R9)(R12*4), Z24
+	LONG $0x403ea262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z16
+	LONG $0x403ea262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z17
+	LONG $0x403ea262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z18
+	LONG $0x403ea262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z19
+	ADDQ         112(AX), R12
+	VMOVUPS      64(CX), Z20
+	VMOVUPS      64(CX)(R10*1), Z21
+	VMOVUPS      64(CX)(R10*2), Z22
+	VMOVUPS      64(CX)(R11*1), Z23
+	VBROADCASTSS (BX)(R12*4), Z24
+	LONG $0x403eb262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z0
+	LONG $0x403eb262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z1
+	LONG $0x403eb262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z2
+	LONG $0x403eb262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z3
+	VBROADCASTSS (SI)(R12*4), Z24
+	LONG $0x403eb262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z4
+	LONG $0x403eb262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z5
+	LONG $0x403eb262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z6
+	LONG $0x403eb262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z7
+	VBROADCASTSS (DI)(R12*4), Z24
+	LONG $0x403e3262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z8
+	LONG $0x403e3262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z9
+	LONG $0x403e3262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z10
+	LONG $0x403e3262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z11
+	VBROADCASTSS (R8)(R12*4), Z24
+	LONG $0x403e3262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z12
+	LONG $0x403e3262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z13
+	LONG $0x403e3262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z14
+	LONG $0x403e3262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z15
+	VBROADCASTSS (R9)(R12*4), Z24
+	LONG $0x403ea262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z16
+	LONG $0x403ea262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z17
+	LONG $0x403ea262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z18
+	LONG $0x403ea262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z19
+	ADDQ         112(AX), R12
+	VMOVUPS      128(CX), Z20
+	VMOVUPS      128(CX)(R10*1), Z21
+	VMOVUPS      128(CX)(R10*2), Z22
+	VMOVUPS      128(CX)(R11*1), Z23
+	VBROADCASTSS (BX)(R12*4), Z24
+	LONG $0x403eb262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z0
+	LONG $0x403eb262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z1
+	LONG $0x403eb262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z2
+	LONG $0x403eb262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z3
+	VBROADCASTSS (SI)(R12*4), Z24
+	LONG $0x403eb262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z4
+	LONG $0x403eb262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z5
+	LONG $0x403eb262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z6
+	LONG $0x403eb262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z7
+	VBROADCASTSS (DI)(R12*4), Z24
+	LONG $0x403e3262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z8
+	LONG $0x403e3262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z9
+	LONG $0x403e3262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z10
+	LONG $0x403e3262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z11
+	VBROADCASTSS (R8)(R12*4), Z24
+	LONG $0x403e3262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z12
+	LONG $0x403e3262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z13
+	LONG $0x403e3262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z14
+	LONG $0x403e3262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z15
+	VBROADCASTSS (R9)(R12*4), Z24
+	LONG $0x403ea262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z16
+	LONG $0x403ea262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z17
+	LONG $0x403ea262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z18
+	LONG $0x403ea262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z19
+	ADDQ         112(AX), R12
+	VMOVUPS      192(CX), Z20
+	VMOVUPS      192(CX)(R10*1), Z21
+	VMOVUPS      192(CX)(R10*2), Z22
+	VMOVUPS      192(CX)(R11*1), Z23
+	VBROADCASTSS (BX)(R12*4), Z24
+	LONG $0x403eb262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z0
+	LONG $0x403eb262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z1
+	LONG $0x403eb262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z2
+	LONG $0x403eb262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z3
+	VBROADCASTSS (SI)(R12*4), Z24
+	LONG $0x403eb262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z4
+	LONG $0x403eb262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z5
+	LONG $0x403eb262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z6
+	LONG $0x403eb262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z7
+	VBROADCASTSS (DI)(R12*4), Z24
+	LONG $0x403e3262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z8
+	LONG $0x403e3262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z9
+	LONG $0x403e3262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z10
+	LONG $0x403e3262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z11
+	VBROADCASTSS (R8)(R12*4), Z24
+	LONG $0x403e3262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z12
+	LONG $0x403e3262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z13
+	LONG $0x403e3262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z14
+	LONG $0x403e3262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z15
+	VBROADCASTSS (R9)(R12*4), Z24
+	LONG $0x403ea262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z16
+	LONG $0x403ea262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z17
+	LONG $0x403ea262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z18
+	LONG $0x403ea262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z19
+	ADDQ         112(AX), R12
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000010, R15
+	CMPQ         R15, $0x00000010
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000003f, DX
+	JNZ   part
+	CMPQ  R15, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z20
+	VMOVUPS      (CX)(R10*1), Z21
+	VMOVUPS      (CX)(R10*2), Z22
+	VMOVUPS      (CX)(R11*1), Z23
+	VBROADCASTSS (BX)(R12*4), Z24
+	LONG $0x403eb262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z0
+	LONG $0x403eb262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z1
+	LONG $0x403eb262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z2
+	LONG $0x403eb262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z3
+	VBROADCASTSS (SI)(R12*4), Z24
+	LONG $0x403eb262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z4
+	LONG $0x403eb262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z5
+	LONG $0x403eb262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z6
+	LONG $0x403eb262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z7
+	VBROADCASTSS (DI)(R12*4), Z24
+	LONG $0x403e3262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z8
+	LONG $0x403e3262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z9
+	LONG $0x403e3262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z10
+	LONG $0x403e3262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z11
+	VBROADCASTSS (R8)(R12*4), Z24
+	LONG $0x403e3262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z12
+	LONG $0x403e3262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z13
+	LONG $0x403e3262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z14
+	LONG $0x403e3262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z15
+	VBROADCASTSS (R9)(R12*4), Z24
+	LONG $0x403ea262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z16
+	LONG $0x403ea262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z17
+	LONG $0x403ea262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z18
+	LONG $0x403ea262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z19
+	ADDQ         112(AX), R12
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R15
+	CMPQ         R15, $0x00000001
+	JGE          one
+
+one_done:
+	ADDQ   R11, CX
+	CMPB   192(AX), $0x00
+	JEQ    store
+	MOVQ   48(AX), R12
+	VADDPS -256(R12)(DX*4), Z0, Z0
+	VADDPS -192(R12)(DX*4), Z1, Z1
+	VADDPS -128(R12)(DX*4), Z2, Z2
+	VADDPS -64(R12)(DX*4), Z3, Z3
+	MOVQ   56(AX), R12
+	VADDPS -256(R12)(DX*4), Z4, Z4
+	VADDPS -192(R12)(DX*4), Z5, Z5
+	VADDPS -128(R12)(DX*4), Z6, Z6
+	VADDPS -64(R12)(DX*4), Z7, Z7
+	MOVQ   64(AX), R12
+	VADDPS -256(R12)(DX*4), Z8, Z8
+	VADDPS -192(R12)(DX*4), Z9, Z9
+	VADDPS -128(R12)(DX*4), Z10, Z10
+	VADDPS -64(R12)(DX*4), Z11, Z11
+	MOVQ   72(AX), R12
+	VADDPS -256(R12)(DX*4), Z12, Z12
+	VADDPS -192(R12)(DX*4), Z13, Z13
+	VADDPS -128(R12)(DX*4), Z14, Z14
+	VADDPS -64(R12)(DX*4), Z15, Z15
+	MOVQ   80(AX), R12
+	VADDPS -256(R12)(DX*4), Z16, Z16
+	VADDPS -192(R12)(DX*4), Z17, Z17
+	VADDPS -128(R12)(DX*4), Z18, Z18
+	VADDPS -64(R12)(DX*4), Z19, Z19
+
+store:
+	MOVQ    48(AX), R12
+	VMOVUPS Z0, -256(R12)(DX*4)
+	VMOVUPS Z1, -192(R12)(DX*4)
+	VMOVUPS Z2, -128(R12)(DX*4)
+	VMOVUPS Z3, -64(R12)(DX*4)
+	MOVQ    56(AX), R12
+	VMOVUPS Z4, -256(R12)(DX*4)
+	VMOVUPS Z5, -192(R12)(DX*4)
+	VMOVUPS Z6, -128(R12)(DX*4)
+	VMOVUPS Z7, -64(R12)(DX*4)
+	MOVQ    64(AX), R12
+	VMOVUPS Z8, -256(R12)(DX*4)
+	VMOVUPS Z9, -192(R12)(DX*4)
+	VMOVUPS Z10, -128(R12)(DX*4)
+	VMOVUPS Z11, -64(R12)(DX*4)
+	MOVQ    72(AX), R12
+	VMOVUPS Z12, -256(R12)(DX*4)
+	VMOVUPS Z13, -192(R12)(DX*4)
+	VMOVUPS Z14, -128(R12)(DX*4)
+	VMOVUPS Z15, -64(R12)(DX*4)
+	MOVQ    80(AX), R12
+	VMOVUPS Z16, -256(R12)(DX*4)
+	VMOVUPS Z17, -192(R12)(DX*4)
+	VMOVUPS Z18, -128(R12)(DX*4)
+	VMOVUPS Z19, -64(R12)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile5PairsNarrowAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·tile5PairsNarrowAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   16(AX), DI
+	MOVQ   24(AX), R8
+	MOVQ   32(AX), R9
+	MOVQ   104(AX), R10
+	INCQ   R10
+	SHLQ   $0x06, R10
+	IMUL3Q $0x00, R10, R10
+
+tile:
+	MOVQ       48(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	MOVQ       56(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	MOVQ       64(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	MOVQ       72(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	MOVQ       80(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	XORQ       R11, R11
+
+part:
+	MOVQ DX, R12
+	SHRQ $0x04, R12
+	MOVQ CX, R13
+	CMPQ R12, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R13
+	MOVQ (R13)(R12*8), R13
+
+near:
+	ANDQ $0x07, R12
+	MOVQ 128(AX)(R12*8), R12
+	MOVQ 104(AX), R14
+	CMPQ R14, $0x00000004
+	JL   four_done
+
+four:
+	PREFETCHT1   (R12)
+	PREFETCHT2   (R13)
+	ADDQ         $0x10, R12
+	ADDQ         $0x00000020, R13
+	VMOVUPS      (CX), Z5
+	VBROADCASTSS (BX)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xc552 // VDPBF16PS Z5, Z6, Z0
+	VBROADCASTSS (SI)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xcd52 // VDPBF16PS Z5, Z6, Z1
+	VBROADCASTSS (DI)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xd552 // VDPBF16PS Z5, Z6, Z2
+	VBROADCASTSS (R8)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xdd52 // VDPBF16PS Z5, Z6, Z3
+	VBROADCASTSS (R9)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xe552 // VDPBF16PS Z5, Z6, Z4
+	ADDQ         112(AX), R11
+	VMOVUPS      64(CX), Z5
+	VBROADCASTSS (BX)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xc552 // VDPBF16PS Z5, Z6, Z0
+	VBROADCASTSS (SI)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xcd52 // VDPBF16PS Z5, Z6, Z1
+	VBROADCASTSS (DI)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xd552 // VDPBF16PS Z5, Z6, Z2
+	VBROADCASTSS (R8)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xdd52 // VDPBF16PS Z5, Z6, Z3
+	VBROADCASTSS (R9)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xe552 // VDPBF16PS Z5, Z6, Z4
+	ADDQ         112(AX), R11
+	VMOVUPS      128(CX), Z5
+	VBROADCASTSS (BX)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xc552 // VDPBF16PS Z5, Z6, Z0
+	VBROADCASTSS (SI)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xcd52 // VDPBF16PS Z5, Z6, Z1
+	VBROADCASTSS (DI)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xd552 // VDPBF16PS Z5, Z6, Z2
+	VBROADCASTSS (R8)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xdd52 // VDPBF16PS Z5, Z6, Z3
+	VBROADCASTSS (R9)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xe552 // VDPBF16PS Z5, Z6, Z4
+	ADDQ         112(AX), R11
+	VMOVUPS      192(CX), Z5
+	VBROADCASTSS (BX)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xc552 // VDPBF16PS Z5, Z6, Z0
+	VBROADCASTSS (SI)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xcd52 // VDPBF16PS Z5, Z6, Z1
+	VBROADCASTSS (DI)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xd552 // VDPBF16PS Z5, Z6, Z2
+	VBROADCASTSS (R8)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xdd52 // VDPBF16PS Z5, Z6, Z3
+	VBROADCASTSS (R9)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xe552 // VDPBF16PS Z5, Z6, Z4
+	ADDQ         112(AX), R11
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R14
+	CMPQ         R14, $0x00000004
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000000f, DX
+	JNZ   part
+	CMPQ  R14, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z5
+	VBROADCASTSS (BX)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xc552 // VDPBF16PS Z5, Z6, Z0
+	VBROADCASTSS (SI)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xcd52 // VDPBF16PS Z5, Z6, Z1
+	VBROADCASTSS (DI)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xd552 // VDPBF16PS Z5, Z6, Z2
+	VBROADCASTSS (R8)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xdd52 // VDPBF16PS Z5, Z6, Z3
+	VBROADCASTSS (R9)(R11*4), Z6
+	LONG $0x484ef262; WORD $0xe552 // VDPBF16PS Z5, Z6, Z4
+	ADDQ         112(AX), R11
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R14
+	CMPQ         R14, $0x00000001
+	JGE          one
+
+one_done:
+	ADDQ   R10, CX
+	CMPB   192(AX), $0x00
+	JEQ    store
+	MOVQ   48(AX), R11
+	VADDPS -64(R11)(DX*4), Z0, Z0
+	MOVQ   56(AX), R11
+	VADDPS -64(R11)(DX*4), Z1, Z1
+	MOVQ   64(AX), R11
+	VADDPS -64(R11)(DX*4), Z2, Z2
+	MOVQ   72(AX), R11
+	VADDPS -64(R11)(DX*4), Z3, Z3
+	MOVQ   80(AX), R11
+	VADDPS -64(R11)(DX*4), Z4, Z4
+
+store:
+	MOVQ    48(AX), R11
+	VMOVUPS Z0, -64(R11)(DX*4)
+	MOVQ    56(AX), R11
+	VMOVUPS Z1, -64(R11)(DX*4)
+	MOVQ    64(AX), R11
+	VMOVUPS Z2, -64(R11)(DX*4)
+	MOVQ    72(AX), R11
+	VMOVUPS Z3, -64(R11)(DX*4)
+	MOVQ    80(AX), R11
+	VMOVUPS Z4, -64(R11)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile5QuadsAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·tile5QuadsAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   16(AX), DI
+	MOVQ   24(AX), R8
+	MOVQ   32(AX), R9
+	MOVQ   104(AX), R10
+	INCQ   R10
+	INCQ   R10
+	SHLQ   $0x06, R10
+	IMUL3Q $0x03, R10, R11
+
+tile:
+	MOVQ       48(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 64(R12)(DX*4)
+	PREFETCHT0 128(R12)(DX*4)
+	PREFETCHT0 192(R12)(DX*4)
+	PREFETCHT0 252(R12)(DX*4)
+	MOVQ       56(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 64(R12)(DX*4)
+	PREFETCHT0 128(R12)(DX*4)
+	PREFETCHT0 192(R12)(DX*4)
+	PREFETCHT0 252(R12)(DX*4)
+	MOVQ       64(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 64(R12)(DX*4)
+	PREFETCHT0 128(R12)(DX*4)
+	PREFETCHT0 192(R12)(DX*4)
+	PREFETCHT0 252(R12)(DX*4)
+	MOVQ       72(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 64(R12)(DX*4)
+	PREFETCHT0 128(R12)(DX*4)
+	PREFETCHT0 192(R12)(DX*4)
+	PREFETCHT0 252(R12)(DX*4)
+	MOVQ       80(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 64(R12)(DX*4)
+	PREFETCHT0 128(R12)(DX*4)
+	PREFETCHT0 192(R12)(DX*4)
+	PREFETCHT0 252(R12)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	VPXORD     Z7, Z7, Z7
+	VPXORD     Z8, Z8, Z8
+	VPXORD     Z9, Z9, Z9
+	VPXORD     Z10, Z10, Z10
+	VPXORD     Z11, Z11, Z11
+	VPXORD     Z12, Z12, Z12
+	VPXORD     Z13, Z13, Z13
+	VPXORD     Z14, Z14, Z14
+	VPXORD     Z15, Z15, Z15
+	VPXORD     Z16, Z16, Z16
+	VPXORD     Z17, Z17, Z17
+	VPXORD     Z18, Z18, Z18
+	VPXORD     Z19, Z19, Z19
+	XORQ       R12, R12
+
+part:
+	MOVQ DX, R13
+	SHRQ $0x04, R13
+	MOVQ CX, R14
+	CMPQ R13, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R14
+	MOVQ (R14)(R13*8), R14
+
+near:
+	ANDQ $0x07, R13
+	MOVQ 128(AX)(R13*8), R13
+	MOVQ 104(AX), R15
+	CMPQ R15, $0x00000010
+	JL   four_done
+
+four:
+	PREFETCHT1   (R13)
+	PREFETCHT2   (R14)
+	PREFETCHT2   64(R14)
+	PREFETCHT2   128(R14)
+	PREFETCHT2   192(R14)
+	ADDQ         $0x40, R13
+	ADDQ         $0x00000100, R14
+	VMOVUPS      (CX), Z20
+	VMOVUPS      (CX)(R10*1), Z21
+	VMOVUPS      (CX)(R10*2), Z22
+	VMOVUPS      (CX)(R11*1), Z23
+	VBROADCASTSS (BX)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z0
+	VPDPBUSD     Z21, Z24, Z1
+	VPDPBUSD     Z22, Z24, Z2
+	VPDPBUSD     Z23, Z24, Z3
+	VBROADCASTSS (SI)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z4
+	VPDPBUSD     Z21, Z24, Z5
+	VPDPBUSD     Z22, Z24, Z6
+	VPDPBUSD     Z23, Z24, Z7
+	VBROADCASTSS (DI)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z8
+	VPDPBUSD     Z21, Z24, Z9
+	VPDPBUSD     Z22, Z24, Z10
+	VPDPBUSD     Z23, Z24, Z11
+	VBROADCASTSS (R8)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z12
+	VPDPBUSD     Z21, Z24, Z13
+	VPDPBUSD     Z22, Z24, Z14
+	VPDPBUSD     Z23, Z24, Z15
+	VBROADCASTSS (R9)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z16
+	VPDPBUSD     Z21, Z24, Z17
+	VPDPBUSD     Z22, Z24, Z18
+	VPDPBUSD     Z23, Z24, Z19
+	ADDQ         112(AX), R12
+	VMOVUPS      64(CX), Z20
+	VMOVUPS      64(CX)(R10*1), Z21
+	VMOVUPS      64(CX)(R10*2), Z22
+	VMOVUPS      64(CX)(R11*1), Z23
+	VBROADCASTSS (BX)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z0
+	VPDPBUSD     Z21, Z24, Z1
+	VPDPBUSD     Z22, Z24, Z2
+	VPDPBUSD     Z23, Z24, Z3
+	VBROADCASTSS (SI)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z4
+	VPDPBUSD     Z21, Z24, Z5
+	VPDPBUSD     Z22, Z24, Z6
+	VPDPBUSD     Z23, Z24, Z7
+	VBROADCASTSS (DI)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z8
+	VPDPBUSD     Z21, Z24, Z9
+	VPDPBUSD     Z22, Z24, Z10
+	VPDPBUSD     Z23, Z24, Z11
+	VBROADCASTSS (R8)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z12
+	VPDPBUSD     Z21, Z24, Z13
+	VPDPBUSD     Z22, Z24, Z14
+	VPDPBUSD     Z23, Z24, Z15
+	VBROADCASTSS (R9)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z16
+	VPDPBUSD     Z21, Z24, Z17
+	VPDPBUSD     Z22, Z24, Z18
+	VPDPBUSD     Z23, Z24, Z19
+	ADDQ         112(AX), R12
+	VMOVUPS      128(CX), Z20
+	VMOVUPS      128(CX)(R10*1), Z21
+	VMOVUPS      128(CX)(R10*2), Z22
+	VMOVUPS      128(CX)(R11*1), Z23
+	VBROADCASTSS (BX)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z0
+	VPDPBUSD     Z21, Z24, Z1
+	VPDPBUSD     Z22, Z24, Z2
+	VPDPBUSD     Z23, Z24, Z3
+	VBROADCASTSS (SI)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z4
+	VPDPBUSD     Z21, Z24, Z5
+	VPDPBUSD     Z22, Z24, Z6
+	VPDPBUSD     Z23, Z24, Z7
+	VBROADCASTSS (DI)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z8
+	VPDPBUSD     Z21, Z24, Z9
+	VPDPBUSD     Z22, Z24, Z10
+	VPDPBUSD     Z23, Z24, Z11
+	VBROADCASTSS (R8)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z12
+	VPDPBUSD     Z21, Z24, Z13
+	VPDPBUSD     Z22, Z24, Z14
+	VPDPBUSD     Z23, Z24, Z15
+	VBROADCASTSS (R9)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z16
+	VPDPBUSD     Z21, Z24, Z17
+	VPDPBUSD     Z22, Z24, Z18
+	VPDPBUSD     Z23, Z24, Z19
+	ADDQ         112(AX), R12
+	VMOVUPS      192(CX), Z20
+	VMOVUPS      192(CX)(R10*1), Z21
+	VMOVUPS      192(CX)(R10*2), Z22
+	VMOVUPS      192(CX)(R11*1), Z23
+	VBROADCASTSS (BX)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z0
+	VPDPBUSD     Z21, Z24, Z1
+	VPDPBUSD     Z22, Z24, Z2
+	VPDPBUSD     Z23, Z24, Z3
+	VBROADCASTSS (SI)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z4
+	VPDPBUSD     Z21, Z24, Z5
+	VPDPBUSD     Z22, Z24, Z6
+	VPDPBUSD     Z23, Z24, Z7
+	VBROADCASTSS (DI)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z8
+	VPDPBUSD     Z21, Z24, Z9
+	VPDPBUSD     Z22, Z24, Z10
+	VPDPBUSD     Z23, Z24, Z11
+	VBROADCASTSS (R8)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z12
+	VPDPBUSD     Z21, Z24, Z13
+	VPDPBUSD     Z22, Z24, Z14
+	VPDPBUSD     Z23, Z24, Z15
+	VBROADCASTSS (R9)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z16
+	VPDPBUSD     Z21, Z24, Z17
+	VPDPBUSD     Z22, Z24, Z18
+	VPDPBUSD     Z23, Z24, Z19
+	ADDQ         112(AX), R12
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000010, R15
+	CMPQ         R15, $0x00000010
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000003f, DX
+	JNZ   part
+	CMPQ  R15, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z20
+	VMOVUPS      (CX)(R10*1), Z21
+	VMOVUPS      (CX)(R10*2), Z22
+	VMOVUPS      (CX)(R11*1), Z23
+	VBROADCASTSS (BX)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z0
+	VPDPBUSD     Z21, Z24, Z1
+	VPDPBUSD     Z22, Z24, Z2
+	VPDPBUSD     Z23, Z24, Z3
+	VBROADCASTSS (SI)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z4
+	VPDPBUSD     Z21, Z24, Z5
+	VPDPBUSD     Z22, Z24, Z6
+	VPDPBUSD     Z23, Z24, Z7
+	VBROADCASTSS (DI)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z8
+	VPDPBUSD     Z21, Z24, Z9
+	VPDPBUSD     Z22, Z24, Z10
+	VPDPBUSD     Z23, Z24, Z11
+	VBROADCASTSS (R8)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z12
+	VPDPBUSD     Z21, Z24, Z13
+	VPDPBUSD     Z22, Z24, Z14
+	VPDPBUSD     Z23, Z24, Z15
+	VBROADCASTSS (R9)(R12*4), Z24
+	VPDPBUSD     Z20, Z24, Z16
+	VPDPBUSD     Z21, Z24, Z17
+	VPDPBUSD     Z22, Z24, Z18
+	VPDPBUSD     Z23, Z24, Z19
+	ADDQ         112(AX), R12
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R15
+	CMPQ         R15, $0x00000001
+	JGE          one
+
+one_done:
+	VBROADCASTSS (BX)(R12*4), Z20
+	VBROADCASTSS 4(BX)(R12*4), Z21
+	VCVTDQ2PS    Z0, Z0
+	VFNMADD231PS 64(CX), Z21, Z0
+	VMULPS       (CX), Z0, Z0
+	VMULPS       Z20, Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VFNMADD231PS 64(CX)(R10*1), Z21, Z1
+	VMULPS       (CX)(R10*1), Z1, Z1
+	VMULPS       Z20, Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VFNMADD231PS 64(CX)(R10*2), Z21, Z2
+	VMULPS       (CX)(R10*2), Z2, Z2
+	VMULPS       Z20, Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VFNMADD231PS 64(CX)(R11*1), Z21, Z3
+	VMULPS       (CX)(R11*1), Z3, Z3
+	VMULPS       Z20, Z3, Z3
+	VBROADCASTSS (SI)(R12*4), Z20
+	VBROADCASTSS 4(SI)(R12*4), Z21
+	VCVTDQ2PS    Z4, Z4
+	VFNMADD231PS 64(CX), Z21, Z4
+	VMULPS       (CX), Z4, Z4
+	VMULPS       Z20, Z4, Z4
+	VCVTDQ2PS    Z5, Z5
+	VFNMADD231PS 64(CX)(R10*1), Z21, Z5
+	VMULPS       (CX)(R10*1), Z5, Z5
+	VMULPS       Z20, Z5, Z5
+	VCVTDQ2PS    Z6, Z6
+	VFNMADD231PS 64(CX)(R10*2), Z21, Z6
+	VMULPS       (CX)(R10*2), Z6, Z6
+	VMULPS       Z20, Z6, Z6
+	VCVTDQ2PS    Z7, Z7
+	VFNMADD231PS 64(CX)(R11*1), Z21, Z7
+	VMULPS       (CX)(R11*1), Z7, Z7
+	VMULPS       Z20, Z7, Z7
+	VBROADCASTSS (DI)(R12*4), Z20
+	VBROADCASTSS 4(DI)(R12*4), Z21
+	VCVTDQ2PS    Z8, Z8
+	VFNMADD231PS 64(CX), Z21, Z8
+	VMULPS       (CX), Z8, Z8
+	VMULPS       Z20, Z8, Z8
+	VCVTDQ2PS    Z9, Z9
+	VFNMADD231PS 64(CX)(R10*1), Z21, Z9
+	VMULPS       (CX)(R10*1), Z9, Z9
+	VMULPS       Z20, Z9, Z9
+	VCVTDQ2PS    Z10, Z10
+	VFNMADD231PS 64(CX)(R10*2), Z21, Z10
+	VMULPS       (CX)(R10*2), Z10, Z10
+	VMULPS       Z20, Z10, Z10
+	VCVTDQ2PS    Z11, Z11
+	VFNMADD231PS 64(CX)(R11*1), Z21, Z11
+	VMULPS       (CX)(R11*1), Z11, Z11
+	VMULPS       Z20, Z11, Z11
+	VBROADCASTSS (R8)(R12*4), Z20
+	VBROADCASTSS 4(R8)(R12*4), Z21
+	VCVTDQ2PS    Z12, Z12
+	VFNMADD231PS 64(CX), Z21, Z12
+	VMULPS       (CX), Z12, Z12
+	VMULPS       Z20, Z12, Z12
+	VCVTDQ2PS    Z13, Z13
+	VFNMADD231PS 64(CX)(R10*1), Z21, Z13
+	VMULPS       (CX)(R10*1), Z13, Z13
+	VMULPS       Z20, Z13, Z13
+	VCVTDQ2PS    Z14, Z14
+	VFNMADD231PS 64(CX)(R10*2), Z21, Z14
+	VMULPS       (CX)(R10*2), Z14, Z14
+	VMULPS       Z20, Z14, Z14
+	VCVTDQ2PS    Z15, Z15
+	VFNMADD231PS 64(CX)(R11*1), Z21, Z15
+	VMULPS       (CX)(R11*1), Z15, Z15
+	VMULPS       Z20, Z15, Z15
+	VBROADCASTSS (R9)(R12*4), Z20
+	VBROADCASTSS 4(R9)(R12*4), Z21
+	VCVTDQ2PS    Z16, Z16
+	VFNMADD231PS 64(CX), Z21, Z16
+	VMULPS       (CX), Z16, Z16
+	VMULPS       Z20, Z16, Z16
+	VCVTDQ2PS    Z17, Z17
+	VFNMADD231PS 64(CX)(R10*1), Z21, Z17
+	VMULPS       (CX)(R10*1), Z17, Z17
+	VMULPS       Z20, Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VFNMADD231PS 64(CX)(R10*2), Z21, Z18
+	VMULPS       (CX)(R10*2), Z18, Z18
+	VMULPS       Z20, Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VFNMADD231PS 64(CX)(R11*1), Z21, Z19
+	VMULPS       (CX)(R11*1), Z19, Z19
+	VMULPS       Z20, Z19, Z19
+	ADDQ         $0x40, CX
+	ADDQ         R11, CX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), R12
+	VADDPS       -256(R12)(DX*4), Z0, Z0
+	VADDPS       -192(R12)(DX*4), Z1, Z1
+	VADDPS       -128(R12)(DX*4), Z2, Z2
+	VADDPS       -64(R12)(DX*4), Z3, Z3
+	MOVQ         56(AX), R12
+	VADDPS       -256(R12)(DX*4), Z4, Z4
+	VADDPS       -192(R12)(DX*4), Z5, Z5
+	VADDPS       -128(R12)(DX*4), Z6, Z6
+	VADDPS       -64(R12)(DX*4), Z7, Z7
+	MOVQ         64(AX), R12
+	VADDPS       -256(R12)(DX*4), Z8, Z8
+	VADDPS       -192(R12)(DX*4), Z9, Z9
+	VADDPS       -128(R12)(DX*4), Z10, Z10
+	VADDPS       -64(R12)(DX*4), Z11, Z11
+	MOVQ         72(AX), R12
+	VADDPS       -256(R12)(DX*4), Z12, Z12
+	VADDPS       -192(R12)(DX*4), Z13, Z13
+	VADDPS       -128(R12)(DX*4), Z14, Z14
+	VADDPS       -64(R12)(DX*4), Z15, Z15
+	MOVQ         80(AX), R12
+	VADDPS       -256(R12)(DX*4), Z16, Z16
+	VADDPS       -192(R12)(DX*4), Z17, Z17
+	VADDPS       -128(R12)(DX*4), Z18, Z18
+	VADDPS       -64(R12)(DX*4), Z19, Z19
+
+store:
+	MOVQ    48(AX), R12
+	VMOVUPS Z0, -256(R12)(DX*4)
+	VMOVUPS Z1, -192(R12)(DX*4)
+	VMOVUPS Z2, -128(R12)(DX*4)
+	VMOVUPS Z3, -64(R12)(DX*4)
+	MOVQ    56(AX), R12
+	VMOVUPS Z4, -256(R12)(DX*4)
+	VMOVUPS Z5, -192(R12)(DX*4)
+	VMOVUPS Z6, -128(R12)(DX*4)
+	VMOVUPS Z7, -64(R12)(DX*4)
+	MOVQ    64(AX), R12
+	VMOVUPS Z8, -256(R12)(DX*4)
+	VMOVUPS Z9, -192(R12)(DX*4)
+	VMOVUPS Z10, -128(R12)(DX*4)
+	VMOVUPS Z11, -64(R12)(DX*4)
+	MOVQ    72(AX), R12
+	VMOVUPS Z12, -256(R12)(DX*4)
+	VMOVUPS Z13, -192(R12)(DX*4)
+	VMOVUPS Z14, -128(R12)(DX*4)
+	VMOVUPS Z15, -64(R12)(DX*4)
+	MOVQ    80(AX), R12
+	VMOVUPS Z16, -256(R12)(DX*4)
+	VMOVUPS Z17, -192(R12)(DX*4)
+	VMOVUPS Z18, -128(R12)(DX*4)
+	VMOVUPS Z19, -64(R12)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile5QuadsNarrowAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·tile5QuadsNarrowAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   16(AX), DI
+	MOVQ   24(AX), R8
+	MOVQ   32(AX), R9
+	MOVQ   104(AX), R10
+	INCQ   R10
+	INCQ   R10
+	SHLQ   $0x06, R10
+	IMUL3Q $0x00, R10, R10
+
+tile:
+	MOVQ       48(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	MOVQ       56(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	MOVQ       64(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	MOVQ       72(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	MOVQ       80(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	XORQ       R11, R11
+
+part:
+	MOVQ DX, R12
+	SHRQ $0x04, R12
+	MOVQ CX, R13
+	CMPQ R12, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R13
+	MOVQ (R13)(R12*8), R13
+
+near:
+	ANDQ $0x07, R12
+	MOVQ 128(AX)(R12*8), R12
+	MOVQ 104(AX), R14
+	CMPQ R14, $0x00000004
+	JL   four_done
+
+four:
+	PREFETCHT1   (R12)
+	PREFETCHT2   (R13)
+	ADDQ         $0x10, R12
+	ADDQ         $0x00000040, R13
+	VMOVUPS      (CX), Z5
+	VBROADCASTSS (BX)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z0
+	VBROADCASTSS (SI)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z1
+	VBROADCASTSS (DI)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z2
+	VBROADCASTSS (R8)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z3
+	VBROADCASTSS (R9)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z4
+	ADDQ         112(AX), R11
+	VMOVUPS      64(CX), Z5
+	VBROADCASTSS (BX)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z0
+	VBROADCASTSS (SI)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z1
+	VBROADCASTSS (DI)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z2
+	VBROADCASTSS (R8)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z3
+	VBROADCASTSS (R9)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z4
+	ADDQ         112(AX), R11
+	VMOVUPS      128(CX), Z5
+	VBROADCASTSS (BX)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z0
+	VBROADCASTSS (SI)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z1
+	VBROADCASTSS (DI)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z2
+	VBROADCASTSS (R8)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z3
+	VBROADCASTSS (R9)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z4
+	ADDQ         112(AX), R11
+	VMOVUPS      192(CX), Z5
+	VBROADCASTSS (BX)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z0
+	VBROADCASTSS (SI)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z1
+	VBROADCASTSS (DI)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z2
+	VBROADCASTSS (R8)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z3
+	VBROADCASTSS (R9)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z4
+	ADDQ         112(AX), R11
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R14
+	CMPQ         R14, $0x00000004
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000000f, DX
+	JNZ   part
+	CMPQ  R14, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z5
+	VBROADCASTSS (BX)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z0
+	VBROADCASTSS (SI)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z1
+	VBROADCASTSS (DI)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z2
+	VBROADCASTSS (R8)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z3
+	VBROADCASTSS (R9)(R11*4), Z6
+	VPDPBUSD     Z5, Z6, Z4
+	ADDQ         112(AX), R11
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R14
+	CMPQ         R14, $0x00000001
+	JGE          one
+
+one_done:
+	VBROADCASTSS (BX)(R11*4), Z5
+	VBROADCASTSS 4(BX)(R11*4), Z6
+	VCVTDQ2PS    Z0, Z0
+	VFNMADD231PS 64(CX), Z6, Z0
+	VMULPS       (CX), Z0, Z0
+	VMULPS       Z5, Z0, Z0
+	VBROADCASTSS (SI)(R11*4), Z5
+	VBROADCASTSS 4(SI)(R11*4), Z6
+	VCVTDQ2PS    Z1, Z1
+	VFNMADD231PS 64(CX), Z6, Z1
+	VMULPS       (CX), Z1, Z1
+	VMULPS       Z5, Z1, Z1
+	VBROADCASTSS (DI)(R11*4), Z5
+	VBROADCASTSS 4(DI)(R11*4), Z6
+	VCVTDQ2PS    Z2, Z2
+	VFNMADD231PS 64(CX), Z6, Z2
+	VMULPS       (CX), Z2, Z2
+	VMULPS       Z5, Z2, Z2
+	VBROADCASTSS (R8)(R11*4), Z5
+	VBROADCASTSS 4(R8)(R11*4), Z6
+	VCVTDQ2PS    Z3, Z3
+	VFNMADD231PS 64(CX), Z6, Z3
+	VMULPS       (CX), Z3, Z3
+	VMULPS       Z5, Z3, Z3
+	VBROADCASTSS (R9)(R11*4), Z5
+	VBROADCASTSS 4(R9)(R11*4), Z6
+	VCVTDQ2PS    Z4, Z4
+	VFNMADD231PS 64(CX), Z6, Z4
+	VMULPS       (CX), Z4, Z4
+	VMULPS       Z5, Z4, Z4
+	ADDQ         $0x40, CX
+	ADDQ         R10, CX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), R11
+	VADDPS       -64(R11)(DX*4), Z0, Z0
+	MOVQ         56(AX), R11
+	VADDPS       -64(R11)(DX*4), Z1, Z1
+	MOVQ         64(AX), R11
+	VADDPS       -64(R11)(DX*4), Z2, Z2
+	MOVQ         72(AX), R11
+	VADDPS       -64(R11)(DX*4), Z3, Z3
+	MOVQ         80(AX), R11
+	VADDPS       -64(R11)(DX*4), Z4, Z4
+
+store:
+	MOVQ    48(AX), R11
+	VMOVUPS Z0, -64(R11)(DX*4)
+	MOVQ    56(AX), R11
+	VMOVUPS Z1, -64(R11)(DX*4)
+	MOVQ    64(AX), R11
+	VMOVUPS Z2, -64(R11)(DX*4)
+	MOVQ    72(AX), R11
+	VMOVUPS Z3, -64(R11)(DX*4)
+	MOVQ    80(AX), R11
+	VMOVUPS Z4, -64(R11)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile6PairsAVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·tile6PairsAVX2(SB), NOSPLIT, $16-56
 	MOVQ t+0(FP), AX
@@ -5831,7 +11422,622 @@ store:
 	VZEROUPPER
 	RET
 
-// func tile6AVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
+// func tile6QuadsAVX2(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·tile6QuadsAVX2(SB), NOSPLIT, $0-56
+	MOVQ         t+0(FP), AX
+	MOVQ         b+32(FP), CX
+	MOVQ         from+40(FP), DX
+	MOVQ         (AX), BX
+	MOVQ         8(AX), SI
+	MOVQ         16(AX), DI
+	MOVQ         24(AX), R8
+	MOVQ         32(AX), R9
+	MOVQ         40(AX), R10
+	MOVL         $0x00010001, R11
+	VMOVD        R11, X0
+	VPBROADCASTD X0, Y0
+
+tile:
+	MOVQ       48(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	MOVQ       56(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	MOVQ       64(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	MOVQ       72(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	MOVQ       80(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	MOVQ       88(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	MOVQ       DX, R11
+	SHRQ       $0x04, R11
+	MOVQ       CX, R12
+	CMPQ       R11, far_len+16(FP)
+	JGE        near
+	MOVQ       far_base+8(FP), R12
+	MOVQ       (R12)(R11*8), R12
+
+near:
+	ANDQ   $0x07, R11
+	MOVQ   128(AX)(R11*8), R11
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	VXORPS Y12, Y12, Y12
+	XORQ   R13, R13
+	MOVQ   104(AX), R14
+	CMPQ   R14, $0x00000004
+	JL     four_done
+
+four:
+	PREFETCHT1   (R11)
+	PREFETCHT2   (R12)
+	ADDQ         $0x10, R11
+	ADDQ         $0x40, R12
+	VMOVUPS      (CX), Y13
+	VBROADCASTSS (BX)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     Y0, Y15, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDUBSW   32(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y2, Y2
+	VBROADCASTSS (SI)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     Y0, Y15, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDUBSW   32(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y4, Y4
+	VBROADCASTSS (DI)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     Y0, Y15, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDUBSW   32(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y6, Y6
+	VBROADCASTSS (R8)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     Y0, Y15, Y15
+	VPADDD       Y15, Y7, Y7
+	VPMADDUBSW   32(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y8, Y8
+	VBROADCASTSS (R9)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     Y0, Y15, Y15
+	VPADDD       Y15, Y9, Y9
+	VPMADDUBSW   32(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y10, Y10
+	VBROADCASTSS (R10)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y13
+	VPMADDWD     Y0, Y13, Y13
+	VPADDD       Y13, Y11, Y11
+	VPMADDUBSW   32(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y12, Y12
+	VMOVUPS      64(CX), Y13
+	VBROADCASTSS 4(BX)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     Y0, Y15, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDUBSW   96(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y2, Y2
+	VBROADCASTSS 4(SI)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     Y0, Y15, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDUBSW   96(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y4, Y4
+	VBROADCASTSS 4(DI)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     Y0, Y15, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDUBSW   96(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y6, Y6
+	VBROADCASTSS 4(R8)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     Y0, Y15, Y15
+	VPADDD       Y15, Y7, Y7
+	VPMADDUBSW   96(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y8, Y8
+	VBROADCASTSS 4(R9)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     Y0, Y15, Y15
+	VPADDD       Y15, Y9, Y9
+	VPMADDUBSW   96(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y10, Y10
+	VBROADCASTSS 4(R10)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y13
+	VPMADDWD     Y0, Y13, Y13
+	VPADDD       Y13, Y11, Y11
+	VPMADDUBSW   96(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y12, Y12
+	VMOVUPS      128(CX), Y13
+	VBROADCASTSS 8(BX)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     Y0, Y15, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDUBSW   160(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y2, Y2
+	VBROADCASTSS 8(SI)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     Y0, Y15, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDUBSW   160(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y4, Y4
+	VBROADCASTSS 8(DI)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     Y0, Y15, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDUBSW   160(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y6, Y6
+	VBROADCASTSS 8(R8)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     Y0, Y15, Y15
+	VPADDD       Y15, Y7, Y7
+	VPMADDUBSW   160(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y8, Y8
+	VBROADCASTSS 8(R9)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     Y0, Y15, Y15
+	VPADDD       Y15, Y9, Y9
+	VPMADDUBSW   160(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y10, Y10
+	VBROADCASTSS 8(R10)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y13
+	VPMADDWD     Y0, Y13, Y13
+	VPADDD       Y13, Y11, Y11
+	VPMADDUBSW   160(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y12, Y12
+	VMOVUPS      192(CX), Y13
+	VBROADCASTSS 12(BX)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     Y0, Y15, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDUBSW   224(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y2, Y2
+	VBROADCASTSS 12(SI)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     Y0, Y15, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDUBSW   224(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y4, Y4
+	VBROADCASTSS 12(DI)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     Y0, Y15, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDUBSW   224(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y6, Y6
+	VBROADCASTSS 12(R8)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     Y0, Y15, Y15
+	VPADDD       Y15, Y7, Y7
+	VPMADDUBSW   224(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y8, Y8
+	VBROADCASTSS 12(R9)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     Y0, Y15, Y15
+	VPADDD       Y15, Y9, Y9
+	VPMADDUBSW   224(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y10, Y10
+	VBROADCASTSS 12(R10)(R13*4), Y14
+	VPMADDUBSW   Y13, Y14, Y13
+	VPMADDWD     Y0, Y13, Y13
+	VPADDD       Y13, Y11, Y11
+	VPMADDUBSW   224(CX), Y14, Y14
+	VPMADDWD     Y0, Y14, Y14
+	VPADDD       Y14, Y12, Y12
+	ADDQ         $0x04, R13
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R14
+	CMPQ         R14, $0x00000004
+	JGE          four
+
+four_done:
+	VBROADCASTSS (BX)(R13*4), Y13
+	VBROADCASTSS 4(BX)(R13*4), Y14
+	VCVTDQ2PS    Y1, Y1
+	VFNMADD231PS 64(CX), Y14, Y1
+	VMULPS       (CX), Y1, Y1
+	VMULPS       Y13, Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VFNMADD231PS 96(CX), Y14, Y2
+	VMULPS       32(CX), Y2, Y2
+	VMULPS       Y13, Y2, Y2
+	VBROADCASTSS (SI)(R13*4), Y13
+	VBROADCASTSS 4(SI)(R13*4), Y14
+	VCVTDQ2PS    Y3, Y3
+	VFNMADD231PS 64(CX), Y14, Y3
+	VMULPS       (CX), Y3, Y3
+	VMULPS       Y13, Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VFNMADD231PS 96(CX), Y14, Y4
+	VMULPS       32(CX), Y4, Y4
+	VMULPS       Y13, Y4, Y4
+	VBROADCASTSS (DI)(R13*4), Y13
+	VBROADCASTSS 4(DI)(R13*4), Y14
+	VCVTDQ2PS    Y5, Y5
+	VFNMADD231PS 64(CX), Y14, Y5
+	VMULPS       (CX), Y5, Y5
+	VMULPS       Y13, Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VFNMADD231PS 96(CX), Y14, Y6
+	VMULPS       32(CX), Y6, Y6
+	VMULPS       Y13, Y6, Y6
+	VBROADCASTSS (R8)(R13*4), Y13
+	VBROADCASTSS 4(R8)(R13*4), Y14
+	VCVTDQ2PS    Y7, Y7
+	VFNMADD231PS 64(CX), Y14, Y7
+	VMULPS       (CX), Y7, Y7
+	VMULPS       Y13, Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VFNMADD231PS 96(CX), Y14, Y8
+	VMULPS       32(CX), Y8, Y8
+	VMULPS       Y13, Y8, Y8
+	VBROADCASTSS (R9)(R13*4), Y13
+	VBROADCASTSS 4(R9)(R13*4), Y14
+	VCVTDQ2PS    Y9, Y9
+	VFNMADD231PS 64(CX), Y14, Y9
+	VMULPS       (CX), Y9, Y9
+	VMULPS       Y13, Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFNMADD231PS 96(CX), Y14, Y10
+	VMULPS       32(CX), Y10, Y10
+	VMULPS       Y13, Y10, Y10
+	VBROADCASTSS (R10)(R13*4), Y13
+	VBROADCASTSS 4(R10)(R13*4), Y14
+	VCVTDQ2PS    Y11, Y11
+	VFNMADD231PS 64(CX), Y14, Y11
+	VMULPS       (CX), Y11, Y11
+	VMULPS       Y13, Y11, Y11
+	VCVTDQ2PS    Y12, Y12
+	VFNMADD231PS 96(CX), Y14, Y12
+	VMULPS       32(CX), Y12, Y12
+	VMULPS       Y13, Y12, Y12
+	ADDQ         $0x40, CX
+	ADDQ         $0x10, DX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), R11
+	VADDPS       -64(R11)(DX*4), Y1, Y1
+	VADDPS       -32(R11)(DX*4), Y2, Y2
+	MOVQ         56(AX), R11
+	VADDPS       -64(R11)(DX*4), Y3, Y3
+	VADDPS       -32(R11)(DX*4), Y4, Y4
+	MOVQ         64(AX), R11
+	VADDPS       -64(R11)(DX*4), Y5, Y5
+	VADDPS       -32(R11)(DX*4), Y6, Y6
+	MOVQ         72(AX), R11
+	VADDPS       -64(R11)(DX*4), Y7, Y7
+	VADDPS       -32(R11)(DX*4), Y8, Y8
+	MOVQ         80(AX), R11
+	VADDPS       -64(R11)(DX*4), Y9, Y9
+	VADDPS       -32(R11)(DX*4), Y10, Y10
+	MOVQ         88(AX), R11
+	VADDPS       -64(R11)(DX*4), Y11, Y11
+	VADDPS       -32(R11)(DX*4), Y12, Y12
+
+store:
+	MOVQ    48(AX), R11
+	VMOVUPS Y1, -64(R11)(DX*4)
+	VMOVUPS Y2, -32(R11)(DX*4)
+	MOVQ    56(AX), R11
+	VMOVUPS Y3, -64(R11)(DX*4)
+	VMOVUPS Y4, -32(R11)(DX*4)
+	MOVQ    64(AX), R11
+	VMOVUPS Y5, -64(R11)(DX*4)
+	VMOVUPS Y6, -32(R11)(DX*4)
+	MOVQ    72(AX), R11
+	VMOVUPS Y7, -64(R11)(DX*4)
+	VMOVUPS Y8, -32(R11)(DX*4)
+	MOVQ    80(AX), R11
+	VMOVUPS Y9, -64(R11)(DX*4)
+	VMOVUPS Y10, -32(R11)(DX*4)
+	MOVQ    88(AX), R11
+	VMOVUPS Y11, -64(R11)(DX*4)
+	VMOVUPS Y12, -32(R11)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile6QuadsAVXVNNI(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·tile6QuadsAVXVNNI(SB), NOSPLIT, $0-56
+	MOVQ t+0(FP), AX
+	MOVQ b+32(FP), CX
+	MOVQ from+40(FP), DX
+	MOVQ (AX), BX
+	MOVQ 8(AX), SI
+	MOVQ 16(AX), DI
+	MOVQ 24(AX), R8
+	MOVQ 32(AX), R9
+	MOVQ 40(AX), R10
+
+tile:
+	MOVQ       48(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	MOVQ       56(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	MOVQ       64(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	MOVQ       72(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	MOVQ       80(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	MOVQ       88(AX), R11
+	PREFETCHT0 (R11)(DX*4)
+	PREFETCHT0 60(R11)(DX*4)
+	MOVQ       DX, R11
+	SHRQ       $0x04, R11
+	MOVQ       CX, R12
+	CMPQ       R11, far_len+16(FP)
+	JGE        near
+	MOVQ       far_base+8(FP), R12
+	MOVQ       (R12)(R11*8), R12
+
+near:
+	ANDQ   $0x07, R11
+	MOVQ   128(AX)(R11*8), R11
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	XORQ   R13, R13
+	MOVQ   104(AX), R14
+	CMPQ   R14, $0x00000004
+	JL     four_done
+
+four:
+	PREFETCHT1   (R11)
+	PREFETCHT2   (R12)
+	ADDQ         $0x10, R11
+	ADDQ         $0x40, R12
+	VMOVUPS      (CX), Y12
+	VMOVUPS      32(CX), Y13
+	VBROADCASTSS (BX)(R13*4), Y14
+	LONG $0x500dc2c4; BYTE $0xc4 // VPDPBUSD.VEX Y12, Y14, Y0
+	LONG $0x500dc2c4; BYTE $0xcd // VPDPBUSD.VEX Y13, Y14, Y1
+	VBROADCASTSS (SI)(R13*4), Y14
+	LONG $0x500dc2c4; BYTE $0xd4 // VPDPBUSD.VEX Y12, Y14, Y2
+	LONG $0x500dc2c4; BYTE $0xdd // VPDPBUSD.VEX Y13, Y14, Y3
+	VBROADCASTSS (DI)(R13*4), Y14
+	LONG $0x500dc2c4; BYTE $0xe4 // VPDPBUSD.VEX Y12, Y14, Y4
+	LONG $0x500dc2c4; BYTE $0xed // VPDPBUSD.VEX Y13, Y14, Y5
+	VBROADCASTSS (R8)(R13*4), Y14
+	LONG $0x500dc2c4; BYTE $0xf4 // VPDPBUSD.VEX Y12, Y14, Y6
+	LONG $0x500dc2c4; BYTE $0xfd // VPDPBUSD.VEX Y13, Y14, Y7
+	VBROADCASTSS (R9)(R13*4), Y14
+	LONG $0x500d42c4; BYTE $0xc4 // VPDPBUSD.VEX Y12, Y14, Y8
+	LONG $0x500d42c4; BYTE $0xcd // VPDPBUSD.VEX Y13, Y14, Y9
+	VBROADCASTSS (R10)(R13*4), Y14
+	LONG $0x500d42c4; BYTE $0xd4 // VPDPBUSD.VEX Y12, Y14, Y10
+	LONG $0x500d42c4; BYTE $0xdd // VPDPBUSD.VEX Y13, Y14, Y11
+	VMOVUPS      64(CX), Y12
+	VMOVUPS      96(CX), Y13
+	VBROADCASTSS 4(BX)(R13*4), Y14
+	LONG $0x500dc2c4; BYTE $0xc4 // VPDPBUSD.VEX Y12, Y14, Y0
+	LONG $0x500dc2c4; BYTE $0xcd // VPDPBUSD.VEX Y13, Y14, Y1
+	VBROADCASTSS 4(SI)(R13*4), Y14
+	LONG $0x500dc2c4; BYTE $0xd4 // VPDPBUSD.VEX Y12, Y14, Y2
+	LONG $0x500dc2c4; BYTE $0xdd // VPDPBUSD.VEX Y13, Y14, Y3
+	VBROADCASTSS 4(DI)(R13*4), Y14
+	LONG $0x500dc2c4; BYTE $0xe4 // VPDPBUSD.VEX Y12, Y14, Y4
+	LONG $0x500dc2c4; BYTE $0xed // VPDPBUSD.VEX Y13, Y14, Y5
+	VBROADCASTSS 4(R8)(R13*4), Y14
+	LONG $0x500dc2c4; BYTE $0xf4 // VPDPBUSD.VEX Y12, Y14, Y6
+	LONG $0x500dc2c4; BYTE $0xfd // VPDPBUSD.VEX Y13, Y14, Y7
+	VBROADCASTSS 4(R9)(R13*4), Y14
+	LONG $0x500d42c4; BYTE $0xc4 // VPDPBUSD.VEX Y12, Y14, Y8
+	LONG $0x500d42c4; BYTE $0xcd // VPDPBUSD.VEX Y13, Y14, Y9
+	VBROADCASTSS 4(R10)(R13*4), Y14
+	LONG $0x500d42c4; BYTE $0xd4 // VPDPBUSD.VEX Y12, Y14, Y10
+	LONG $0x500d42c4; BYTE $0xdd // VPDPBUSD.VEX Y13, Y14, Y11
+	VMOVUPS      128(CX), Y12
+	VMOVUPS      160(CX), Y13
+	VBROADCASTSS 8(BX)(R13*4), Y14
+	LONG $0x500dc2c4; BYTE $0xc4 // VPDPBUSD.VEX Y12, Y14, Y0
+	LONG $0x500dc2c4; BYTE $0xcd // VPDPBUSD.VEX Y13, Y14, Y1
+	VBROADCASTSS 8(SI)(R13*4), Y14
+	LONG $0x500dc2c4; BYTE $0xd4 // VPDPBUSD.VEX Y12, Y14, Y2
+	LONG $0x500dc2c4; BYTE $0xdd // VPDPBUSD.VEX Y13, Y14, Y3
+	VBROADCASTSS 8(DI)(R13*4), Y14
+	LONG $0x500dc2c4; BYTE $0xe4 // VPDPBUSD.VEX Y12, Y14, Y4
+	LONG $0x500dc2c4; BYTE $0xed // VPDPBUSD.VEX Y13, Y14, Y5
+	VBROADCASTSS 8(R8)(R13*4), Y14
+	LONG $0x500dc2c4; BYTE $0xf4 // VPDPBUSD.VEX Y12, Y14, Y6
+	LONG $0x500dc2c4; BYTE $0xfd // VPDPBUSD.VEX Y13, Y14, Y7
+	VBROADCASTSS 8(R9)(R13*4), Y14
+	LONG $0x500d42c4; BYTE $0xc4 // VPDPBUSD.VEX Y12, Y14, Y8
+	LONG $0x500d42c4; BYTE $0xcd // VPDPBUSD.VEX Y13, Y14, Y9
+	VBROADCASTSS 8(R10)(R13*4), Y14
+	LONG $0x500d42c4; BYTE $0xd4 // VPDPBUSD.VEX Y12, Y14, Y10
+	LONG $0x500d42c4; BYTE $0xdd // VPDPBUSD.VEX Y13, Y14, Y11
+	VMOVUPS      192(CX), Y12
+	VMOVUPS      224(CX), Y13
+	VBROADCASTSS 12(BX)(R13*4), Y14
+	LONG $0x500dc2c4; BYTE $0xc4 // VPDPBUSD.VEX Y12, Y14, Y0
+	LONG $0x500dc2c4; BYTE $0xcd // VPDPBUSD.VEX Y13, Y14, Y1
+	VBROADCASTSS 12(SI)(R13*4), Y14
+	LONG $0x500dc2c4; BYTE $0xd4 // VPDPBUSD.VEX Y12, Y14, Y2
+	LONG $0x500dc2c4; BYTE $0xdd // VPDPBUSD.VEX Y13, Y14, Y3
+	VBROADCASTSS 12(DI)(R13*4), Y14
+	LONG $0x500dc2c4; BYTE $0xe4 // VPDPBUSD.VEX Y12, Y14, Y4
+	LONG $0x500dc2c4; BYTE $0xed // VPDPBUSD.VEX Y13, Y14, Y5
+	VBROADCASTSS 12(R8)(R13*4), Y14
+	LONG $0x500dc2c4; BYTE $0xf4 // VPDPBUSD.VEX Y12, Y14, Y6
+	LONG $0x500dc2c4; BYTE $0xfd // VPDPBUSD.VEX Y13, Y14, Y7
+	VBROADCASTSS 12(R9)(R13*4), Y14
+	LONG $0x500d42c4; BYTE $0xc4 // VPDPBUSD.VEX Y12, Y14, Y8
+	LONG $0x500d42c4; BYTE $0xcd // VPDPBUSD.VEX Y13, Y14, Y9
+	VBROADCASTSS 12(R10)(R13*4), Y14
+	LONG $0x500d42c4; BYTE $0xd4 // VPDPBUSD.VEX Y12, Y14, Y10
+	LONG $0x500d42c4; BYTE $0xdd // VPDPBUSD.VEX Y13, Y14, Y11
+	ADDQ         $0x04, R13
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R14
+	CMPQ         R14, $0x00000004
+	JGE          four
+
+four_done:
+	VBROADCASTSS (BX)(R13*4), Y12
+	VBROADCASTSS 4(BX)(R13*4), Y13
+	VCVTDQ2PS    Y0, Y0
+	VFNMADD231PS 64(CX), Y13, Y0
+	VMULPS       (CX), Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VFNMADD231PS 96(CX), Y13, Y1
+	VMULPS       32(CX), Y1, Y1
+	VMULPS       Y12, Y1, Y1
+	VBROADCASTSS (SI)(R13*4), Y12
+	VBROADCASTSS 4(SI)(R13*4), Y13
+	VCVTDQ2PS    Y2, Y2
+	VFNMADD231PS 64(CX), Y13, Y2
+	VMULPS       (CX), Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VFNMADD231PS 96(CX), Y13, Y3
+	VMULPS       32(CX), Y3, Y3
+	VMULPS       Y12, Y3, Y3
+	VBROADCASTSS (DI)(R13*4), Y12
+	VBROADCASTSS 4(DI)(R13*4), Y13
+	VCVTDQ2PS    Y4, Y4
+	VFNMADD231PS 64(CX), Y13, Y4
+	VMULPS       (CX), Y4, Y4
+	VMULPS       Y12, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VFNMADD231PS 96(CX), Y13, Y5
+	VMULPS       32(CX), Y5, Y5
+	VMULPS       Y12, Y5, Y5
+	VBROADCASTSS (R8)(R13*4), Y12
+	VBROADCASTSS 4(R8)(R13*4), Y13
+	VCVTDQ2PS    Y6, Y6
+	VFNMADD231PS 64(CX), Y13, Y6
+	VMULPS       (CX), Y6, Y6
+	VMULPS       Y12, Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VFNMADD231PS 96(CX), Y13, Y7
+	VMULPS       32(CX), Y7, Y7
+	VMULPS       Y12, Y7, Y7
+	VBROADCASTSS (R9)(R13*4), Y12
+	VBROADCASTSS 4(R9)(R13*4), Y13
+	VCVTDQ2PS    Y8, Y8
+	VFNMADD231PS 64(CX), Y13, Y8
+	VMULPS       (CX), Y8, Y8
+	VMULPS       Y12, Y8, Y8
+	VCVTDQ2PS    Y9, Y9
+	VFNMADD231PS 96(CX), Y13, Y9
+	VMULPS       32(CX), Y9, Y9
+	VMULPS       Y12, Y9, Y9
+	VBROADCASTSS (R10)(R13*4), Y12
+	VBROADCASTSS 4(R10)(R13*4), Y13
+	VCVTDQ2PS    Y10, Y10
+	VFNMADD231PS 64(CX), Y13, Y10
+	VMULPS       (CX), Y10, Y10
+	VMULPS       Y12, Y10, Y10
+	VCVTDQ2PS    Y11, Y11
+	VFNMADD231PS 96(CX), Y13, Y11
+	VMULPS       32(CX), Y11, Y11
+	VMULPS       Y12, Y11, Y11
+	ADDQ         $0x40, CX
+	ADDQ         $0x10, DX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), R11
+	VADDPS       -64(R11)(DX*4), Y0, Y0
+	VADDPS       -32(R11)(DX*4), Y1, Y1
+	MOVQ         56(AX), R11
+	VADDPS       -64(R11)(DX*4), Y2, Y2
+	VADDPS       -32(R11)(DX*4), Y3, Y3
+	MOVQ         64(AX), R11
+	VADDPS       -64(R11)(DX*4), Y4, Y4
+	VADDPS       -32(R11)(DX*4), Y5, Y5
+	MOVQ         72(AX), R11
+	VADDPS       -64(R11)(DX*4), Y6, Y6
+	VADDPS       -32(R11)(DX*4), Y7, Y7
+	MOVQ         80(AX), R11
+	VADDPS       -64(R11)(DX*4), Y8, Y8
+	VADDPS       -32(R11)(DX*4), Y9, Y9
+	MOVQ         88(AX), R11
+	VADDPS       -64(R11)(DX*4), Y10, Y10
+	VADDPS       -32(R11)(DX*4), Y11, Y11
+
+store:
+	MOVQ    48(AX), R11
+	VMOVUPS Y0, -64(R11)(DX*4)
+	VMOVUPS Y1, -32(R11)(DX*4)
+	MOVQ    56(AX), R11
+	VMOVUPS Y2, -64(R11)(DX*4)
+	VMOVUPS Y3, -32(R11)(DX*4)
+	MOVQ    64(AX), R11
+	VMOVUPS Y4, -64(R11)(DX*4)
+	VMOVUPS Y5, -32(R11)(DX*4)
+	MOVQ    72(AX), R11
+	VMOVUPS Y6, -64(R11)(DX*4)
+	VMOVUPS Y7, -32(R11)(DX*4)
+	MOVQ    80(AX), R11
+	VMOVUPS Y8, -64(R11)(DX*4)
+	VMOVUPS Y9, -32(R11)(DX*4)
+	MOVQ    88(AX), R11
+	VMOVUPS Y10, -64(R11)(DX*4)
+	VMOVUPS Y11, -32(R11)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
+	VZEROUPPER
+	RET
+
+// func tile6AVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·tile6AVX512(SB), NOSPLIT, $8-56
 	MOVQ   t+0(FP), AX
@@ -6198,7 +12404,7 @@ store:
 	VZEROUPPER
 	RET
 
-// func tile6PairsAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
+// func tile6PairsAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·tile6PairsAVX512(SB), NOSPLIT, $8-56
 	MOVQ   t+0(FP), AX
@@ -6565,7 +12771,7 @@ store:
 	VZEROUPPER
 	RET
 
-// func tile6PairsNarrowAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool; Pairs bool}, far []uintptr, b *float32, from int, to int)
+// func tile6PairsNarrowAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·tile6PairsNarrowAVX512(SB), NOSPLIT, $0-56
 	MOVQ   t+0(FP), AX
@@ -6754,83 +12960,709 @@ store:
 	VZEROUPPER
 	RET
 
-// func spread16AVX2(dst *float32, stride int, rows **float32, count int, pieces int)
-// Requires: AVX
-TEXT ·spread16AVX2(SB), NOSPLIT, $0-40
-	MOVQ dst+0(FP), AX
-	MOVQ stride+8(FP), CX
-	XORQ DX, DX
-	MOVQ pieces+32(FP), BX
-	CMPQ BX, $0x00000001
-	JL   piece_done
+// func tile6QuadsAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·tile6QuadsAVX512(SB), NOSPLIT, $8-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   16(AX), DI
+	MOVQ   24(AX), R8
+	MOVQ   32(AX), R9
+	MOVQ   40(AX), R10
+	MOVQ   104(AX), R11
+	INCQ   R11
+	INCQ   R11
+	SHLQ   $0x06, R11
+	IMUL3Q $0x03, R11, R12
 
-piece:
-	MOVQ rows+16(FP), SI
-	MOVQ AX, DI
-	MOVQ count+24(FP), R8
-	CMPQ R8, $0x00000001
-	JL   row_done
+tile:
+	MOVQ       48(AX), R13
+	PREFETCHT0 (R13)(DX*4)
+	PREFETCHT0 64(R13)(DX*4)
+	PREFETCHT0 128(R13)(DX*4)
+	PREFETCHT0 192(R13)(DX*4)
+	PREFETCHT0 252(R13)(DX*4)
+	MOVQ       56(AX), R13
+	PREFETCHT0 (R13)(DX*4)
+	PREFETCHT0 64(R13)(DX*4)
+	PREFETCHT0 128(R13)(DX*4)
+	PREFETCHT0 192(R13)(DX*4)
+	PREFETCHT0 252(R13)(DX*4)
+	MOVQ       64(AX), R13
+	PREFETCHT0 (R13)(DX*4)
+	PREFETCHT0 64(R13)(DX*4)
+	PREFETCHT0 128(R13)(DX*4)
+	PREFETCHT0 192(R13)(DX*4)
+	PREFETCHT0 252(R13)(DX*4)
+	MOVQ       72(AX), R13
+	PREFETCHT0 (R13)(DX*4)
+	PREFETCHT0 64(R13)(DX*4)
+	PREFETCHT0 128(R13)(DX*4)
+	PREFETCHT0 192(R13)(DX*4)
+	PREFETCHT0 252(R13)(DX*4)
+	MOVQ       80(AX), R13
+	PREFETCHT0 (R13)(DX*4)
+	PREFETCHT0 64(R13)(DX*4)
+	PREFETCHT0 128(R13)(DX*4)
+	PREFETCHT0 192(R13)(DX*4)
+	PREFETCHT0 252(R13)(DX*4)
+	MOVQ       88(AX), R13
+	PREFETCHT0 (R13)(DX*4)
+	PREFETCHT0 64(R13)(DX*4)
+	PREFETCHT0 128(R13)(DX*4)
+	PREFETCHT0 192(R13)(DX*4)
+	PREFETCHT0 252(R13)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	VPXORD     Z6, Z6, Z6
+	VPXORD     Z7, Z7, Z7
+	VPXORD     Z8, Z8, Z8
+	VPXORD     Z9, Z9, Z9
+	VPXORD     Z10, Z10, Z10
+	VPXORD     Z11, Z11, Z11
+	VPXORD     Z12, Z12, Z12
+	VPXORD     Z13, Z13, Z13
+	VPXORD     Z14, Z14, Z14
+	VPXORD     Z15, Z15, Z15
+	VPXORD     Z16, Z16, Z16
+	VPXORD     Z17, Z17, Z17
+	VPXORD     Z18, Z18, Z18
+	VPXORD     Z19, Z19, Z19
+	VPXORD     Z20, Z20, Z20
+	VPXORD     Z21, Z21, Z21
+	VPXORD     Z22, Z22, Z22
+	VPXORD     Z23, Z23, Z23
+	XORQ       R13, R13
 
-row:
-	MOVQ    (SI), R9
-	VMOVUPS (R9)(DX*1), Y0
-	VMOVUPS Y0, (DI)
-	VMOVUPS 32(R9)(DX*1), Y0
-	VMOVUPS Y0, 32(DI)
-	ADDQ    $0x08, SI
-	ADDQ    $0x40, DI
-	SUBQ    $0x00000001, R8
-	CMPQ    R8, $0x00000001
-	JGE     row
+part:
+	MOVQ DX, R14
+	SHRQ $0x04, R14
+	MOVQ CX, R15
+	CMPQ R14, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R15
+	MOVQ (R15)(R14*8), R15
 
-row_done:
-	ADDQ $0x40, DX
-	LEAQ (AX)(CX*4), AX
-	SUBQ $0x00000001, BX
-	CMPQ BX, $0x00000001
-	JGE  piece
+near:
+	ANDQ $0x07, R14
+	MOVQ 128(AX)(R14*8), R14
+	MOVQ 104(AX), BP
+	CMPQ BP, $0x00000010
+	JL   four_done
 
-piece_done:
+four:
+	PREFETCHT1   (R14)
+	PREFETCHT2   (R15)
+	PREFETCHT2   64(R15)
+	PREFETCHT2   128(R15)
+	PREFETCHT2   192(R15)
+	ADDQ         $0x40, R14
+	ADDQ         $0x00000100, R15
+	VMOVUPS      (CX), Z24
+	VMOVUPS      (CX)(R11*1), Z25
+	VMOVUPS      (CX)(R11*2), Z26
+	VMOVUPS      (CX)(R12*1), Z27
+	VBROADCASTSS (BX)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS (SI)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VPDPBUSD     Z26, Z28, Z6
+	VPDPBUSD     Z27, Z28, Z7
+	VBROADCASTSS (DI)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS (R8)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VPDPBUSD     Z26, Z28, Z14
+	VPDPBUSD     Z27, Z28, Z15
+	VBROADCASTSS (R9)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z16
+	VPDPBUSD     Z25, Z28, Z17
+	VPDPBUSD     Z26, Z28, Z18
+	VPDPBUSD     Z27, Z28, Z19
+	VBROADCASTSS (R10)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z20
+	VPDPBUSD     Z25, Z28, Z21
+	VPDPBUSD     Z26, Z28, Z22
+	VPDPBUSD     Z27, Z28, Z23
+	ADDQ         112(AX), R13
+	VMOVUPS      64(CX), Z24
+	VMOVUPS      64(CX)(R11*1), Z25
+	VMOVUPS      64(CX)(R11*2), Z26
+	VMOVUPS      64(CX)(R12*1), Z27
+	VBROADCASTSS (BX)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS (SI)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VPDPBUSD     Z26, Z28, Z6
+	VPDPBUSD     Z27, Z28, Z7
+	VBROADCASTSS (DI)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS (R8)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VPDPBUSD     Z26, Z28, Z14
+	VPDPBUSD     Z27, Z28, Z15
+	VBROADCASTSS (R9)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z16
+	VPDPBUSD     Z25, Z28, Z17
+	VPDPBUSD     Z26, Z28, Z18
+	VPDPBUSD     Z27, Z28, Z19
+	VBROADCASTSS (R10)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z20
+	VPDPBUSD     Z25, Z28, Z21
+	VPDPBUSD     Z26, Z28, Z22
+	VPDPBUSD     Z27, Z28, Z23
+	ADDQ         112(AX), R13
+	VMOVUPS      128(CX), Z24
+	VMOVUPS      128(CX)(R11*1), Z25
+	VMOVUPS      128(CX)(R11*2), Z26
+	VMOVUPS      128(CX)(R12*1), Z27
+	VBROADCASTSS (BX)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS (SI)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VPDPBUSD     Z26, Z28, Z6
+	VPDPBUSD     Z27, Z28, Z7
+	VBROADCASTSS (DI)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS (R8)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VPDPBUSD     Z26, Z28, Z14
+	VPDPBUSD     Z27, Z28, Z15
+	VBROADCASTSS (R9)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z16
+	VPDPBUSD     Z25, Z28, Z17
+	VPDPBUSD     Z26, Z28, Z18
+	VPDPBUSD     Z27, Z28, Z19
+	VBROADCASTSS (R10)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z20
+	VPDPBUSD     Z25, Z28, Z21
+	VPDPBUSD     Z26, Z28, Z22
+	VPDPBUSD     Z27, Z28, Z23
+	ADDQ         112(AX), R13
+	VMOVUPS      192(CX), Z24
+	VMOVUPS      192(CX)(R11*1), Z25
+	VMOVUPS      192(CX)(R11*2), Z26
+	VMOVUPS      192(CX)(R12*1), Z27
+	VBROADCASTSS (BX)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS (SI)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VPDPBUSD     Z26, Z28, Z6
+	VPDPBUSD     Z27, Z28, Z7
+	VBROADCASTSS (DI)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS (R8)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VPDPBUSD     Z26, Z28, Z14
+	VPDPBUSD     Z27, Z28, Z15
+	VBROADCASTSS (R9)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z16
+	VPDPBUSD     Z25, Z28, Z17
+	VPDPBUSD     Z26, Z28, Z18
+	VPDPBUSD     Z27, Z28, Z19
+	VBROADCASTSS (R10)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z20
+	VPDPBUSD     Z25, Z28, Z21
+	VPDPBUSD     Z26, Z28, Z22
+	VPDPBUSD     Z27, Z28, Z23
+	ADDQ         112(AX), R13
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000010, BP
+	CMPQ         BP, $0x00000010
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000003f, DX
+	JNZ   part
+	CMPQ  BP, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z24
+	VMOVUPS      (CX)(R11*1), Z25
+	VMOVUPS      (CX)(R11*2), Z26
+	VMOVUPS      (CX)(R12*1), Z27
+	VBROADCASTSS (BX)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS (SI)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VPDPBUSD     Z26, Z28, Z6
+	VPDPBUSD     Z27, Z28, Z7
+	VBROADCASTSS (DI)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS (R8)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VPDPBUSD     Z26, Z28, Z14
+	VPDPBUSD     Z27, Z28, Z15
+	VBROADCASTSS (R9)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z16
+	VPDPBUSD     Z25, Z28, Z17
+	VPDPBUSD     Z26, Z28, Z18
+	VPDPBUSD     Z27, Z28, Z19
+	VBROADCASTSS (R10)(R13*4), Z28
+	VPDPBUSD     Z24, Z28, Z20
+	VPDPBUSD     Z25, Z28, Z21
+	VPDPBUSD     Z26, Z28, Z22
+	VPDPBUSD     Z27, Z28, Z23
+	ADDQ         112(AX), R13
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, BP
+	CMPQ         BP, $0x00000001
+	JGE          one
+
+one_done:
+	VBROADCASTSS (BX)(R13*4), Z24
+	VBROADCASTSS 4(BX)(R13*4), Z25
+	VCVTDQ2PS    Z0, Z0
+	VFNMADD231PS 64(CX), Z25, Z0
+	VMULPS       (CX), Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VFNMADD231PS 64(CX)(R11*1), Z25, Z1
+	VMULPS       (CX)(R11*1), Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VFNMADD231PS 64(CX)(R11*2), Z25, Z2
+	VMULPS       (CX)(R11*2), Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VFNMADD231PS 64(CX)(R12*1), Z25, Z3
+	VMULPS       (CX)(R12*1), Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VBROADCASTSS (SI)(R13*4), Z24
+	VBROADCASTSS 4(SI)(R13*4), Z25
+	VCVTDQ2PS    Z4, Z4
+	VFNMADD231PS 64(CX), Z25, Z4
+	VMULPS       (CX), Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z5, Z5
+	VFNMADD231PS 64(CX)(R11*1), Z25, Z5
+	VMULPS       (CX)(R11*1), Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z6, Z6
+	VFNMADD231PS 64(CX)(R11*2), Z25, Z6
+	VMULPS       (CX)(R11*2), Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VCVTDQ2PS    Z7, Z7
+	VFNMADD231PS 64(CX)(R12*1), Z25, Z7
+	VMULPS       (CX)(R12*1), Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	VBROADCASTSS (DI)(R13*4), Z24
+	VBROADCASTSS 4(DI)(R13*4), Z25
+	VCVTDQ2PS    Z8, Z8
+	VFNMADD231PS 64(CX), Z25, Z8
+	VMULPS       (CX), Z8, Z8
+	VMULPS       Z24, Z8, Z8
+	VCVTDQ2PS    Z9, Z9
+	VFNMADD231PS 64(CX)(R11*1), Z25, Z9
+	VMULPS       (CX)(R11*1), Z9, Z9
+	VMULPS       Z24, Z9, Z9
+	VCVTDQ2PS    Z10, Z10
+	VFNMADD231PS 64(CX)(R11*2), Z25, Z10
+	VMULPS       (CX)(R11*2), Z10, Z10
+	VMULPS       Z24, Z10, Z10
+	VCVTDQ2PS    Z11, Z11
+	VFNMADD231PS 64(CX)(R12*1), Z25, Z11
+	VMULPS       (CX)(R12*1), Z11, Z11
+	VMULPS       Z24, Z11, Z11
+	VBROADCASTSS (R8)(R13*4), Z24
+	VBROADCASTSS 4(R8)(R13*4), Z25
+	VCVTDQ2PS    Z12, Z12
+	VFNMADD231PS 64(CX), Z25, Z12
+	VMULPS       (CX), Z12, Z12
+	VMULPS       Z24, Z12, Z12
+	VCVTDQ2PS    Z13, Z13
+	VFNMADD231PS 64(CX)(R11*1), Z25, Z13
+	VMULPS       (CX)(R11*1), Z13, Z13
+	VMULPS       Z24, Z13, Z13
+	VCVTDQ2PS    Z14, Z14
+	VFNMADD231PS 64(CX)(R11*2), Z25, Z14
+	VMULPS       (CX)(R11*2), Z14, Z14
+	VMULPS       Z24, Z14, Z14
+	VCVTDQ2PS    Z15, Z15
+	VFNMADD231PS 64(CX)(R12*1), Z25, Z15
+	VMULPS       (CX)(R12*1), Z15, Z15
+	VMULPS       Z24, Z15, Z15
+	VBROADCASTSS (R9)(R13*4), Z24
+	VBROADCASTSS 4(R9)(R13*4), Z25
+	VCVTDQ2PS    Z16, Z16
+	VFNMADD231PS 64(CX), Z25, Z16
+	VMULPS       (CX), Z16, Z16
+	VMULPS       Z24, Z16, Z16
+	VCVTDQ2PS    Z17, Z17
+	VFNMADD231PS 64(CX)(R11*1), Z25, Z17
+	VMULPS       (CX)(R11*1), Z17, Z17
+	VMULPS       Z24, Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VFNMADD231PS 64(CX)(R11*2), Z25, Z18
+	VMULPS       (CX)(R11*2), Z18, Z18
+	VMULPS       Z24, Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VFNMADD231PS 64(CX)(R12*1), Z25, Z19
+	VMULPS       (CX)(R12*1), Z19, Z19
+	VMULPS       Z24, Z19, Z19
+	VBROADCASTSS (R10)(R13*4), Z24
+	VBROADCASTSS 4(R10)(R13*4), Z25
+	VCVTDQ2PS    Z20, Z20
+	VFNMADD231PS 64(CX), Z25, Z20
+	VMULPS       (CX), Z20, Z20
+	VMULPS       Z24, Z20, Z20
+	VCVTDQ2PS    Z21, Z21
+	VFNMADD231PS 64(CX)(R11*1), Z25, Z21
+	VMULPS       (CX)(R11*1), Z21, Z21
+	VMULPS       Z24, Z21, Z21
+	VCVTDQ2PS    Z22, Z22
+	VFNMADD231PS 64(CX)(R11*2), Z25, Z22
+	VMULPS       (CX)(R11*2), Z22, Z22
+	VMULPS       Z24, Z22, Z22
+	VCVTDQ2PS    Z23, Z23
+	VFNMADD231PS 64(CX)(R12*1), Z25, Z23
+	VMULPS       (CX)(R12*1), Z23, Z23
+	VMULPS       Z24, Z23, Z23
+	ADDQ         $0x40, CX
+	ADDQ         R12, CX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), R13
+	VADDPS       -256(R13)(DX*4), Z0, Z0
+	VADDPS       -192(R13)(DX*4), Z1, Z1
+	VADDPS       -128(R13)(DX*4), Z2, Z2
+	VADDPS       -64(R13)(DX*4), Z3, Z3
+	MOVQ         56(AX), R13
+	VADDPS       -256(R13)(DX*4), Z4, Z4
+	VADDPS       -192(R13)(DX*4), Z5, Z5
+	VADDPS       -128(R13)(DX*4), Z6, Z6
+	VADDPS       -64(R13)(DX*4), Z7, Z7
+	MOVQ         64(AX), R13
+	VADDPS       -256(R13)(DX*4), Z8, Z8
+	VADDPS       -192(R13)(DX*4), Z9, Z9
+	VADDPS       -128(R13)(DX*4), Z10, Z10
+	VADDPS       -64(R13)(DX*4), Z11, Z11
+	MOVQ         72(AX), R13
+	VADDPS       -256(R13)(DX*4), Z12, Z12
+	VADDPS       -192(R13)(DX*4), Z13, Z13
+	VADDPS       -128(R13)(DX*4), Z14, Z14
+	VADDPS       -64(R13)(DX*4), Z15, Z15
+	MOVQ         80(AX), R13
+	VADDPS       -256(R13)(DX*4), Z16, Z16
+	VADDPS       -192(R13)(DX*4), Z17, Z17
+	VADDPS       -128(R13)(DX*4), Z18, Z18
+	VADDPS       -64(R13)(DX*4), Z19, Z19
+	MOVQ         88(AX), R13
+	VADDPS       -256(R13)(DX*4), Z20, Z20
+	VADDPS       -192(R13)(DX*4), Z21, Z21
+	VADDPS       -128(R13)(DX*4), Z22, Z22
+	VADDPS       -64(R13)(DX*4), Z23, Z23
+
+store:
+	MOVQ    48(AX), R13
+	VMOVUPS Z0, -256(R13)(DX*4)
+	VMOVUPS Z1, -192(R13)(DX*4)
+	VMOVUPS Z2, -128(R13)(DX*4)
+	VMOVUPS Z3, -64(R13)(DX*4)
+	MOVQ    56(AX), R13
+	VMOVUPS Z4, -256(R13)(DX*4)
+	VMOVUPS Z5, -192(R13)(DX*4)
+	VMOVUPS Z6, -128(R13)(DX*4)
+	VMOVUPS Z7, -64(R13)(DX*4)
+	MOVQ    64(AX), R13
+	VMOVUPS Z8, -256(R13)(DX*4)
+	VMOVUPS Z9, -192(R13)(DX*4)
+	VMOVUPS Z10, -128(R13)(DX*4)
+	VMOVUPS Z11, -64(R13)(DX*4)
+	MOVQ    72(AX), R13
+	VMOVUPS Z12, -256(R13)(DX*4)
+	VMOVUPS Z13, -192(R13)(DX*4)
+	VMOVUPS Z14, -128(R13)(DX*4)
+	VMOVUPS Z15, -64(R13)(DX*4)
+	MOVQ    80(AX), R13
+	VMOVUPS Z16, -256(R13)(DX*4)
+	VMOVUPS Z17, -192(R13)(DX*4)
+	VMOVUPS Z18, -128(R13)(DX*4)
+	VMOVUPS Z19, -64(R13)(DX*4)
+	MOVQ    88(AX), R13
+	VMOVUPS Z20, -256(R13)(DX*4)
+	VMOVUPS Z21, -192(R13)(DX*4)
+	VMOVUPS Z22, -128(R13)(DX*4)
+	VMOVUPS Z23, -64(R13)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
 	VZEROUPPER
 	RET
 
-// func spread6AVX2(dst *float32, stride int, rows **float32, count int, pieces int)
-// Requires: AVX
-TEXT ·spread6AVX2(SB), NOSPLIT, $0-40
-	MOVQ dst+0(FP), AX
-	MOVQ stride+8(FP), CX
-	XORQ DX, DX
-	MOVQ pieces+32(FP), BX
-	CMPQ BX, $0x00000001
-	JL   piece_done
+// func tile6QuadsNarrowAVX512(t *struct{A [6]*float32; C [6]*float32; B *float32; Depth int; StepA int; Cols int; Near [8]uintptr; Add bool}, far []uintptr, b *float32, from int, to int)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·tile6QuadsNarrowAVX512(SB), NOSPLIT, $0-56
+	MOVQ   t+0(FP), AX
+	MOVQ   b+32(FP), CX
+	MOVQ   from+40(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   16(AX), DI
+	MOVQ   24(AX), R8
+	MOVQ   32(AX), R9
+	MOVQ   40(AX), R10
+	MOVQ   104(AX), R11
+	INCQ   R11
+	INCQ   R11
+	SHLQ   $0x06, R11
+	IMUL3Q $0x00, R11, R11
 
-piece:
-	MOVQ rows+16(FP), SI
-	MOVQ AX, DI
-	MOVQ count+24(FP), R8
-	CMPQ R8, $0x00000001
-	JL   row_done
+tile:
+	MOVQ       48(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 60(R12)(DX*4)
+	MOVQ       56(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 60(R12)(DX*4)
+	MOVQ       64(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 60(R12)(DX*4)
+	MOVQ       72(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 60(R12)(DX*4)
+	MOVQ       80(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 60(R12)(DX*4)
+	MOVQ       88(AX), R12
+	PREFETCHT0 (R12)(DX*4)
+	PREFETCHT0 60(R12)(DX*4)
+	VPXORD     Z0, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPXORD     Z3, Z3, Z3
+	VPXORD     Z4, Z4, Z4
+	VPXORD     Z5, Z5, Z5
+	XORQ       R12, R12
 
-row:
-	MOVQ    (SI), R9
-	VMOVUPS (R9)(DX*1), X0
-	MOVQ    16(R9)(DX*1), R9
-	VMOVUPS X0, (DI)
-	MOVQ    R9, 16(DI)
-	ADDQ    $0x08, SI
-	ADDQ    $0x18, DI
-	SUBQ    $0x00000001, R8
-	CMPQ    R8, $0x00000001
-	JGE     row
+part:
+	MOVQ DX, R13
+	SHRQ $0x04, R13
+	MOVQ CX, R14
+	CMPQ R13, far_len+16(FP)
+	JGE  near
+	MOVQ far_base+8(FP), R14
+	MOVQ (R14)(R13*8), R14
 
-row_done:
-	ADDQ $0x18, DX
-	LEAQ (AX)(CX*4), AX
-	SUBQ $0x00000001, BX
-	CMPQ BX, $0x00000001
-	JGE  piece
+near:
+	ANDQ $0x07, R13
+	MOVQ 128(AX)(R13*8), R13
+	MOVQ 104(AX), R15
+	CMPQ R15, $0x00000004
+	JL   four_done
 
-piece_done:
+four:
+	PREFETCHT1   (R13)
+	PREFETCHT2   (R14)
+	ADDQ         $0x10, R13
+	ADDQ         $0x00000040, R14
+	VMOVUPS      (CX), Z6
+	VBROADCASTSS (BX)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z0
+	VBROADCASTSS (SI)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z1
+	VBROADCASTSS (DI)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z2
+	VBROADCASTSS (R8)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z3
+	VBROADCASTSS (R9)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z4
+	VBROADCASTSS (R10)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z5
+	ADDQ         112(AX), R12
+	VMOVUPS      64(CX), Z6
+	VBROADCASTSS (BX)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z0
+	VBROADCASTSS (SI)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z1
+	VBROADCASTSS (DI)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z2
+	VBROADCASTSS (R8)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z3
+	VBROADCASTSS (R9)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z4
+	VBROADCASTSS (R10)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z5
+	ADDQ         112(AX), R12
+	VMOVUPS      128(CX), Z6
+	VBROADCASTSS (BX)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z0
+	VBROADCASTSS (SI)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z1
+	VBROADCASTSS (DI)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z2
+	VBROADCASTSS (R8)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z3
+	VBROADCASTSS (R9)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z4
+	VBROADCASTSS (R10)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z5
+	ADDQ         112(AX), R12
+	VMOVUPS      192(CX), Z6
+	VBROADCASTSS (BX)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z0
+	VBROADCASTSS (SI)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z1
+	VBROADCASTSS (DI)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z2
+	VBROADCASTSS (R8)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z3
+	VBROADCASTSS (R9)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z4
+	VBROADCASTSS (R10)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z5
+	ADDQ         112(AX), R12
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x00000004, R15
+	CMPQ         R15, $0x00000004
+	JGE          four
+
+four_done:
+	ADDQ  $0x10, DX
+	TESTQ $0x0000000f, DX
+	JNZ   part
+	CMPQ  R15, $0x00000001
+	JL    one_done
+
+one:
+	VMOVUPS      (CX), Z6
+	VBROADCASTSS (BX)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z0
+	VBROADCASTSS (SI)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z1
+	VBROADCASTSS (DI)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z2
+	VBROADCASTSS (R8)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z3
+	VBROADCASTSS (R9)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z4
+	VBROADCASTSS (R10)(R12*4), Z7
+	VPDPBUSD     Z6, Z7, Z5
+	ADDQ         112(AX), R12
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000001, R15
+	CMPQ         R15, $0x00000001
+	JGE          one
+
+one_done:
+	VBROADCASTSS (BX)(R12*4), Z6
+	VBROADCASTSS 4(BX)(R12*4), Z7
+	VCVTDQ2PS    Z0, Z0
+	VFNMADD231PS 64(CX), Z7, Z0
+	VMULPS       (CX), Z0, Z0
+	VMULPS       Z6, Z0, Z0
+	VBROADCASTSS (SI)(R12*4), Z6
+	VBROADCASTSS 4(SI)(R12*4), Z7
+	VCVTDQ2PS    Z1, Z1
+	VFNMADD231PS 64(CX), Z7, Z1
+	VMULPS       (CX), Z1, Z1
+	VMULPS       Z6, Z1, Z1
+	VBROADCASTSS (DI)(R12*4), Z6
+	VBROADCASTSS 4(DI)(R12*4), Z7
+	VCVTDQ2PS    Z2, Z2
+	VFNMADD231PS 64(CX), Z7, Z2
+	VMULPS       (CX), Z2, Z2
+	VMULPS       Z6, Z2, Z2
+	VBROADCASTSS (R8)(R12*4), Z6
+	VBROADCASTSS 4(R8)(R12*4), Z7
+	VCVTDQ2PS    Z3, Z3
+	VFNMADD231PS 64(CX), Z7, Z3
+	VMULPS       (CX), Z3, Z3
+	VMULPS       Z6, Z3, Z3
+	VBROADCASTSS (R9)(R12*4), Z6
+	VBROADCASTSS 4(R9)(R12*4), Z7
+	VCVTDQ2PS    Z4, Z4
+	VFNMADD231PS 64(CX), Z7, Z4
+	VMULPS       (CX), Z4, Z4
+	VMULPS       Z6, Z4, Z4
+	VBROADCASTSS (R10)(R12*4), Z6
+	VBROADCASTSS 4(R10)(R12*4), Z7
+	VCVTDQ2PS    Z5, Z5
+	VFNMADD231PS 64(CX), Z7, Z5
+	VMULPS       (CX), Z5, Z5
+	VMULPS       Z6, Z5, Z5
+	ADDQ         $0x40, CX
+	ADDQ         R11, CX
+	CMPB         192(AX), $0x00
+	JEQ          store
+	MOVQ         48(AX), R12
+	VADDPS       -64(R12)(DX*4), Z0, Z0
+	MOVQ         56(AX), R12
+	VADDPS       -64(R12)(DX*4), Z1, Z1
+	MOVQ         64(AX), R12
+	VADDPS       -64(R12)(DX*4), Z2, Z2
+	MOVQ         72(AX), R12
+	VADDPS       -64(R12)(DX*4), Z3, Z3
+	MOVQ         80(AX), R12
+	VADDPS       -64(R12)(DX*4), Z4, Z4
+	MOVQ         88(AX), R12
+	VADDPS       -64(R12)(DX*4), Z5, Z5
+
+store:
+	MOVQ    48(AX), R12
+	VMOVUPS Z0, -64(R12)(DX*4)
+	MOVQ    56(AX), R12
+	VMOVUPS Z1, -64(R12)(DX*4)
+	MOVQ    64(AX), R12
+	VMOVUPS Z2, -64(R12)(DX*4)
+	MOVQ    72(AX), R12
+	VMOVUPS Z3, -64(R12)(DX*4)
+	MOVQ    80(AX), R12
+	VMOVUPS Z4, -64(R12)(DX*4)
+	MOVQ    88(AX), R12
+	VMOVUPS Z5, -64(R12)(DX*4)
+	ADDQ    $0x40, CX
+	CMPQ    DX, to+48(FP)
+	JL      tile
 	VZEROUPPER
 	RET
 
@@ -6934,727 +13766,6 @@ row_done:
 	JGE  piece
 
 piece_done:
-	VZEROUPPER
-	RET
-
-// func transpose8AVX2(dst *float32, rows *[8]*float32, n int)
-// Requires: AVX
-TEXT ·transpose8AVX2(SB), NOSPLIT, $0-24
-	MOVQ dst+0(FP), AX
-	MOVQ rows+8(FP), CX
-	MOVQ (CX), DX
-	MOVQ 8(CX), BX
-	MOVQ 16(CX), SI
-	MOVQ 24(CX), DI
-	MOVQ 32(CX), R8
-	MOVQ 40(CX), R9
-	MOVQ 48(CX), R10
-	MOVQ 56(CX), CX
-	XORQ R11, R11
-	MOVQ n+16(FP), R12
-	CMPQ R12, $0x00000004
-	JL   four_done
-
-four:
-	VMOVUPS     (DX)(R11*1), X0
-	VINSERTF128 $0x01, (R8)(R11*1), Y0, Y0
-	VMOVUPS     (BX)(R11*1), X2
-	VINSERTF128 $0x01, (R9)(R11*1), Y2, Y2
-	VMOVUPS     (SI)(R11*1), X4
-	VINSERTF128 $0x01, (R10)(R11*1), Y4, Y4
-	VMOVUPS     (DI)(R11*1), X6
-	VINSERTF128 $0x01, (CX)(R11*1), Y6, Y6
-	VUNPCKLPS   Y2, Y0, Y1
-	VUNPCKLPS   Y6, Y4, Y3
-	VUNPCKHPS   Y2, Y0, Y5
-	VUNPCKHPS   Y6, Y4, Y7
-	VSHUFPS     $0x44, Y3, Y1, Y8
-	VMOVUPS     Y8, (AX)
-	VSHUFPS     $0xee, Y3, Y1, Y1
-	VMOVUPS     Y1, 64(AX)
-	VSHUFPS     $0x44, Y7, Y5, Y1
-	VMOVUPS     Y1, 128(AX)
-	VSHUFPS     $0xee, Y7, Y5, Y1
-	VMOVUPS     Y1, 192(AX)
-	ADDQ        $0x10, R11
-	ADDQ        $0x00000100, AX
-	SUBQ        $0x00000004, R12
-	CMPQ        R12, $0x00000004
-	JGE         four
-
-four_done:
-	VZEROUPPER
-	RET
-
-// func touch(table *byte, size int, last int, indices *int32, n int)
-// Requires: CMOV
-TEXT ·touch(SB), NOSPLIT, $0-40
-	MOVQ table+0(FP), AX
-	MOVQ size+8(FP), CX
-	MOVQ last+16(FP), DX
-	MOVQ indices+24(FP), BX
-	MOVQ n+32(FP), SI
-	CMPQ SI, $0x00000001
-	JL   index_done
-
-index:
-	MOVL    (BX), DI
-	CMPQ    DI, DX
-	CMOVQHI DX, DI
-	IMULQ   CX, DI
-	MOVL    (AX)(DI*1), DI
-	ADDQ    $0x04, BX
-	SUBQ    $0x00000001, SI
-	CMPQ    SI, $0x00000001
-	JGE     index
-
-index_done:
-	RET
-
-// func touchEach(addresses *uintptr, n int)
-TEXT ·touchEach(SB), NOSPLIT, $0-16
-	MOVQ addresses+0(FP), AX
-	MOVQ n+8(FP), CX
-	CMPQ CX, $0x00000001
-	JL   address_done
-
-address:
-	MOVQ    (AX), DX
-	MOVBLZX (DX), DX
-	ADDQ    $0x08, AX
-	SUBQ    $0x00000001, CX
-	CMPQ    CX, $0x00000001
-	JGE     address
-
-address_done:
-	RET
-
-// func streamAVX2(dst *byte, stride int, src **byte, groups int, n int)
-// Requires: AVX, MMX+
-TEXT ·streamAVX2(SB), NOSPLIT, $0-40
-	MOVQ dst+0(FP), AX
-	MOVQ stride+8(FP), CX
-	MOVQ src+16(FP), DX
-	MOVQ groups+24(FP), BX
-	CMPQ BX, $0x00000001
-	JL   group_done
-
-group:
-	XORQ SI, SI
-	MOVQ n+32(FP), DI
-	SUBQ $0x00000100, DI
-	CMPQ DI, $0x00000040
-	JL   early_done
-
-early:
-	MOVQ       (DX), R8
-	PREFETCHT0 256(R8)(SI*1)
-	MOVQ       (DX), R8
-	VMOVUPS    (R8)(SI*1), Y0
-	VMOVUPS    32(R8)(SI*1), Y1
-	MOVQ       8(DX), R8
-	PREFETCHT0 256(R8)(SI*1)
-	MOVQ       8(DX), R8
-	VMOVUPS    (R8)(SI*1), Y2
-	VMOVUPS    32(R8)(SI*1), Y3
-	MOVQ       16(DX), R8
-	PREFETCHT0 256(R8)(SI*1)
-	MOVQ       16(DX), R8
-	VMOVUPS    (R8)(SI*1), Y4
-	VMOVUPS    32(R8)(SI*1), Y5
-	MOVQ       24(DX), R8
-	PREFETCHT0 256(R8)(SI*1)
-	MOVQ       24(DX), R8
-	VMOVUPS    (R8)(SI*1), Y6
-	VMOVUPS    32(R8)(SI*1), Y7
-	MOVQ       32(DX), R8
-	PREFETCHT0 256(R8)(SI*1)
-	MOVQ       32(DX), R8
-	VMOVUPS    (R8)(SI*1), Y8
-	VMOVUPS    32(R8)(SI*1), Y9
-	MOVQ       40(DX), R8
-	PREFETCHT0 256(R8)(SI*1)
-	MOVQ       40(DX), R8
-	VMOVUPS    (R8)(SI*1), Y10
-	VMOVUPS    32(R8)(SI*1), Y11
-	MOVQ       48(DX), R8
-	PREFETCHT0 256(R8)(SI*1)
-	MOVQ       48(DX), R8
-	VMOVUPS    (R8)(SI*1), Y12
-	VMOVUPS    32(R8)(SI*1), Y13
-	MOVQ       56(DX), R8
-	PREFETCHT0 256(R8)(SI*1)
-	MOVQ       56(DX), R8
-	VMOVUPS    (R8)(SI*1), Y14
-	VMOVUPS    32(R8)(SI*1), Y15
-	LEAQ       (AX)(SI*1), R8
-	VMOVNTDQ   Y0, (R8)
-	VMOVNTDQ   Y1, 32(R8)
-	ADDQ       CX, R8
-	VMOVNTDQ   Y2, (R8)
-	VMOVNTDQ   Y3, 32(R8)
-	ADDQ       CX, R8
-	VMOVNTDQ   Y4, (R8)
-	VMOVNTDQ   Y5, 32(R8)
-	ADDQ       CX, R8
-	VMOVNTDQ   Y6, (R8)
-	VMOVNTDQ   Y7, 32(R8)
-	ADDQ       CX, R8
-	VMOVNTDQ   Y8, (R8)
-	VMOVNTDQ   Y9, 32(R8)
-	ADDQ       CX, R8
-	VMOVNTDQ   Y10, (R8)
-	VMOVNTDQ   Y11, 32(R8)
-	ADDQ       CX, R8
-	VMOVNTDQ   Y12, (R8)
-	VMOVNTDQ   Y13, 32(R8)
-	ADDQ       CX, R8
-	VMOVNTDQ   Y14, (R8)
-	VMOVNTDQ   Y15, 32(R8)
-	ADDQ       CX, R8
-	ADDQ       $0x40, SI
-	SUBQ       $0x00000040, DI
-	CMPQ       DI, $0x00000040
-	JGE        early
-
-early_done:
-	ADDQ $0x00000100, DI
-	XORQ R8, R8
-	CMPQ DI, $0x00000040
-	JL   late_done
-
-late:
-	MOVQ       64(DX), R9
-	PREFETCHT0 (R9)(R8*1)
-	MOVQ       (DX), R9
-	VMOVUPS    (R9)(SI*1), Y0
-	VMOVUPS    32(R9)(SI*1), Y1
-	MOVQ       72(DX), R9
-	PREFETCHT0 (R9)(R8*1)
-	MOVQ       8(DX), R9
-	VMOVUPS    (R9)(SI*1), Y2
-	VMOVUPS    32(R9)(SI*1), Y3
-	MOVQ       80(DX), R9
-	PREFETCHT0 (R9)(R8*1)
-	MOVQ       16(DX), R9
-	VMOVUPS    (R9)(SI*1), Y4
-	VMOVUPS    32(R9)(SI*1), Y5
-	MOVQ       88(DX), R9
-	PREFETCHT0 (R9)(R8*1)
-	MOVQ       24(DX), R9
-	VMOVUPS    (R9)(SI*1), Y6
-	VMOVUPS    32(R9)(SI*1), Y7
-	MOVQ       96(DX), R9
-	PREFETCHT0 (R9)(R8*1)
-	MOVQ       32(DX), R9
-	VMOVUPS    (R9)(SI*1), Y8
-	VMOVUPS    32(R9)(SI*1), Y9
-	MOVQ       104(DX), R9
-	PREFETCHT0 (R9)(R8*1)
-	MOVQ       40(DX), R9
-	VMOVUPS    (R9)(SI*1), Y10
-	VMOVUPS    32(R9)(SI*1), Y11
-	MOVQ       112(DX), R9
-	PREFETCHT0 (R9)(R8*1)
-	MOVQ       48(DX), R9
-	VMOVUPS    (R9)(SI*1), Y12
-	VMOVUPS    32(R9)(SI*1), Y13
-	MOVQ       120(DX), R9
-	PREFETCHT0 (R9)(R8*1)
-	MOVQ       56(DX), R9
-	VMOVUPS    (R9)(SI*1), Y14
-	VMOVUPS    32(R9)(SI*1), Y15
-	LEAQ       (AX)(SI*1), R9
-	VMOVNTDQ   Y0, (R9)
-	VMOVNTDQ   Y1, 32(R9)
-	ADDQ       CX, R9
-	VMOVNTDQ   Y2, (R9)
-	VMOVNTDQ   Y3, 32(R9)
-	ADDQ       CX, R9
-	VMOVNTDQ   Y4, (R9)
-	VMOVNTDQ   Y5, 32(R9)
-	ADDQ       CX, R9
-	VMOVNTDQ   Y6, (R9)
-	VMOVNTDQ   Y7, 32(R9)
-	ADDQ       CX, R9
-	VMOVNTDQ   Y8, (R9)
-	VMOVNTDQ   Y9, 32(R9)
-	ADDQ       CX, R9
-	VMOVNTDQ   Y10, (R9)
-	VMOVNTDQ   Y11, 32(R9)
-	ADDQ       CX, R9
-	VMOVNTDQ   Y12, (R9)
-	VMOVNTDQ   Y13, 32(R9)
-	ADDQ       CX, R9
-	VMOVNTDQ   Y14, (R9)
-	VMOVNTDQ   Y15, 32(R9)
-	ADDQ       CX, R9
-	ADDQ       $0x40, SI
-	ADDQ       $0x40, R8
-	SUBQ       $0x00000040, DI
-	CMPQ       DI, $0x00000040
-	JGE        late
-
-late_done:
-	ADDQ $0x40, DX
-	LEAQ (AX)(CX*8), AX
-	SUBQ $0x00000001, BX
-	CMPQ BX, $0x00000001
-	JGE  group
-
-group_done:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func dotAVX2(x *float32, y *float32, n int) float32
-// Requires: AVX, FMA3, SSE
-TEXT ·dotAVX2(SB), NOSPLIT, $0-28
-	MOVQ   x+0(FP), AX
-	MOVQ   y+8(FP), CX
-	MOVQ   n+16(FP), DX
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	CMPQ   DX, $0x00000020
-	JL     four_done
-
-four:
-	VMOVUPS     (AX), Y4
-	VFMADD231PS (CX), Y4, Y0
-	VMOVUPS     32(AX), Y4
-	VFMADD231PS 32(CX), Y4, Y1
-	VMOVUPS     64(AX), Y4
-	VFMADD231PS 64(CX), Y4, Y2
-	VMOVUPS     96(AX), Y4
-	VFMADD231PS 96(CX), Y4, Y3
-	ADDQ        $0x00000080, AX
-	ADDQ        $0x00000080, CX
-	SUBQ        $0x00000020, DX
-	CMPQ        DX, $0x00000020
-	JGE         four
-
-four_done:
-	CMPQ DX, $0x00000008
-	JL   one_done
-
-one:
-	VMOVUPS     (AX), Y4
-	VFMADD231PS (CX), Y4, Y0
-	ADDQ        $0x00000020, AX
-	ADDQ        $0x00000020, CX
-	SUBQ        $0x00000008, DX
-	CMPQ        DX, $0x00000008
-	JGE         one
-
-one_done:
-	VHADDPS      Y1, Y0, Y0
-	VHADDPS      Y3, Y2, Y2
-	VHADDPS      Y2, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X0, X1, X1
-	VHADDPS      X1, X1, X1
-	VHADDPS      X1, X1, X1
-	VZEROUPPER
-	MOVSS        X1, ret+24(FP)
-	RET
-
-// func dotPartsAVX2(out *float32, outStride int, rows **float32, count int, column int, y *float32, stride int, n int)
-// Requires: AVX, FMA3
-TEXT ·dotPartsAVX2(SB), NOSPLIT, $0-64
-	MOVQ out+0(FP), AX
-	MOVQ rows+16(FP), CX
-	MOVQ y+40(FP), DX
-	MOVQ stride+48(FP), BX
-	LEAQ (DX)(BX*4), SI
-	LEAQ (SI)(BX*4), DI
-	LEAQ (DI)(BX*4), BX
-	MOVQ count+24(FP), R8
-	CMPQ R8, $0x00000001
-	JL   row_done
-
-row:
-	MOVQ   column+32(FP), R9
-	MOVQ   n+56(FP), R10
-	SHLQ   $0x02, R9
-	ADDQ   (CX), R9
-	LEAQ   (R9)(R10*4), R11
-	LEAQ   (R11)(R10*4), R12
-	LEAQ   (R12)(R10*4), R13
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	XORQ   R14, R14
-	CMPQ   R10, $0x00000008
-	JL     one_done
-
-one:
-	VMOVUPS     (R9)(R14*1), Y4
-	VFMADD231PS (DX)(R14*1), Y4, Y0
-	VMOVUPS     (R11)(R14*1), Y4
-	VFMADD231PS (SI)(R14*1), Y4, Y1
-	VMOVUPS     (R12)(R14*1), Y4
-	VFMADD231PS (DI)(R14*1), Y4, Y2
-	VMOVUPS     (R13)(R14*1), Y4
-	VFMADD231PS (BX)(R14*1), Y4, Y3
-	ADDQ        $0x20, R14
-	SUBQ        $0x00000008, R10
-	CMPQ        R10, $0x00000008
-	JGE         one
-
-one_done:
-	VHADDPS      Y1, Y0, Y0
-	VHADDPS      Y3, Y2, Y2
-	VHADDPS      Y2, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X0, X1, X1
-	VMOVUPS      X1, (AX)
-	MOVQ         outStride+8(FP), R9
-	LEAQ         (AX)(R9*4), AX
-	ADDQ         $0x08, CX
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          row
-
-row_done:
-	VZEROUPPER
-	RET
-
-// func dot4x1AVX2(out *float32, outStride int, rows **float32, y *float32, stride int, n int, ahead *uintptr)
-// Requires: AVX, FMA3, MMX+
-TEXT ·dot4x1AVX2(SB), NOSPLIT, $0-56
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   rows+16(FP), AX
-	MOVQ   y+24(FP), CX
-	MOVQ   stride+32(FP), DX
-	LEAQ   (CX)(DX*4), BX
-	LEAQ   (BX)(DX*4), SI
-	LEAQ   (SI)(DX*4), DX
-	MOVQ   (AX), AX
-	MOVQ   ahead+48(FP), DI
-	XORQ   R8, R8
-	MOVQ   n+40(FP), R9
-	CMPQ   R9, $0x00000010
-	JL     two_done
-
-two:
-	MOVQ        (DI), R10
-	PREFETCHT1  (R10)(R8*1)
-	VMOVUPS     (AX)(R8*1), Y4
-	VMOVUPS     (CX)(R8*1), Y5
-	VFMADD231PS Y5, Y4, Y0
-	VMOVUPS     (BX)(R8*1), Y5
-	VFMADD231PS Y5, Y4, Y1
-	VMOVUPS     (SI)(R8*1), Y5
-	VFMADD231PS Y5, Y4, Y2
-	VMOVUPS     (DX)(R8*1), Y5
-	VFMADD231PS Y5, Y4, Y3
-	ADDQ        $0x20, R8
-	VMOVUPS     (AX)(R8*1), Y4
-	VMOVUPS     (CX)(R8*1), Y5
-	VFMADD231PS Y5, Y4, Y0
-	VMOVUPS     (BX)(R8*1), Y5
-	VFMADD231PS Y5, Y4, Y1
-	VMOVUPS     (SI)(R8*1), Y5
-	VFMADD231PS Y5, Y4, Y2
-	VMOVUPS     (DX)(R8*1), Y5
-	VFMADD231PS Y5, Y4, Y3
-	ADDQ        $0x20, R8
-	SUBQ        $0x00000010, R9
-	CMPQ        R9, $0x00000010
-	JGE         two
-
-two_done:
-	CMPQ R9, $0x00000008
-	JL   one_done
-
-one:
-	VMOVUPS     (AX)(R8*1), Y4
-	VMOVUPS     (CX)(R8*1), Y5
-	VFMADD231PS Y5, Y4, Y0
-	VMOVUPS     (BX)(R8*1), Y5
-	VFMADD231PS Y5, Y4, Y1
-	VMOVUPS     (SI)(R8*1), Y5
-	VFMADD231PS Y5, Y4, Y2
-	VMOVUPS     (DX)(R8*1), Y5
-	VFMADD231PS Y5, Y4, Y3
-	ADDQ        $0x20, R8
-	SUBQ        $0x00000008, R9
-	CMPQ        R9, $0x00000008
-	JGE         one
-
-one_done:
-	MOVQ         out+0(FP), AX
-	MOVQ         outStride+8(FP), CX
-	VHADDPS      Y1, Y0, Y0
-	VHADDPS      Y3, Y2, Y2
-	VHADDPS      Y2, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X0, X1, X1
-	VMOVUPS      X1, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VZEROUPPER
-	RET
-
-// func dot4x2AVX2(out *float32, outStride int, rows **float32, y *float32, stride int, n int, ahead *uintptr)
-// Requires: AVX, FMA3, MMX+
-TEXT ·dot4x2AVX2(SB), NOSPLIT, $0-56
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	MOVQ   rows+16(FP), AX
-	MOVQ   y+24(FP), CX
-	MOVQ   stride+32(FP), DX
-	LEAQ   (CX)(DX*4), BX
-	LEAQ   (BX)(DX*4), SI
-	LEAQ   (SI)(DX*4), DX
-	MOVQ   (AX), DI
-	MOVQ   8(AX), AX
-	MOVQ   ahead+48(FP), R8
-	XORQ   R9, R9
-	MOVQ   n+40(FP), R10
-	CMPQ   R10, $0x00000010
-	JL     two_done
-
-two:
-	MOVQ        (R8), R11
-	PREFETCHT1  (R11)(R9*1)
-	MOVQ        8(R8), R11
-	PREFETCHT1  (R11)(R9*1)
-	VMOVUPS     (DI)(R9*1), Y8
-	VMOVUPS     (AX)(R9*1), Y9
-	VMOVUPS     (CX)(R9*1), Y10
-	VFMADD231PS Y10, Y8, Y0
-	VFMADD231PS Y10, Y9, Y4
-	VMOVUPS     (BX)(R9*1), Y10
-	VFMADD231PS Y10, Y8, Y1
-	VFMADD231PS Y10, Y9, Y5
-	VMOVUPS     (SI)(R9*1), Y10
-	VFMADD231PS Y10, Y8, Y2
-	VFMADD231PS Y10, Y9, Y6
-	VMOVUPS     (DX)(R9*1), Y10
-	VFMADD231PS Y10, Y8, Y3
-	VFMADD231PS Y10, Y9, Y7
-	ADDQ        $0x20, R9
-	VMOVUPS     (DI)(R9*1), Y8
-	VMOVUPS     (AX)(R9*1), Y9
-	VMOVUPS     (CX)(R9*1), Y10
-	VFMADD231PS Y10, Y8, Y0
-	VFMADD231PS Y10, Y9, Y4
-	VMOVUPS     (BX)(R9*1), Y10
-	VFMADD231PS Y10, Y8, Y1
-	VFMADD231PS Y10, Y9, Y5
-	VMOVUPS     (SI)(R9*1), Y10
-	VFMADD231PS Y10, Y8, Y2
-	VFMADD231PS Y10, Y9, Y6
-	VMOVUPS     (DX)(R9*1), Y10
-	VFMADD231PS Y10, Y8, Y3
-	VFMADD231PS Y10, Y9, Y7
-	ADDQ        $0x20, R9
-	SUBQ        $0x00000010, R10
-	CMPQ        R10, $0x00000010
-	JGE         two
-
-two_done:
-	CMPQ R10, $0x00000008
-	JL   one_done
-
-one:
-	VMOVUPS     (DI)(R9*1), Y8
-	VMOVUPS     (AX)(R9*1), Y9
-	VMOVUPS     (CX)(R9*1), Y10
-	VFMADD231PS Y10, Y8, Y0
-	VFMADD231PS Y10, Y9, Y4
-	VMOVUPS     (BX)(R9*1), Y10
-	VFMADD231PS Y10, Y8, Y1
-	VFMADD231PS Y10, Y9, Y5
-	VMOVUPS     (SI)(R9*1), Y10
-	VFMADD231PS Y10, Y8, Y2
-	VFMADD231PS Y10, Y9, Y6
-	VMOVUPS     (DX)(R9*1), Y10
-	VFMADD231PS Y10, Y8, Y3
-	VFMADD231PS Y10, Y9, Y7
-	ADDQ        $0x20, R9
-	SUBQ        $0x00000008, R10
-	CMPQ        R10, $0x00000008
-	JGE         one
-
-one_done:
-	MOVQ         out+0(FP), AX
-	MOVQ         outStride+8(FP), CX
-	VHADDPS      Y1, Y0, Y0
-	VHADDPS      Y3, Y2, Y2
-	VHADDPS      Y2, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X0, X1, X1
-	VMOVUPS      X1, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMOVAPS      Y4, Y0
-	VMOVAPS      Y5, Y1
-	VMOVAPS      Y6, Y2
-	VMOVAPS      Y7, Y3
-	VHADDPS      Y1, Y0, Y0
-	VHADDPS      Y3, Y2, Y2
-	VHADDPS      Y2, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X0, X1, X1
-	VMOVUPS      X1, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VZEROUPPER
-	RET
-
-// func dot4x3AVX2(out *float32, outStride int, rows **float32, y *float32, stride int, n int, ahead *uintptr)
-// Requires: AVX, FMA3, MMX+
-TEXT ·dot4x3AVX2(SB), NOSPLIT, $0-56
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	MOVQ   rows+16(FP), AX
-	MOVQ   y+24(FP), CX
-	MOVQ   stride+32(FP), DX
-	LEAQ   (CX)(DX*4), BX
-	LEAQ   (BX)(DX*4), SI
-	LEAQ   (SI)(DX*4), DX
-	MOVQ   (AX), DI
-	MOVQ   8(AX), R8
-	MOVQ   16(AX), AX
-	MOVQ   ahead+48(FP), R9
-	XORQ   R10, R10
-	MOVQ   n+40(FP), R11
-	CMPQ   R11, $0x00000010
-	JL     two_done
-
-two:
-	MOVQ        (R9), R12
-	PREFETCHT1  (R12)(R10*1)
-	MOVQ        8(R9), R12
-	PREFETCHT1  (R12)(R10*1)
-	MOVQ        16(R9), R12
-	PREFETCHT1  (R12)(R10*1)
-	VMOVUPS     (DI)(R10*1), Y12
-	VMOVUPS     (R8)(R10*1), Y13
-	VMOVUPS     (AX)(R10*1), Y14
-	VMOVUPS     (CX)(R10*1), Y15
-	VFMADD231PS Y15, Y12, Y0
-	VFMADD231PS Y15, Y13, Y4
-	VFMADD231PS Y15, Y14, Y8
-	VMOVUPS     (BX)(R10*1), Y15
-	VFMADD231PS Y15, Y12, Y1
-	VFMADD231PS Y15, Y13, Y5
-	VFMADD231PS Y15, Y14, Y9
-	VMOVUPS     (SI)(R10*1), Y15
-	VFMADD231PS Y15, Y12, Y2
-	VFMADD231PS Y15, Y13, Y6
-	VFMADD231PS Y15, Y14, Y10
-	VMOVUPS     (DX)(R10*1), Y15
-	VFMADD231PS Y15, Y12, Y3
-	VFMADD231PS Y15, Y13, Y7
-	VFMADD231PS Y15, Y14, Y11
-	ADDQ        $0x20, R10
-	VMOVUPS     (DI)(R10*1), Y12
-	VMOVUPS     (R8)(R10*1), Y13
-	VMOVUPS     (AX)(R10*1), Y14
-	VMOVUPS     (CX)(R10*1), Y15
-	VFMADD231PS Y15, Y12, Y0
-	VFMADD231PS Y15, Y13, Y4
-	VFMADD231PS Y15, Y14, Y8
-	VMOVUPS     (BX)(R10*1), Y15
-	VFMADD231PS Y15, Y12, Y1
-	VFMADD231PS Y15, Y13, Y5
-	VFMADD231PS Y15, Y14, Y9
-	VMOVUPS     (SI)(R10*1), Y15
-	VFMADD231PS Y15, Y12, Y2
-	VFMADD231PS Y15, Y13, Y6
-	VFMADD231PS Y15, Y14, Y10
-	VMOVUPS     (DX)(R10*1), Y15
-	VFMADD231PS Y15, Y12, Y3
-	VFMADD231PS Y15, Y13, Y7
-	VFMADD231PS Y15, Y14, Y11
-	ADDQ        $0x20, R10
-	SUBQ        $0x00000010, R11
-	CMPQ        R11, $0x00000010
-	JGE         two
-
-two_done:
-	CMPQ R11, $0x00000008
-	JL   one_done
-
-one:
-	VMOVUPS     (DI)(R10*1), Y12
-	VMOVUPS     (R8)(R10*1), Y13
-	VMOVUPS     (AX)(R10*1), Y14
-	VMOVUPS     (CX)(R10*1), Y15
-	VFMADD231PS Y15, Y12, Y0
-	VFMADD231PS Y15, Y13, Y4
-	VFMADD231PS Y15, Y14, Y8
-	VMOVUPS     (BX)(R10*1), Y15
-	VFMADD231PS Y15, Y12, Y1
-	VFMADD231PS Y15, Y13, Y5
-	VFMADD231PS Y15, Y14, Y9
-	VMOVUPS     (SI)(R10*1), Y15
-	VFMADD231PS Y15, Y12, Y2
-	VFMADD231PS Y15, Y13, Y6
-	VFMADD231PS Y15, Y14, Y10
-	VMOVUPS     (DX)(R10*1), Y15
-	VFMADD231PS Y15, Y12, Y3
-	VFMADD231PS Y15, Y13, Y7
-	VFMADD231PS Y15, Y14, Y11
-	ADDQ        $0x20, R10
-	SUBQ        $0x00000008, R11
-	CMPQ        R11, $0x00000008
-	JGE         one
-
-one_done:
-	MOVQ         out+0(FP), AX
-	MOVQ         outStride+8(FP), CX
-	VHADDPS      Y1, Y0, Y0
-	VHADDPS      Y3, Y2, Y2
-	VHADDPS      Y2, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X0, X1, X1
-	VMOVUPS      X1, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMOVAPS      Y4, Y0
-	VMOVAPS      Y5, Y1
-	VMOVAPS      Y6, Y2
-	VMOVAPS      Y7, Y3
-	VHADDPS      Y1, Y0, Y0
-	VHADDPS      Y3, Y2, Y2
-	VHADDPS      Y2, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X0, X1, X1
-	VMOVUPS      X1, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMOVAPS      Y8, Y0
-	VMOVAPS      Y9, Y1
-	VMOVAPS      Y10, Y2
-	VMOVAPS      Y11, Y3
-	VHADDPS      Y1, Y0, Y0
-	VHADDPS      Y3, Y2, Y2
-	VHADDPS      Y2, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X0, X1, X1
-	VMOVUPS      X1, (AX)
-	LEAQ         (AX)(CX*4), AX
 	VZEROUPPER
 	RET
 
@@ -8291,259 +14402,6 @@ one_done:
 	VZEROUPPER
 	RET
 
-// func combineAVX2(out *float32, n int, rows **float32, count int, column int, weights *float32, weightStride int, add bool)
-// Requires: AVX, FMA3
-TEXT ·combineAVX2(SB), NOSPLIT, $0-57
-	MOVQ out+0(FP), AX
-	MOVQ n+8(FP), CX
-	MOVQ column+32(FP), DX
-	CMPQ CX, $0x00000040
-	JL   wide_done
-
-wide:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	MOVQ   rows+16(FP), BX
-	MOVQ   weights+40(FP), SI
-	MOVQ   weightStride+48(FP), DI
-	MOVQ   count+24(FP), R8
-	CMPQ   R8, $0x00000001
-	JL     wide_row_done
-
-wide_row:
-	MOVQ         (BX), R9
-	VBROADCASTSS (SI), Y8
-	VFMADD231PS  (R9)(DX*4), Y8, Y0
-	VFMADD231PS  32(R9)(DX*4), Y8, Y1
-	VFMADD231PS  64(R9)(DX*4), Y8, Y2
-	VFMADD231PS  96(R9)(DX*4), Y8, Y3
-	VFMADD231PS  128(R9)(DX*4), Y8, Y4
-	VFMADD231PS  160(R9)(DX*4), Y8, Y5
-	VFMADD231PS  192(R9)(DX*4), Y8, Y6
-	VFMADD231PS  224(R9)(DX*4), Y8, Y7
-	ADDQ         $0x08, BX
-	LEAQ         (SI)(DI*4), SI
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          wide_row
-
-wide_row_done:
-	MOVB   add+56(FP), BL
-	TESTB  BL, BL
-	JZ     wide_store
-	VADDPS (AX), Y0, Y0
-	VADDPS 32(AX), Y1, Y1
-	VADDPS 64(AX), Y2, Y2
-	VADDPS 96(AX), Y3, Y3
-	VADDPS 128(AX), Y4, Y4
-	VADDPS 160(AX), Y5, Y5
-	VADDPS 192(AX), Y6, Y6
-	VADDPS 224(AX), Y7, Y7
-
-wide_store:
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, 64(AX)
-	VMOVUPS Y3, 96(AX)
-	VMOVUPS Y4, 128(AX)
-	VMOVUPS Y5, 160(AX)
-	VMOVUPS Y6, 192(AX)
-	VMOVUPS Y7, 224(AX)
-	ADDQ    $0x00000100, AX
-	ADDQ    $0x00000040, DX
-	SUBQ    $0x00000040, CX
-	CMPQ    CX, $0x00000040
-	JGE     wide
-
-wide_done:
-	CMPQ CX, $0x00000008
-	JL   narrow_done
-
-narrow:
-	VXORPS Y0, Y0, Y0
-	MOVQ   rows+16(FP), BX
-	MOVQ   weights+40(FP), SI
-	MOVQ   weightStride+48(FP), DI
-	MOVQ   count+24(FP), R8
-	CMPQ   R8, $0x00000001
-	JL     narrow_row_done
-
-narrow_row:
-	MOVQ         (BX), R9
-	VBROADCASTSS (SI), Y1
-	VFMADD231PS  (R9)(DX*4), Y1, Y0
-	ADDQ         $0x08, BX
-	LEAQ         (SI)(DI*4), SI
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          narrow_row
-
-narrow_row_done:
-	MOVB   add+56(FP), BL
-	TESTB  BL, BL
-	JZ     narrow_store
-	VADDPS (AX), Y0, Y0
-
-narrow_store:
-	VMOVUPS Y0, (AX)
-	ADDQ    $0x00000020, AX
-	ADDQ    $0x00000008, DX
-	SUBQ    $0x00000008, CX
-	CMPQ    CX, $0x00000008
-	JGE     narrow
-
-narrow_done:
-	VZEROUPPER
-	RET
-
-// func combine4AVX2(out *float32, stride int, n int, rows **float32, count int, column int, weights *float32, weightStride int, add bool)
-// Requires: AVX, FMA3
-TEXT ·combine4AVX2(SB), NOSPLIT, $0-65
-	MOVQ out+0(FP), AX
-	MOVQ stride+8(FP), CX
-	LEAQ (AX)(CX*4), DX
-	LEAQ (DX)(CX*4), BX
-	LEAQ (BX)(CX*4), CX
-	MOVQ n+16(FP), SI
-	MOVQ column+40(FP), DI
-	CMPQ SI, $0x00000010
-	JL   wide_done
-
-wide:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	MOVQ   rows+24(FP), R8
-	MOVQ   weights+48(FP), R9
-	MOVQ   weightStride+56(FP), R10
-	MOVQ   count+32(FP), R11
-	CMPQ   R11, $0x00000001
-	JL     wide_row_done
-
-wide_row:
-	MOVQ         (R8), R12
-	VMOVUPS      (R12)(DI*4), Y8
-	VMOVUPS      32(R12)(DI*4), Y9
-	VBROADCASTSS (R9), Y10
-	VFMADD231PS  Y8, Y10, Y0
-	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS 4(R9), Y10
-	VFMADD231PS  Y8, Y10, Y2
-	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS 8(R9), Y10
-	VFMADD231PS  Y8, Y10, Y4
-	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS 12(R9), Y10
-	VFMADD231PS  Y8, Y10, Y6
-	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         $0x08, R8
-	LEAQ         (R9)(R10*4), R9
-	SUBQ         $0x00000001, R11
-	CMPQ         R11, $0x00000001
-	JGE          wide_row
-
-wide_row_done:
-	MOVB   add+64(FP), R8
-	TESTB  R8, R8
-	JZ     wide_store
-	VADDPS (AX), Y0, Y0
-	VADDPS 32(AX), Y1, Y1
-	VADDPS (DX), Y2, Y2
-	VADDPS 32(DX), Y3, Y3
-	VADDPS (BX), Y4, Y4
-	VADDPS 32(BX), Y5, Y5
-	VADDPS (CX), Y6, Y6
-	VADDPS 32(CX), Y7, Y7
-
-wide_store:
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, (DX)
-	VMOVUPS Y3, 32(DX)
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y5, 32(BX)
-	VMOVUPS Y6, (CX)
-	VMOVUPS Y7, 32(CX)
-	ADDQ    $0x00000040, AX
-	ADDQ    $0x00000040, DX
-	ADDQ    $0x00000040, BX
-	ADDQ    $0x00000040, CX
-	ADDQ    $0x00000010, DI
-	SUBQ    $0x00000010, SI
-	CMPQ    SI, $0x00000010
-	JGE     wide
-
-wide_done:
-	CMPQ SI, $0x00000008
-	JL   narrow_done
-
-narrow:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   rows+24(FP), R8
-	MOVQ   weights+48(FP), R9
-	MOVQ   weightStride+56(FP), R10
-	MOVQ   count+32(FP), R11
-	CMPQ   R11, $0x00000001
-	JL     narrow_row_done
-
-narrow_row:
-	MOVQ         (R8), R12
-	VMOVUPS      (R12)(DI*4), Y4
-	VBROADCASTSS (R9), Y5
-	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS 4(R9), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS 8(R9), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS 12(R9), Y5
-	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         $0x08, R8
-	LEAQ         (R9)(R10*4), R9
-	SUBQ         $0x00000001, R11
-	CMPQ         R11, $0x00000001
-	JGE          narrow_row
-
-narrow_row_done:
-	MOVB   add+64(FP), R8
-	TESTB  R8, R8
-	JZ     narrow_store
-	VADDPS (AX), Y0, Y0
-	VADDPS (DX), Y1, Y1
-	VADDPS (BX), Y2, Y2
-	VADDPS (CX), Y3, Y3
-
-narrow_store:
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, (DX)
-	VMOVUPS Y2, (BX)
-	VMOVUPS Y3, (CX)
-	ADDQ    $0x00000020, AX
-	ADDQ    $0x00000020, DX
-	ADDQ    $0x00000020, BX
-	ADDQ    $0x00000020, CX
-	ADDQ    $0x00000008, DI
-	SUBQ    $0x00000008, SI
-	CMPQ    SI, $0x00000008
-	JGE     narrow
-
-narrow_done:
-	VZEROUPPER
-	RET
-
 // func combineAVX512(out *float32, n int, rows **float32, count int, column int, weights *float32, weightStride int, add bool)
 // Requires: AVX, AVX512F, FMA3
 TEXT ·combineAVX512(SB), NOSPLIT, $0-57
@@ -8930,533 +14788,6 @@ wide_done:
 	VZEROUPPER
 	RET
 
-DATA blockOrder<>+0(SB)/8, $0x0000000000000000
-DATA blockOrder<>+8(SB)/8, $0x0000000000000002
-DATA blockOrder<>+16(SB)/8, $0x0000000000000001
-DATA blockOrder<>+24(SB)/8, $0x0000000000000003
-GLOBL blockOrder<>(SB), RODATA|NOPTR, $32
-
-// func noiseAVX2(out *uint16, n int, roundKeys *[20]uint32, id uint32)
-// Requires: AVX, AVX2
-TEXT ·noiseAVX2(SB), NOSPLIT, $0-28
-	MOVQ         out+0(FP), AX
-	MOVQ         roundKeys+16(FP), CX
-	VBROADCASTSS id+24(FP), Y0
-	VMOVUPS      blockOrder<>+0(SB), Y1
-	MOVL         $0xd2511f53, DX
-	VMOVD        DX, X2
-	VPBROADCASTD X2, Y2
-	MOVL         $0xcd9e8d57, DX
-	VMOVD        DX, X3
-	VPBROADCASTD X3, Y3
-	MOVL         $0x00000004, DX
-	VMOVD        DX, X4
-	VPBROADCASTD X4, Y4
-	MOVQ         n+8(FP), DX
-	CMPQ         DX, $0x00000020
-	JL           blocks_done
-
-blocks:
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VPMULUDQ     Y2, Y1, Y7
-	VPMULUDQ     Y3, Y5, Y5
-	VPBROADCASTD (CX), Y9
-	VPXOR        Y0, Y9, Y9
-	VPSRLQ       $0x20, Y5, Y8
-	VPXOR        Y9, Y8, Y8
-	VPBROADCASTD 4(CX), Y9
-	VPXOR        Y6, Y9, Y9
-	VPSRLQ       $0x20, Y7, Y6
-	VPXOR        Y9, Y6, Y6
-	VPMULUDQ     Y2, Y8, Y8
-	VPMULUDQ     Y3, Y6, Y6
-	VPBROADCASTD 8(CX), Y9
-	VPXOR        Y5, Y9, Y9
-	VPSRLQ       $0x20, Y6, Y5
-	VPXOR        Y9, Y5, Y5
-	VPBROADCASTD 12(CX), Y9
-	VPXOR        Y7, Y9, Y9
-	VPSRLQ       $0x20, Y8, Y7
-	VPXOR        Y9, Y7, Y7
-	VPMULUDQ     Y2, Y5, Y5
-	VPMULUDQ     Y3, Y7, Y7
-	VPBROADCASTD 16(CX), Y9
-	VPXOR        Y6, Y9, Y9
-	VPSRLQ       $0x20, Y7, Y6
-	VPXOR        Y9, Y6, Y6
-	VPBROADCASTD 20(CX), Y9
-	VPXOR        Y8, Y9, Y9
-	VPSRLQ       $0x20, Y5, Y8
-	VPXOR        Y9, Y8, Y8
-	VPMULUDQ     Y2, Y6, Y6
-	VPMULUDQ     Y3, Y8, Y8
-	VPBROADCASTD 24(CX), Y9
-	VPXOR        Y7, Y9, Y9
-	VPSRLQ       $0x20, Y8, Y7
-	VPXOR        Y9, Y7, Y7
-	VPBROADCASTD 28(CX), Y9
-	VPXOR        Y5, Y9, Y9
-	VPSRLQ       $0x20, Y6, Y5
-	VPXOR        Y9, Y5, Y5
-	VPMULUDQ     Y2, Y7, Y7
-	VPMULUDQ     Y3, Y5, Y5
-	VPBROADCASTD 32(CX), Y9
-	VPXOR        Y8, Y9, Y9
-	VPSRLQ       $0x20, Y5, Y8
-	VPXOR        Y9, Y8, Y8
-	VPBROADCASTD 36(CX), Y9
-	VPXOR        Y6, Y9, Y9
-	VPSRLQ       $0x20, Y7, Y6
-	VPXOR        Y9, Y6, Y6
-	VPMULUDQ     Y2, Y8, Y8
-	VPMULUDQ     Y3, Y6, Y6
-	VPBROADCASTD 40(CX), Y9
-	VPXOR        Y5, Y9, Y9
-	VPSRLQ       $0x20, Y6, Y5
-	VPXOR        Y9, Y5, Y5
-	VPBROADCASTD 44(CX), Y9
-	VPXOR        Y7, Y9, Y9
-	VPSRLQ       $0x20, Y8, Y7
-	VPXOR        Y9, Y7, Y7
-	VPMULUDQ     Y2, Y5, Y5
-	VPMULUDQ     Y3, Y7, Y7
-	VPBROADCASTD 48(CX), Y9
-	VPXOR        Y6, Y9, Y9
-	VPSRLQ       $0x20, Y7, Y6
-	VPXOR        Y9, Y6, Y6
-	VPBROADCASTD 52(CX), Y9
-	VPXOR        Y8, Y9, Y9
-	VPSRLQ       $0x20, Y5, Y8
-	VPXOR        Y9, Y8, Y8
-	VPMULUDQ     Y2, Y6, Y6
-	VPMULUDQ     Y3, Y8, Y8
-	VPBROADCASTD 56(CX), Y9
-	VPXOR        Y7, Y9, Y9
-	VPSRLQ       $0x20, Y8, Y7
-	VPXOR        Y9, Y7, Y7
-	VPBROADCASTD 60(CX), Y9
-	VPXOR        Y5, Y9, Y9
-	VPSRLQ       $0x20, Y6, Y5
-	VPXOR        Y9, Y5, Y5
-	VPMULUDQ     Y2, Y7, Y7
-	VPMULUDQ     Y3, Y5, Y5
-	VPBROADCASTD 64(CX), Y9
-	VPXOR        Y8, Y9, Y9
-	VPSRLQ       $0x20, Y5, Y8
-	VPXOR        Y9, Y8, Y8
-	VPBROADCASTD 68(CX), Y9
-	VPXOR        Y6, Y9, Y9
-	VPSRLQ       $0x20, Y7, Y6
-	VPXOR        Y9, Y6, Y6
-	VPMULUDQ     Y2, Y8, Y8
-	VPMULUDQ     Y3, Y6, Y6
-	VPBROADCASTD 72(CX), Y9
-	VPXOR        Y5, Y9, Y9
-	VPSRLQ       $0x20, Y6, Y5
-	VPXOR        Y9, Y5, Y5
-	VPBROADCASTD 76(CX), Y9
-	VPXOR        Y7, Y9, Y9
-	VPSRLQ       $0x20, Y8, Y7
-	VPXOR        Y9, Y7, Y7
-	VPSLLQ       $0x20, Y6, Y6
-	VPBLENDD     $0xaa, Y6, Y5, Y5
-	VPSLLQ       $0x20, Y8, Y8
-	VPBLENDD     $0xaa, Y8, Y7, Y7
-	VPUNPCKLQDQ  Y7, Y5, Y6
-	VPUNPCKHQDQ  Y7, Y5, Y8
-	VMOVDQU      Y6, (AX)
-	VMOVDQU      Y8, 32(AX)
-	VPADDD       Y4, Y1, Y1
-	ADDQ         $0x40, AX
-	SUBQ         $0x00000020, DX
-	CMPQ         DX, $0x00000020
-	JGE          blocks
-
-blocks_done:
-	VZEROUPPER
-	RET
-
-// func expAVX2(x *float32, n int, least float32)
-// Requires: AVX, AVX2, FMA3
-TEXT ·expAVX2(SB), NOSPLIT, $0-20
-	MOVQ         x+0(FP), AX
-	VBROADCASTSS least+16(FP), Y0
-	MOVL         $0x3fb8aa3b, CX
-	VMOVD        CX, X1
-	VPBROADCASTD X1, Y1
-	MOVL         $0x3f318000, CX
-	VMOVD        CX, X2
-	VPBROADCASTD X2, Y2
-	MOVL         $0xb95e8083, CX
-	VMOVD        CX, X3
-	VPBROADCASTD X3, Y3
-	MOVL         $0x3f800000, CX
-	VMOVD        CX, X4
-	VPBROADCASTD X4, Y4
-	MOVL         $0x3f000000, CX
-	VMOVD        CX, X5
-	VPBROADCASTD X5, Y5
-	MOVL         $0x3e2aaaab, CX
-	VMOVD        CX, X6
-	VPBROADCASTD X6, Y6
-	MOVL         $0x3d2aaaab, CX
-	VMOVD        CX, X7
-	VPBROADCASTD X7, Y7
-	MOVL         $0x3c088889, CX
-	VMOVD        CX, X8
-	VPBROADCASTD X8, Y8
-	MOVL         $0x3ab60b61, CX
-	VMOVD        CX, X9
-	VPBROADCASTD X9, Y9
-	MOVL         $0x39500d01, CX
-	VMOVD        CX, X10
-	VPBROADCASTD X10, Y10
-	XORQ         CX, CX
-	MOVQ         n+8(FP), DX
-	CMPQ         DX, $0x00000008
-	JL           each_done
-
-each:
-	VMOVUPS      (AX)(CX*4), Y11
-	VCMPPS       $0x01, Y0, Y11, Y14
-	VMULPS       Y1, Y11, Y12
-	VROUNDPS     $0x00, Y12, Y12
-	VFNMADD231PS Y2, Y12, Y11
-	VFNMADD231PS Y3, Y12, Y11
-	VMOVAPS      Y10, Y13
-	VFMADD213PS  Y9, Y11, Y13
-	VFMADD213PS  Y8, Y11, Y13
-	VFMADD213PS  Y7, Y11, Y13
-	VFMADD213PS  Y6, Y11, Y13
-	VFMADD213PS  Y5, Y11, Y13
-	VFMADD213PS  Y4, Y11, Y13
-	VFMADD213PS  Y4, Y11, Y13
-	VCVTPS2DQ    Y12, Y12
-	VPSLLD       $0x17, Y12, Y12
-	VPADDD       Y4, Y12, Y12
-	VMULPS       Y12, Y13, Y13
-	VANDNPS      Y13, Y14, Y13
-	VMOVUPS      Y13, (AX)(CX*4)
-	ADDQ         $0x08, CX
-	SUBQ         $0x00000008, DX
-	CMPQ         DX, $0x00000008
-	JGE          each
-
-each_done:
-	VZEROUPPER
-	RET
-
-// func exponents4AVX2(exps *float32, scores *float32, own *float32, edges int, stride int, slope float32)
-// Requires: AVX, AVX2
-TEXT ·exponents4AVX2(SB), NOSPLIT, $0-44
-	MOVQ         exps+0(FP), AX
-	MOVQ         scores+8(FP), CX
-	MOVQ         own+16(FP), DX
-	VMOVUPS      (DX), X0
-	VBROADCASTSS slope+40(FP), Y1
-	MOVL         $0xff800000, DX
-	VMOVD        DX, X2
-	VPBROADCASTD X2, Y2
-	XORQ         DX, DX
-	MOVQ         stride+32(FP), BX
-	MOVQ         edges+24(FP), SI
-	CMPQ         SI, $0x00000001
-	JL           largest_done
-
-largest:
-	VADDPS  (CX)(DX*4), X0, X3
-	VMOVUPS X3, (CX)(DX*4)
-	VMULPS  X1, X3, X4
-	VMAXPS  X3, X4, X4
-	VMOVUPS X4, (AX)(DX*4)
-	VMAXPS  X4, X2, X2
-	ADDQ    BX, DX
-	SUBQ    $0x00000001, SI
-	CMPQ    SI, $0x00000001
-	JGE     largest
-
-largest_done:
-	XORQ CX, CX
-	MOVQ stride+32(FP), DX
-	MOVQ edges+24(FP), BX
-	CMPQ BX, $0x00000001
-	JL   shift_done
-
-shift:
-	VMOVUPS (AX)(CX*4), X0
-	VSUBPS  X2, X0, X0
-	VMOVUPS X0, (AX)(CX*4)
-	ADDQ    DX, CX
-	SUBQ    $0x00000001, BX
-	CMPQ    BX, $0x00000001
-	JGE     shift
-
-shift_done:
-	VZEROUPPER
-	RET
-
-// func shares4AVX2(scores *float32, exps *float32, edges int, stride int)
-// Requires: AVX, AVX2
-TEXT ·shares4AVX2(SB), NOSPLIT, $0-32
-	MOVQ         scores+0(FP), AX
-	MOVQ         exps+8(FP), CX
-	MOVL         $0x80000000, DX
-	VMOVD        DX, X0
-	VPBROADCASTD X0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	XORQ         DX, DX
-	MOVQ         stride+24(FP), BX
-	MOVQ         edges+16(FP), SI
-	CMPQ         SI, $0x00000001
-	JL           total_done
-
-total:
-	VADDPS (CX)(DX*4), X2, X2
-	ADDQ   BX, DX
-	SUBQ   $0x00000001, SI
-	CMPQ   SI, $0x00000001
-	JGE    total
-
-total_done:
-	XORQ DX, DX
-	MOVQ stride+24(FP), BX
-	MOVQ edges+16(FP), SI
-	CMPQ SI, $0x00000001
-	JL   share_done
-
-share:
-	VMOVUPS (CX)(DX*4), X3
-	VDIVPS  X2, X3, X3
-	VMOVUPS (AX)(DX*4), X4
-	VCMPPS  $0x02, X1, X4, X4
-	VANDPS  X0, X4, X4
-	VORPS   X4, X3, X3
-	VMOVUPS X3, (AX)(DX*4)
-	ADDQ    BX, DX
-	SUBQ    $0x00000001, SI
-	CMPQ    SI, $0x00000001
-	JGE     share
-
-share_done:
-	VZEROUPPER
-	RET
-
-// func activateAVX2(out *float32, in *float32, noise *uint16, n int, threshold uint32, gain float32, slope float32)
-// Requires: AVX, AVX2
-TEXT ·activateAVX2(SB), NOSPLIT, $0-44
-	MOVQ         out+0(FP), AX
-	MOVQ         in+8(FP), CX
-	MOVQ         noise+16(FP), DX
-	VBROADCASTSS threshold+32(FP), Y0
-	VBROADCASTSS gain+36(FP), Y1
-	VBROADCASTSS slope+40(FP), Y2
-	MOVL         $0x80000000, BX
-	VMOVD        BX, X3
-	VPBROADCASTD X3, Y3
-	VXORPS       Y4, Y4, Y4
-	XORQ         BX, BX
-	MOVQ         n+24(FP), SI
-	CMPQ         SI, $0x00000008
-	JL           each_done
-
-each:
-	VMOVUPS   (CX)(BX*4), Y5
-	VMULPS    Y2, Y5, Y6
-	VMAXPS    Y5, Y6, Y6
-	VMULPS    Y1, Y6, Y6
-	VCMPPS    $0x02, Y4, Y5, Y5
-	VANDPS    Y3, Y5, Y5
-	VORPS     Y5, Y6, Y6
-	VPMOVZXWD (DX)(BX*2), Y5
-	VPCMPGTD  Y5, Y0, Y5
-	VANDNPS   Y6, Y5, Y6
-	VMOVUPS   Y6, (AX)(BX*4)
-	ADDQ      $0x08, BX
-	SUBQ      $0x00000008, SI
-	CMPQ      SI, $0x00000008
-	JGE       each
-
-each_done:
-	VZEROUPPER
-	RET
-
-// func activateBackwardAVX2(dIn *float32, dOut *float32, out *float32, n int, positive float32, negative float32)
-// Requires: AVX, AVX2
-TEXT ·activateBackwardAVX2(SB), NOSPLIT, $0-40
-	MOVQ         dIn+0(FP), AX
-	MOVQ         dOut+8(FP), CX
-	MOVQ         out+16(FP), DX
-	VBROADCASTSS positive+32(FP), Y0
-	VBROADCASTSS negative+36(FP), Y1
-	VXORPS       Y2, Y2, Y2
-	XORQ         BX, BX
-	MOVQ         n+24(FP), SI
-	CMPQ         SI, $0x00000008
-	JL           each_done
-
-each:
-	VMOVUPS   (DX)(BX*4), Y3
-	VBLENDVPS Y3, Y1, Y0, Y4
-	VMULPS    (CX)(BX*4), Y4, Y4
-	VPCMPEQD  Y2, Y3, Y3
-	VANDNPS   Y4, Y3, Y4
-	VMOVUPS   Y4, (AX)(BX*4)
-	ADDQ      $0x08, BX
-	SUBQ      $0x00000008, SI
-	CMPQ      SI, $0x00000008
-	JGE       each
-
-each_done:
-	VZEROUPPER
-	RET
-
-// func adamAVX2(p *float32, gradients *float32, m *float32, v *float32, n int, beta1 float32, rest1 float32, beta2 float32, rest2 float32, epsilon float32, stepSize float32, correction float32)
-// Requires: AVX, FMA3
-TEXT ·adamAVX2(SB), NOSPLIT, $0-68
-	MOVQ         p+0(FP), AX
-	MOVQ         gradients+8(FP), CX
-	MOVQ         m+16(FP), DX
-	MOVQ         v+24(FP), BX
-	VBROADCASTSS beta1+40(FP), Y0
-	VBROADCASTSS rest1+44(FP), Y1
-	VBROADCASTSS beta2+48(FP), Y2
-	VBROADCASTSS rest2+52(FP), Y3
-	VBROADCASTSS epsilon+56(FP), Y4
-	VBROADCASTSS stepSize+60(FP), Y5
-	VBROADCASTSS correction+64(FP), Y6
-	XORQ         SI, SI
-	MOVQ         n+32(FP), DI
-	CMPQ         DI, $0x00000008
-	JL           each_done
-
-each:
-	VMOVUPS      (CX)(SI*4), Y7
-	VMULPS       (DX)(SI*4), Y0, Y8
-	VFMADD231PS  Y7, Y1, Y8
-	VMOVUPS      Y8, (DX)(SI*4)
-	VMULPS       Y7, Y7, Y7
-	VMULPS       (BX)(SI*4), Y2, Y9
-	VFMADD231PS  Y7, Y3, Y9
-	VMOVUPS      Y9, (BX)(SI*4)
-	VSQRTPS      Y9, Y9
-	VFMADD213PS  Y4, Y6, Y9
-	VDIVPS       Y9, Y8, Y8
-	VFNMADD213PS (AX)(SI*4), Y5, Y8
-	VMOVUPS      Y8, (AX)(SI*4)
-	ADDQ         $0x08, SI
-	SUBQ         $0x00000008, DI
-	CMPQ         DI, $0x00000008
-	JGE          each
-
-each_done:
-	VZEROUPPER
-	RET
-
-// func decodeHalvesAVX2(dst *float32, src *uint16, n int)
-// Requires: AVX, F16C
-TEXT ·decodeHalvesAVX2(SB), NOSPLIT, $0-24
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	XORQ DX, DX
-	MOVQ n+16(FP), BX
-	CMPQ BX, $0x00000008
-	JL   each_done
-
-each:
-	VCVTPH2PS (CX)(DX*2), Y0
-	VMOVUPS   Y0, (AX)(DX*4)
-	ADDQ      $0x08, DX
-	SUBQ      $0x00000008, BX
-	CMPQ      BX, $0x00000008
-	JGE       each
-
-each_done:
-	VZEROUPPER
-	RET
-
-// func encodeHalvesAVX2(dst *uint16, src *float32, n int)
-// Requires: AVX, F16C
-TEXT ·encodeHalvesAVX2(SB), NOSPLIT, $0-24
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	XORQ DX, DX
-	MOVQ n+16(FP), BX
-	CMPQ BX, $0x00000008
-	JL   each_done
-
-each:
-	VMOVUPS   (CX)(DX*4), Y0
-	VCVTPS2PH $0x00, Y0, (AX)(DX*2)
-	ADDQ      $0x08, DX
-	SUBQ      $0x00000008, BX
-	CMPQ      BX, $0x00000008
-	JGE       each
-
-each_done:
-	VZEROUPPER
-	RET
-
-// func decodeEighthsAVX2(dst *float32, src *uint8, n int, scale256 float32)
-// Requires: AVX, AVX2, F16C
-TEXT ·decodeEighthsAVX2(SB), NOSPLIT, $0-28
-	MOVQ         dst+0(FP), AX
-	MOVQ         src+8(FP), CX
-	VBROADCASTSS scale256+24(FP), Y0
-	MOVL         $0xbf80bf80, DX
-	VMOVD        DX, X1
-	VPBROADCASTD X1, Y1
-	MOVL         $0x3f803f80, DX
-	VMOVD        DX, X2
-	VPBROADCASTD X2, Y2
-	XORQ         DX, DX
-	MOVQ         n+16(FP), BX
-	CMPQ         BX, $0x00000008
-	JL           each_done
-
-each:
-	VPMOVSXBW (CX)(DX*1), X3
-	VPSLLW    $0x07, X3, X3
-	VPAND     X2, X3, X4
-	VPCMPEQW  X2, X4, X4
-	VPAND     X1, X3, X3
-	VPOR      X4, X3, X3
-	VCVTPH2PS X3, Y3
-	VMULPS    Y0, Y3, Y3
-	VMOVUPS   Y3, (AX)(DX*4)
-	ADDQ      $0x08, DX
-	SUBQ      $0x00000008, BX
-	CMPQ      BX, $0x00000008
-	JGE       each
-
-each_done:
-	VZEROUPPER
-	RET
-
-// func decodeBFloat16AVX2(dst *float32, src *uint16, n int)
-// Requires: AVX, AVX2
-TEXT ·decodeBFloat16AVX2(SB), NOSPLIT, $0-24
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	XORQ DX, DX
-	MOVQ n+16(FP), BX
-	CMPQ BX, $0x00000008
-	JL   each_done
-
-each:
-	VPMOVZXWD (CX)(DX*2), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   Y0, (AX)(DX*4)
-	ADDQ      $0x08, DX
-	SUBQ      $0x00000008, BX
-	CMPQ      BX, $0x00000008
-	JGE       each
-
-each_done:
-	VZEROUPPER
-	RET
-
 // func roundAVX512(dst *uint16, src *float32, n int)
 // Requires: AVX, AVX512F
 TEXT ·roundAVX512(SB), NOSPLIT, $0-24
@@ -9478,5 +14809,206 @@ line:
 	JGE     line
 
 line_done:
+	VZEROUPPER
+	RET
+
+// func quantizeAVX2(dst *float32, stride int, src *float32, n int, blocks int)
+// Requires: AVX, AVX2
+TEXT ·quantizeAVX2(SB), NOSPLIT, $0-40
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+16(FP), CX
+	MOVL         $0x437f0000, DX
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Y0
+	MOVL         $0x3b808081, DX
+	VMOVD        DX, X1
+	VPBROADCASTD X1, Y1
+	MOVL         $0x0d800000, DX
+	VMOVD        DX, X2
+	VPBROADCASTD X2, Y2
+	MOVL         $0x00000000, DX
+	VMOVD        DX, X3
+	VPBROADCASTD X3, Y3
+	MOVL         $0x80000000, DX
+	VMOVD        DX, X4
+	VPBROADCASTD X4, Y4
+	MOVQ         blocks+32(FP), DX
+	CMPQ         DX, $0x00000001
+	JL           block_done
+
+block:
+	VXORPS  Y5, Y5, Y5
+	VMOVAPS Y4, Y6
+	MOVQ    CX, BX
+	MOVQ    n+24(FP), SI
+	CMPQ    SI, $0x00000010
+	JL      range_done
+
+range:
+	VMOVUPS (BX), Y7
+	VPMAXSD Y7, Y5, Y5
+	VPMAXUD Y7, Y6, Y6
+	VMOVUPS 32(BX), Y7
+	VPMAXSD Y7, Y5, Y5
+	VPMAXUD Y7, Y6, Y6
+	ADDQ    $0x40, BX
+	SUBQ    $0x00000010, SI
+	CMPQ    SI, $0x00000010
+	JGE     range
+
+range_done:
+	VEXTRACTF128 $0x01, Y5, X7
+	VPMAXSD      X7, X5, X5
+	VPSHUFD      $0x4e, X5, X7
+	VPMAXSD      X7, X5, X5
+	VPSHUFD      $0xb1, X5, X7
+	VPMAXSD      X7, X5, X5
+	VPBROADCASTD X5, Y5
+	VEXTRACTF128 $0x01, Y6, X7
+	VPMAXUD      X7, X6, X6
+	VPSHUFD      $0x4e, X6, X7
+	VPMAXUD      X7, X6, X6
+	VPSHUFD      $0xb1, X6, X7
+	VPMAXUD      X7, X6, X6
+	VPBROADCASTD X6, Y6
+	VSUBPS       Y6, Y5, Y5
+	VADDPS       Y2, Y5, Y5
+	VDIVPS       Y5, Y0, Y7
+	VMULPS       Y1, Y5, Y5
+	VMULPS       Y7, Y6, Y6
+	VCVTPS2DQ    Y6, Y6
+	VPSUBD       Y6, Y3, Y6
+	MOVQ         AX, BX
+	MOVQ         n+24(FP), SI
+	CMPQ         SI, $0x00000010
+	JL           code_done
+
+code:
+	VMULPS       (CX), Y7, Y8
+	VCVTPS2DQ    Y8, Y8
+	VPADDD       Y6, Y8, Y8
+	VMULPS       32(CX), Y7, Y9
+	VCVTPS2DQ    Y9, Y9
+	VPADDD       Y6, Y9, Y9
+	VEXTRACTF128 $0x01, Y8, X10
+	VPACKSSDW    X10, X8, X8
+	VEXTRACTF128 $0x01, Y9, X10
+	VPACKSSDW    X10, X9, X9
+	VPACKUSWB    X9, X8, X8
+	VMOVUPS      X8, (BX)
+	ADDQ         $0x40, CX
+	ADDQ         $0x10, BX
+	SUBQ         $0x00000010, SI
+	CMPQ         SI, $0x00000010
+	JGE          code
+
+code_done:
+	VCVTDQ2PS Y6, Y6
+	VMOVSS    X5, (BX)
+	VMOVSS    X6, 4(BX)
+	MOVQ      stride+8(FP), BX
+	LEAQ      (AX)(BX*4), AX
+	SUBQ      $0x00000001, DX
+	CMPQ      DX, $0x00000001
+	JGE       block
+
+block_done:
+	VZEROUPPER
+	RET
+
+// func quantizeAVX512(dst *float32, stride int, src *float32, n int, blocks int)
+// Requires: AVX, AVX2, AVX512F
+TEXT ·quantizeAVX512(SB), NOSPLIT, $0-40
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+16(FP), CX
+	MOVL         $0x437f0000, DX
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Z0
+	MOVL         $0x3b808081, DX
+	VMOVD        DX, X1
+	VPBROADCASTD X1, Z1
+	MOVL         $0x0d800000, DX
+	VMOVD        DX, X2
+	VPBROADCASTD X2, Z2
+	MOVL         $0x00000000, DX
+	VMOVD        DX, X3
+	VPBROADCASTD X3, Z3
+	MOVL         $0x80000000, DX
+	VMOVD        DX, X4
+	VPBROADCASTD X4, Z4
+	MOVQ         blocks+32(FP), DX
+	CMPQ         DX, $0x00000001
+	JL           block_done
+
+block:
+	VPXORD  Z5, Z5, Z5
+	VMOVAPS Z4, Z6
+	MOVQ    CX, BX
+	MOVQ    n+24(FP), SI
+	CMPQ    SI, $0x00000010
+	JL      range_done
+
+range:
+	VMOVUPS (BX), Z7
+	VPMAXSD Z7, Z5, Z5
+	VPMAXUD Z7, Z6, Z6
+	ADDQ    $0x40, BX
+	SUBQ    $0x00000010, SI
+	CMPQ    SI, $0x00000010
+	JGE     range
+
+range_done:
+	VEXTRACTF64X4 $0x01, Z5, Y7
+	VPMAXSD       Y7, Y5, Y5
+	VEXTRACTF128  $0x01, Y5, X7
+	VPMAXSD       X7, X5, X5
+	VPSHUFD       $0x4e, X5, X7
+	VPMAXSD       X7, X5, X5
+	VPSHUFD       $0xb1, X5, X7
+	VPMAXSD       X7, X5, X5
+	VPBROADCASTD  X5, Z5
+	VEXTRACTF64X4 $0x01, Z6, Y7
+	VPMAXUD       Y7, Y6, Y6
+	VEXTRACTF128  $0x01, Y6, X7
+	VPMAXUD       X7, X6, X6
+	VPSHUFD       $0x4e, X6, X7
+	VPMAXUD       X7, X6, X6
+	VPSHUFD       $0xb1, X6, X7
+	VPMAXUD       X7, X6, X6
+	VPBROADCASTD  X6, Z6
+	VSUBPS        Z6, Z5, Z5
+	VADDPS        Z2, Z5, Z5
+	VDIVPS        Z5, Z0, Z7
+	VMULPS        Z1, Z5, Z5
+	VMULPS        Z7, Z6, Z6
+	VCVTPS2DQ     Z6, Z6
+	VPSUBD        Z6, Z3, Z6
+	MOVQ          AX, BX
+	MOVQ          n+24(FP), SI
+	CMPQ          SI, $0x00000010
+	JL            code_done
+
+code:
+	VMULPS    (CX), Z7, Z8
+	VCVTPS2DQ Z8, Z8
+	VPADDD    Z6, Z8, Z8
+	VPMOVUSDB Z8, (BX)
+	ADDQ      $0x40, CX
+	ADDQ      $0x10, BX
+	SUBQ      $0x00000010, SI
+	CMPQ      SI, $0x00000010
+	JGE       code
+
+code_done:
+	VCVTDQ2PS Z6, Z6
+	VMOVSS    X5, (BX)
+	VMOVSS    X6, 4(BX)
+	MOVQ      stride+8(FP), BX
+	LEAQ      (AX)(BX*4), AX
+	SUBQ      $0x00000001, DX
+	CMPQ      DX, $0x00000001
+	JGE       block
+
+block_done:
 	VZEROUPPER
 	RET

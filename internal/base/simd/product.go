@@ -8,8 +8,27 @@ const (
 	TileCols = 16
 )
 
+// Format is what each 32 bits of a product's operands hold. Their products make one term of a sum.
+type Format int
+
+const (
+	// Floats are float32s.
+	Floats Format = iota
+	// Pairs are two bfloat16s: see bfloat16.go.
+	Pairs
+	// Quads are four 8-bit integers: see int8.go.
+	Quads
+	formats
+)
+
 // PanelSize is the elements from one panel to the next. A gap of one line staggers their cache sets.
-func PanelSize(depth int) int { return (depth + 1) * TileCols }
+// Quads have two lines of their own instead.
+func (f Format) PanelSize(depth int) int {
+	if f == Quads {
+		depth++
+	}
+	return (depth + 1) * TileCols
+}
 
 // Tile describes a row of tiles: C[i][j] = Σ_k A[i][k·StepA] · B[k][j], for k below Depth and j below
 // Cols, which is a positive multiple of TileCols.
@@ -23,39 +42,41 @@ type Tile = struct {
 	Near [8]uintptr
 	// Add adds the sums to C.
 	Add bool
-	// Pairs says that each element of A and B is two bfloat16s, whose two products make one term: see bfloat16.go.
-	Pairs bool
 }
 
 // FarBytes is how much Multiply fetches from each far address.
-func FarBytes(depth int) int { return 8 * depth }
+func (f Format) FarBytes(depth int) int {
+	if f == Quads {
+		return 16 * depth
+	}
+	return 8 * depth
+}
+
+// tiling is the kernels for tiles of one width, which is a power of 2, by their number of rows.
+type tiling struct {
+	cols   int
+	byRows [TileRows]tileKernel
+}
 
 // Multiply computes the first so many rows of a tile. A row's bits do not depend on how many there are,
-// and are the same with AVX2 and AVX-512.
+// and are the same in all assembly.
 // With each panel it fetches from one of the far addresses, and it returns those that are left.
-func (k Kernels) Multiply(t *Tile, rows int, far []uintptr) []uintptr {
-	if !hasAssembly || !k.avx2 {
+func (k *Kernels) Multiply(f Format, t *Tile, rows int, far []uintptr) []uintptr {
+	if k.tilings[f] == nil {
 		for row := range rows {
 			for from := 0; from < t.Cols; from += TileCols / 2 {
-				multiplyHalfRow(t, row, from)
+				k.multiplyHalfRow(f, t, row, from)
 			}
 		}
 		return nil
 	}
-	wideTiles, narrowTiles, hasWide := &tilesAVX512, &tilesAVX2, k.avx512
-	if t.Pairs {
-		wideTiles, narrowTiles, hasWide = &pairTilesAVX512, &pairTilesAVX2, k.bfloat16
-		if k.bfloat16 {
-			narrowTiles = &narrowPairTilesAVX512
+	from := 0
+	for i := range k.tilings[f] {
+		tiling := &k.tilings[f][i]
+		if to := t.Cols &^ (tiling.cols - 1); to > from {
+			tiling.byRows[rows-1](t, far, (*float32)(unsafe.Add(unsafe.Pointer(t.B), 4*from/TileCols*f.PanelSize(t.Depth))), from, to)
+			from = to
 		}
-	}
-	wide := 0
-	if hasWide && t.Cols >= 4*TileCols {
-		wide = t.Cols &^ (4*TileCols - 1)
-		wideTiles[rows-1](t, far, t.B, 0, wide)
-	}
-	if wide < t.Cols {
-		narrowTiles[rows-1](t, far, (*float32)(unsafe.Add(unsafe.Pointer(t.B), 4*wide/TileCols*PanelSize(t.Depth))), wide, t.Cols)
 	}
 	return far[min(len(far), t.Cols/TileCols):]
 }
@@ -63,14 +84,19 @@ func (k Kernels) Multiply(t *Tile, rows int, far []uintptr) []uintptr {
 // tileKernel computes columns from to to, whose first panel is at b.
 type tileKernel func(t *Tile, far []uintptr, b *float32, from, to int)
 
-func multiplyHalfRow(t *Tile, row, from int) {
-	sums := sumProducts
-	if t.Pairs {
-		sums = sumPairProducts
+func (k *Kernels) multiplyHalfRow(f Format, t *Tile, row, from int) {
+	panel := unsafe.Add(unsafe.Pointer(t.B), 4*(from/TileCols*f.PanelSize(t.Depth)+from%TileCols))
+	var sums [8]float32
+	switch f {
+	case Pairs:
+		sums = sumPairProducts(t, t.A[row], panel)
+	case Quads:
+		sums = k.codes.sumQuadProducts(t, t.A[row], panel)
+	default:
+		sums = sumProducts(t, t.A[row], panel)
 	}
-	panel := unsafe.Add(unsafe.Pointer(t.B), 4*(from/TileCols*PanelSize(t.Depth)+from%TileCols))
 	c := (*[8]float32)(unsafe.Add(unsafe.Pointer(t.C[row]), 4*from))
-	for j, sum := range sums(t, t.A[row], panel) {
+	for j, sum := range sums {
 		if t.Add {
 			sum += c[j]
 		}
@@ -92,15 +118,14 @@ func sumProducts(t *Tile, rowOfA *float32, panel unsafe.Pointer) [8]float32 {
 
 // Spread cuts rows of n elements into pieces of TileRows or TileCols, and copies piece i of row r to
 // dst[i·stride+r·width:]. A short last piece is filled up with zeros.
-func (k Kernels) Spread(dst []float32, stride int, rows []*float32, n, width int) {
-	done := 0
-	if hasAssembly && k.avx2 {
+func (k *Kernels) Spread(dst []float32, stride int, rows []*float32, n, width int) {
+	done, spread := 0, k.spread6
+	if width == TileCols {
+		spread = k.spread16
+	}
+	if spread != nil {
 		done = n / width
-		if width == TileCols {
-			spread16AVX2(&dst[0], stride, &rows[0], len(rows), done)
-		} else {
-			spread6AVX2(&dst[0], stride, &rows[0], len(rows), done)
-		}
+		spread(first(dst), stride, first(rows), len(rows), done)
 	}
 	for ; done*width < n; done++ {
 		pieces := dst[done*stride:][:len(rows)*width]
@@ -114,11 +139,11 @@ func (k Kernels) Spread(dst []float32, stride int, rows []*float32, n, width int
 }
 
 // Transpose makes a panel of rows that are depth long: panel[k·TileCols+j] = rows[j][k].
-func (k Kernels) Transpose(panel []float32, rows *[TileCols]*float32, depth int) {
-	done := k.vectored(depth)
+func (k *Kernels) Transpose(panel []float32, rows *[TileCols]*float32, depth int) {
+	done := vectored(k.transpose8 != nil, depth)
 	if done > 0 {
-		transpose8AVX2(&panel[0], (*[8]*float32)(rows[:8]), done)
-		transpose8AVX2(&panel[8], (*[8]*float32)(rows[8:]), done)
+		k.transpose8(first(panel), ref((*[8]*float32)(rows[:8])), done)
+		k.transpose8(ref(&panel[8]), ref((*[8]*float32)(rows[8:])), done)
 	}
 	for i := done; i < depth; i++ {
 		for j, row := range rows {

@@ -16,7 +16,7 @@ func randomValues(random *rand.Rand, n int, whole bool) []float32 {
 	return list
 }
 
-// Small whole numbers make every order of a sum exact; others show that both kinds of assembly keep one order.
+// Small whole numbers make every order of a sum exact; others show that all the assembly keeps one order.
 func TestEveryProductKernelGivesTheSameSums(t *testing.T) {
 	t.Logf("the best kernels are %v", Best)
 	random := rand.New(rand.NewPCG(1, 2))
@@ -29,28 +29,28 @@ func TestEveryProductKernelGivesTheSameSums(t *testing.T) {
 			Cols: cols, Add: random.IntN(2) == 0,
 		}
 		depth, stride := tile.Depth, cols+1
-		a, b, before := values(TileRows*depth*tile.StepA), values(cols/TileCols*PanelSize(depth)), values(1+TileRows*stride)
+		a, b, before := values(TileRows*depth*tile.StepA), values(cols/TileCols*Floats.PanelSize(depth)), values(1+TileRows*stride)
 		far := make([]uintptr, random.IntN(20))
 
-		multiply := func(kernels Kernels) []float32 {
+		multiply := func(kernels *Kernels) []float32 {
 			c := append([]float32(nil), before...)
 			for i := range TileRows {
 				tile.A[i], tile.C[i] = &a[i*depth*tile.StepA], &c[1+i*stride]
 			}
 			tile.B = &b[0]
-			kernels.Multiply(&tile, rows, far)
+			kernels.Multiply(Floats, &tile, rows, far)
 			return c
 		}
-		want, sets := multiply(Kernels{avx2: Best.avx2}), []Kernels{Best}
+		want, sets := multiply(Sets[min(1, len(Sets)-1)]), Sets[1:]
 		if exact {
-			want, sets = append([]float32(nil), before...), []Kernels{Best, {avx2: Best.avx2}, {}}
+			want, sets = append([]float32(nil), before...), Sets
 			for element := range rows * cols {
 				i, j := element/cols, element%cols
 				if !tile.Add {
 					want[1+i*stride+j] = 0
 				}
 				for k := range depth {
-					want[1+i*stride+j] += a[(i*depth+k)*tile.StepA] * b[j/TileCols*PanelSize(depth)+k*TileCols+j%TileCols]
+					want[1+i*stride+j] += a[(i*depth+k)*tile.StepA] * b[j/TileCols*Floats.PanelSize(depth)+k*TileCols+j%TileCols]
 				}
 			}
 		}

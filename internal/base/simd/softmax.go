@@ -3,21 +3,21 @@ package simd
 import "math"
 
 // Softmax replaces scores, which are [edges, heads] with at least one edge, with each head's softmax of LeakyReLU(score + own[head]),
-// negated where that sum is not positive. It works in room: as long, and then zeros up to a multiple of ExpBlock.
-func (k Kernels) Softmax(scores, own, room []float32, slope float32) {
+// negated where that sum is not positive. It works in scratch: as long, and then zeros up to a multiple of ExpBlock.
+func (k *Kernels) Softmax(scores, own, scratch []float32, slope float32) {
 	heads, done := len(own), 0
-	for ; hasAssembly && k.avx2 && done+4 <= heads; done += 4 {
-		exponents4AVX2(&room[done], &scores[done], &own[done], len(scores)/heads, heads, slope)
+	for ; k.exponents4 != nil && done+4 <= heads; done += 4 {
+		k.exponents4(ref(&scratch[done]), ref(&scores[done]), ref(&own[done]), len(scores)/heads, heads, slope)
 	}
 	for h := done; h < heads; h++ {
-		exponents(room[h:], scores[h:], own[h], heads, slope)
+		exponents(scratch[h:], scores[h:], own[h], heads, slope)
 	}
-	k.Exp(room)
+	k.Exp(scratch)
 	for h := 0; h < done; h += 4 {
-		shares4AVX2(&scores[h], &room[h], len(scores)/heads, heads)
+		k.shares4(ref(&scores[h]), ref(&scratch[h]), len(scores)/heads, heads)
 	}
 	for h := done; h < heads; h++ {
-		shares(scores[h:], room[h:], heads)
+		shares(scores[h:], scratch[h:], heads)
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 // score was negative. Without Saved they pass through a worker's scratch.
 type attention struct {
 	device.Attention
-	kernels      simd.Kernels
+	kernels      *simd.Kernels
 	offsets, src []int32
 	saved        []float32
 	// heads is at least 1, and width is that of one head's value.
@@ -245,6 +245,6 @@ func (a *attention) combineHeads(out []float32, width int, c simd.Combination, s
 }
 
 // addScaled adds factor·x to out.
-func addScaled(kernels simd.Kernels, out, x []float32, factor float32) {
+func addScaled(kernels *simd.Kernels, out, x []float32, factor float32) {
 	kernels.Combine(out, simd.Combination{Rows: []*float32{unsafe.SliceData(x)}, Weights: []float32{factor}, Add: true})
 }

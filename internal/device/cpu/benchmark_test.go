@@ -51,7 +51,7 @@ func BenchmarkFirstLayer(b *testing.B) {
 	weights, dWeights, dVectors := matrix(dtype.Float32, hidden, in), matrix(dtype.Float32, hidden, in), matrix(dtype.Float32, heads, in)
 
 	for _, compute := range []dtype.Type{dtype.Float32, dtype.BFloat16} {
-		q, dOut := testkit.Must(cpu.NewIn(compute, 0).NewQueue()), matrix(compute, dsts, hidden)
+		q, dOut := testkit.Must(testkit.Must(cpu.Open(compute.String(), 0)).NewQueue()), matrix(compute, dsts, hidden)
 		product := func(p device.Product) float64 {
 			q.MatMul(p)
 			return p.FLOP()

@@ -3,4 +3,9 @@ package cpu
 import "github.com/rgat/rgat/internal/device"
 
 // Capabilities implements device.Queue.
-func (q *queue) Capabilities() device.Capabilities { return device.Capabilities{Fuser: q} }
+func (q *queue) Capabilities() device.Capabilities {
+	if q.quantizes {
+		return device.Capabilities{Fuser: q, Quantizer: q}
+	}
+	return device.Capabilities{Fuser: q}
+}

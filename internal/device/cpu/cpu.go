@@ -15,38 +15,50 @@ import (
 
 type processor struct {
 	threads int
-	kernels simd.Kernels
+	kernels *simd.Kernels
 	name    string
 	compute dtype.Type
+	// quantizes makes its queues Quantizers.
+	quantizes bool
 }
 
 // New returns the CPU with its best instructions, in float32; 0 threads means every core.
-func New(threads int) device.Device { return NewIn(dtype.Float32, threads) }
+func New(threads int) device.Device { return newProcessor(threads, simd.Best) }
 
-// NewIn is New with a compute type, Float32 or BFloat16.
-func NewIn(compute dtype.Type, threads int) device.Device {
-	return newProcessor(compute, threads, simd.Best)
+// Precisions are the names that Open takes. The last is for inference only.
+var Precisions = []string{"fp32", "bf16", "int8"}
+
+// Open returns the CPU in one of Precisions.
+func Open(precision string, threads int) (device.Device, error) {
+	if simd.ErrKernels != nil {
+		return nil, simd.ErrKernels
+	}
+	return OpenWith(simd.Best, precision, threads)
 }
 
-// Precisions are the names that Open takes.
-var Precisions = []string{"fp32", "bf16"}
-
-// Open is NewIn for one of Precisions.
-func Open(precision string, threads int) (device.Device, error) {
-	switch precision {
-	case "fp32":
-		return NewIn(dtype.Float32, threads), nil
-	case "bf16":
-		return NewIn(dtype.BFloat16, threads), nil
-	default:
+// OpenWith is Open with one of simd.Sets.
+func OpenWith(kernels *simd.Kernels, precision string, threads int) (device.Device, error) {
+	if !slices.Contains(Precisions, precision) {
 		return nil, fmt.Errorf("the CPU has no precision %q", precision)
 	}
+	p := newProcessor(threads, kernels)
+	if precision == "bf16" {
+		p.compute = dtype.BFloat16
+	}
+	p.quantizes = precision == "int8"
+	return p, nil
 }
 
-// NewPortable is NewIn without assembly, as on processors other than x86-64.
-func NewPortable(compute dtype.Type, threads int) device.Device {
-	return newProcessor(compute, threads, simd.Kernels{})
+// Kernels returns the name that RGAT_KERNELS has for the kernels in use, and those of all that this processor runs.
+func Kernels() (inUse string, available []string) {
+	for _, set := range simd.Sets {
+		available = append(available, set.Name())
+	}
+	return simd.Best.Name(), available
 }
+
+// WeightBits is the size of a weight in the precision int8: 8, or 7 with AVX2 alone.
+func WeightBits() int { return simd.Best.WeightBits() }
 
 // HasBFloat16 tells whether the processor multiplies in bfloat16 itself. Others imitate it, bit for bit.
 func HasBFloat16() bool { return simd.Best.HasBFloat16() }
@@ -54,8 +66,8 @@ func HasBFloat16() bool { return simd.Best.HasBFloat16() }
 // BFloat16IsFaster tells whether bfloat16 is known to be faster than float32 on this processor. It times nothing.
 func BFloat16IsFaster() bool { return simd.Best.PairsAreFaster() }
 
-func newProcessor(compute dtype.Type, threads int, kernels simd.Kernels) *processor {
-	return &processor{parallel.Threads(threads), kernels, fmt.Sprintf("cpu (%v)", kernels), compute}
+func newProcessor(threads int, kernels *simd.Kernels) *processor {
+	return &processor{threads: parallel.Threads(threads), kernels: kernels, name: fmt.Sprintf("cpu (%v)", kernels), compute: dtype.Float32}
 }
 
 func (p *processor) Info() device.Info {
@@ -117,6 +129,7 @@ type queue struct {
 	// Scratch that all of an operation's workers share.
 	partials, scoreGradients, packedValues, unroundedC []float32
 	packed                                             packed
+	quantized                                          []quantized
 	sums                                               parallel.Merger[partialSum]
 	bounds                                             []int
 	bySource                                           sourceLists
@@ -125,7 +138,7 @@ type queue struct {
 
 // worker is one thread's scratch.
 type worker struct {
-	kernels simd.Kernels
+	kernels *simd.Kernels
 	// pairs says that products multiply pairs of bfloat16s.
 	pairs bool
 

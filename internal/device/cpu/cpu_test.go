@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/hostmem"
+	"github.com/rgat/rgat/internal/base/simd"
 	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/device/cpu"
 	"github.com/rgat/rgat/internal/device/devicetest"
@@ -24,25 +24,25 @@ func results(t *testing.T, check devicetest.Check, d device.Device, few bool) []
 }
 
 func TestSuitePassesWithTheSameBitsForAnyThreads(t *testing.T) {
-	for name, kind := range map[string]struct {
-		open    func(dtype.Type, int) device.Device
-		compute dtype.Type
-	}{
-		"best": {cpu.NewIn, dtype.Float32}, "portable": {cpu.NewPortable, dtype.Float32},
-		"best in bf16": {cpu.NewIn, dtype.BFloat16}, "portable in bf16": {cpu.NewPortable, dtype.BFloat16},
-	} {
-		capabilities := testkit.Must(devicetest.Capabilities(kind.open(kind.compute, 1)))
-		for _, check := range slices.Concat(devicetest.Operations(), capabilities, devicetest.Model()) {
-			t.Run(name+"/"+check.Name, func(t *testing.T) {
-				isModel := slices.ContainsFunc(devicetest.Model(), func(c devicetest.Check) bool { return c.Name == check.Name })
-				if testing.Short() && (strings.HasPrefix(name, "portable") || isModel) {
-					t.Skip("the portable kernels and the oracle are too slow under the race detector")
-				}
-				few := name == "portable in bf16" || isModel && name != "best"
-				if !bytes.Equal(results(t, check, kind.open(kind.compute, 1), few), results(t, check, kind.open(kind.compute, 7), few)) {
-					t.Error("1 and 7 threads give different bits")
-				}
-			})
+	for name, kernels := range map[string]*simd.Kernels{"best": simd.Best, "portable": simd.Portable} {
+		for _, precision := range cpu.Precisions {
+			open := func(threads int) device.Device { return testkit.Must(cpu.OpenWith(kernels, precision, threads)) }
+			checks := testkit.Must(devicetest.Capabilities(open(1)))
+			if precision != "int8" { // which changes nothing else, and does not train
+				checks = slices.Concat(devicetest.Operations(), checks, devicetest.Model())
+			}
+			for _, check := range checks {
+				t.Run(name+"/"+precision+"/"+check.Name, func(t *testing.T) {
+					isModel := slices.ContainsFunc(devicetest.Model(), func(c devicetest.Check) bool { return c.Name == check.Name })
+					if testing.Short() && (name == "portable" || isModel) {
+						t.Skip("the portable kernels and the oracle are too slow under the race detector")
+					}
+					few := name == "portable" && (isModel || precision != "fp32") || isModel && precision != "fp32"
+					if !bytes.Equal(results(t, check, open(1), few), results(t, check, open(7), few)) {
+						t.Error("1 and 7 threads give different bits")
+					}
+				})
+			}
 		}
 	}
 }

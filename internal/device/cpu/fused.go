@@ -43,7 +43,7 @@ func (q *queue) AttendAndProject(op device.Attention, weights device.Matrix) flo
 			w.touched.addRange(&p.C, 0, p.C.Rows)
 			w.touched.touch()
 			from, to = take()
-			a.expect(w, from, to, b.depth)
+			a.expect(w, from, to, b.farBytes())
 			w.multiply(&p, b, 0, b.blocks())
 		}
 	})
@@ -120,7 +120,7 @@ func (g *attentionGradient) backThroughProjection(w *worker, dVectors []float32,
 		w.contested, multiplied = contested, multiplied+len(contested)
 		p, rows := unproject, device.HostBuffer(contested).Ints()
 		p.C, p.A = dSums.Slice(0, rows.Len).Columns(0, g.width), p.A.Take(rows)
-		g.expect(w, g.From+from, g.From+to, b.depth)
+		g.expect(w, g.From+from, g.From+to, b.farBytes())
 		w.multiply(&p, b, 0, b.blocks())
 		g.backThroughScores(w, dVectors, from, to)
 	}
@@ -132,15 +132,15 @@ func (w *worker) sumsOf(a *attention, t dtype.Type, dsts int) device.Matrix {
 	return paddedIn(t, &w.sums, dsts, a.heads*a.width)
 }
 
-// expect has the worker's next product, of that depth, fetch the rows that some destinations read.
-func (a *attention) expect(w *worker, from, to, depth int) {
+// expect has the worker's next product fetch the rows that some destinations read, in pieces of span bytes.
+func (a *attention) expect(w *worker, from, to, span int) {
 	w.strips.forget()
 	for dst := from; dst < to; dst++ {
 		if a.Heads > 0 && !a.isLone(dst) {
-			w.strips.expect(&a.Queries, dst, depth)
+			w.strips.expect(&a.Queries, dst, span)
 		}
 		for _, source := range a.src[a.offsets[dst]:a.offsets[dst+1]] {
-			w.strips.expect(&a.Values, int(source), depth)
+			w.strips.expect(&a.Values, int(source), span)
 		}
 	}
 	simd.TouchEach(w.strips.upcoming)

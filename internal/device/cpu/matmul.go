@@ -60,7 +60,7 @@ func (q *queue) multiplyByRows(p *device.Product) {
 		w.touched.addRange(&some.A, 0, some.A.Rows)
 		w.touched.addRange(&some.C, 0, some.C.Rows)
 		w.touched.touch()
-		if w.pairs {
+		if b.format != simd.Floats {
 			w.multiplyInTiles(&some, b, first, min(b.blocks(), first+blocks))
 		} else {
 			w.multiply(&some, b, first, min(b.blocks(), first+blocks))
@@ -69,8 +69,9 @@ func (q *queue) multiplyByRows(p *device.Product) {
 }
 
 // packed is the B of a product in panels, by head, then depthBlock, then column.
-// A block is some of the columns of one head. In bfloat16, depths count pairs.
+// A block is some of the columns of one head. In bfloat16, depths count pairs. For int8, see quantized.go.
 type packed struct {
+	format                        simd.Format
 	values                        []float32
 	heads, depth, cols, blockCols int
 }
@@ -83,21 +84,33 @@ func (b *packed) block(i int) (head, left, right int) {
 	return i / inHead, left, min(b.cols, left+b.blockCols)
 }
 
-// panels starts at a column and at a multiple of depthBlock.
-func (b *packed) panels(head, from, left int) []float32 {
-	slot := ceilDiv(b.cols, simd.TileCols) * simd.PanelSize(min(b.depth, depthBlock))
-	start := (head*ceilDiv(b.depth, depthBlock) + from/depthBlock) * slot
-	return b.values[start+left/simd.TileCols*simd.PanelSize(min(b.depth-from, depthBlock)):]
+// farBytes is what a product by b fetches from each upcoming address.
+func (b *packed) farBytes() int {
+	if b.format == simd.Quads {
+		return b.format.FarBytes(simd.QuadBlock / 4)
+	}
+	return farBytes(b.depth)
 }
 
-// pack returns p.B in the queue's scratch. It reads p.A's width and p.C's, but no row of either.
+// panels starts at a column and at a multiple of depthBlock.
+func (b *packed) panels(head, from, left int) []float32 {
+	slot := ceilDiv(b.cols, simd.TileCols) * b.format.PanelSize(min(b.depth, depthBlock))
+	start := (head*ceilDiv(b.depth, depthBlock) + from/depthBlock) * slot
+	return b.values[start+left/simd.TileCols*b.format.PanelSize(min(b.depth-from, depthBlock)):]
+}
+
+// pack returns p.B in the queue's scratch, or as it is kept in int8. It reads p.A's width and p.C's, but no row of either.
 func (q *queue) pack(p *device.Product) *packed {
+	if b := q.quantizedWeights(p); b != nil {
+		return b
+	}
 	b := &q.packed
+	b.format = q.workers[0].format()
 	perTerm := q.workers[0].perTerm()
 	b.heads, b.depth, b.cols = p.Heads, ceilDiv(p.A.Cols, perTerm), p.C.Cols
 	b.blockCols = blockCols(b.depth, b.cols)
 	slots := b.heads * ceilDiv(b.depth, depthBlock)
-	b.values = aligned(&q.packedValues, slots*ceilDiv(b.cols, simd.TileCols)*simd.PanelSize(min(b.depth, depthBlock)))
+	b.values = aligned(&q.packedValues, slots*ceilDiv(b.cols, simd.TileCols)*b.format.PanelSize(min(b.depth, depthBlock)))
 	q.ranges(b.blocks(), 1, func(w *worker, block, _ int) {
 		head, left, right := b.block(block)
 		columns := part(shifted(p.B, head*p.StepB), !p.TransB, left, right)
@@ -115,6 +128,10 @@ func blockCols(depth, cols int) int {
 
 // multiply computes blocks first to end of a product whose A is not transposed.
 func (w *worker) multiply(p *device.Product, b *packed, first, end int) {
+	if b.format == simd.Quads {
+		w.multiplyQuads(p, b, first, end)
+		return
+	}
 	allOfA, stepA := p.A, p.StepA
 	if w.pairs {
 		allOfA, stepA = w.asPairs(p.A, p.Heads, p.StepA)
@@ -128,7 +145,7 @@ func (w *worker) multiply(p *device.Product, b *packed, first, end int) {
 		}
 		for from := 0; from < b.depth; from += depthBlock {
 			to := min(b.depth, from+depthBlock)
-			w.startStrips(sums, b.panels(head, from, left), to-from, p.Add || from > 0)
+			w.startStrips(b.format, sums, b.panels(head, from, left), to-from, p.Add || from > 0)
 			next := a.Columns(to%b.depth, b.depth) // of the pass after this one
 			if to == b.depth && block+1 < end {
 				nextHead, _, _ := b.block(block + 1)

@@ -64,11 +64,11 @@ func (w *worker) multiplyTransposed(p *device.Product) {
 	depth := ceilDiv(p.A.Rows, w.perTerm())
 	cols := blockCols(depth, p.C.Cols)
 	columnsOfA := w.packColumns(p.A)
-	panels := aligned(&w.packedB, cols/simd.TileCols*simd.PanelSize(depth))
+	panels := aligned(&w.packedB, cols/simd.TileCols*w.format().PanelSize(depth))
 	for left := 0; left < p.C.Cols; left += cols {
 		right := min(p.C.Cols, left+cols)
 		w.packPanels(panels, part(p.B, !p.TransB, left, right), p.TransB)
-		w.startStrips(p.C.Columns(left, right), panels, depth, p.Add)
+		w.startStrips(w.format(), p.C.Columns(left, right), panels, depth, p.Add)
 		w.passColumns(columnsOfA, part(p.B, !p.TransB, right, min(p.C.Cols, right+cols)))
 	}
 }

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"github.com/rgat/rgat/internal/base/dtype"
+	"github.com/rgat/rgat/internal/base/simd"
 	"github.com/rgat/rgat/internal/device"
 )
 
@@ -14,6 +15,14 @@ func (w *worker) perTerm() int {
 		return 2
 	}
 	return 1
+}
+
+// format is that of products whose weights are not quantised.
+func (w *worker) format() simd.Format {
+	if w.pairs {
+		return simd.Pairs
+	}
+	return simd.Floats
 }
 
 // asPairs returns the rows of some heads, which lie step elements apart, as a Float32 matrix of pairs, and their new step.
@@ -46,7 +55,7 @@ func (w *worker) multiplyInTiles(p *device.Product, b *packed, first, end int) {
 		bottom := min(p.A.Rows, top+roundedRows)
 		w.strips.forget()
 		for i := bottom; i < min(p.A.Rows, bottom+roundedRows); i++ {
-			w.strips.expect(&p.A, i, b.depth)
+			w.strips.expect(&p.A, i, b.farBytes())
 		}
 		tile.C, tile.A = p.C.Slice(top, bottom), p.A.Slice(top, bottom)
 		w.multiply(&tile, b, first, end)

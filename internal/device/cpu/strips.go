@@ -10,6 +10,7 @@ import (
 
 // strips multiplies one strip of A after another by a packed block of B.
 type strips struct {
+	format simd.Format
 	c      device.Matrix
 	panels []float32
 	tile   simd.Tile
@@ -18,9 +19,9 @@ type strips struct {
 	upcoming, upcomingRoom []uintptr
 }
 
-func (w *worker) startStrips(c device.Matrix, panels []float32, depth int, add bool) {
+func (w *worker) startStrips(format simd.Format, c device.Matrix, panels []float32, depth int, add bool) {
 	s := &w.strips
-	s.c, s.panels, s.tile.Depth, s.tile.Add, s.tile.Pairs = c, panels, depth, add, w.pairs
+	s.c, s.panels, s.tile.Depth, s.tile.Add, s.format = c, panels, depth, add, format
 	for i := range s.tile.Near {
 		s.tile.Near[i] = uintptr(unsafe.Pointer(&panels[0])) // nothing that is not there already
 	}
@@ -32,9 +33,12 @@ const mostUpcoming = 2048
 // forget drops what is upcoming.
 func (s *strips) forget() { s.upcoming = s.upcomingRoom[:0] }
 
-// expect adds row i of m to what is upcoming, for a product of that depth to fetch.
-func (s *strips) expect(m *device.Matrix, i, depth int) {
-	start, span := uintptr(m.Row(i)), simd.FarBytes(min(max(depth, 64), depthBlock))
+// farBytes is what a product of that depth, in floats or pairs, fetches from each upcoming address.
+func farBytes(depth int) int { return simd.Floats.FarBytes(min(max(depth, 64), depthBlock)) }
+
+// expect adds row i of m to what is upcoming, in pieces of span bytes.
+func (s *strips) expect(m *device.Matrix, i, span int) {
+	start := uintptr(m.Row(i))
 	for at := 0; at < m.Cols*m.Type.Size() && len(s.upcoming) < mostUpcoming; at += span {
 		s.upcoming = append(s.upcoming, start+uintptr(at))
 	}
@@ -92,7 +96,7 @@ func (w *worker) passColumns(a packedColumns, next device.Matrix) {
 	s.tile.StepA = a.group
 	s.forget()
 	for i := range next.Rows {
-		s.expect(&next, i, s.tile.Depth)
+		s.expect(&next, i, farBytes(s.tile.Depth))
 	}
 	group, within := 0, 0
 	for top := 0; top < s.c.Rows; top += stripRows(s.c.Rows - top) {
@@ -112,14 +116,14 @@ func (w *worker) passColumns(a packedColumns, next device.Matrix) {
 }
 
 // multiply computes the strip of C that starts at row top, from the rows in tile.A.
-func (s *strips) multiply(kernels simd.Kernels, top, rows int) {
+func (s *strips) multiply(kernels *simd.Kernels, top, rows int) {
 	t, whole := &s.tile, s.c.Cols/simd.TileCols
 	for i := range rows {
 		t.C[i] = (*float32)(s.c.Row(top + i))
 	}
 	t.B, t.Cols = &s.panels[0], whole*simd.TileCols
 	if whole > 0 {
-		s.upcoming = kernels.Multiply(t, rows, s.upcoming)
+		s.upcoming = kernels.Multiply(s.format, t, rows, s.upcoming)
 	}
 	if whole*simd.TileCols == s.c.Cols {
 		return
@@ -128,8 +132,8 @@ func (s *strips) multiply(kernels simd.Kernels, top, rows int) {
 		copy(s.edge[i][:], row(&s.c, top+i)[whole*simd.TileCols:])
 		t.C[i] = &s.edge[i][0]
 	}
-	t.B, t.Cols = &s.panels[whole*simd.PanelSize(t.Depth)], simd.TileCols
-	kernels.Multiply(t, rows, nil)
+	t.B, t.Cols = &s.panels[whole*s.format.PanelSize(t.Depth)], simd.TileCols
+	kernels.Multiply(s.format, t, rows, nil)
 	for i := range rows {
 		copy(row(&s.c, top+i)[whole*simd.TileCols:], s.edge[i][:])
 	}
@@ -138,7 +142,7 @@ func (s *strips) multiply(kernels simd.Kernels, top, rows int) {
 // packPanels packs a block of B, which is at most depthBlock deep.
 func (w *worker) packPanels(panels []float32, b device.Matrix, transposed bool) {
 	if !transposed {
-		w.spread(panels, simd.PanelSize(ceilDiv(b.Rows, w.perTerm())), &b, simd.TileCols)
+		w.spread(panels, w.format().PanelSize(ceilDiv(b.Rows, w.perTerm())), &b, simd.TileCols)
 		return
 	}
 	for from := 0; from < b.Rows; from += simd.TileCols {
@@ -149,7 +153,7 @@ func (w *worker) packPanels(panels []float32, b device.Matrix, transposed bool) 
 		for j := len(w.window.readRange(&rows, 0, rows.Rows)); j < simd.TileCols; j++ {
 			w.window.rows[j] = w.window.rows[0] // its sums are never stored
 		}
-		w.kernels.Transpose(panels[from/simd.TileCols*simd.PanelSize(rows.Cols):], &w.window.rows, rows.Cols)
+		w.kernels.Transpose(panels[from/simd.TileCols*w.format().PanelSize(rows.Cols):], &w.window.rows, rows.Cols)
 	}
 }
 

@@ -25,6 +25,7 @@ func Capabilities(d device.Device) ([]Check, error) {
 	}
 	info, can := d.Info(), queue.Capabilities()
 	add(can.Fuser != nil, Check{"AttendAndProject", 60, checkFused})
+	add(can.Quantizer != nil, Check{"MatMul in int8", 60, checkQuantized})
 	add(can.Grouper != nil, Check{"Merge", 24, checkMerge})
 	add(can.Grouper != nil, Check{"groups", 1, checkGroups})
 	add(can.Transposer != nil, Check{"Transpose", 16, checkTranspose})

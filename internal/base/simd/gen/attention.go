@@ -34,7 +34,7 @@ func fourRows(base, stride reg.Register) []reg.Register {
 }
 
 func dot() {
-	function("dotAVX2", "func(x, y *float32, n int) float32")
+	function("dotV256", "func(x, y *float32, n int) float32")
 	x, y, n, sums := word("x"), word("y"), word("n"), zeros(4)
 	multiply := func(vectors int) {
 		for i := range vectors {
@@ -55,7 +55,7 @@ func dot() {
 
 // dotParts multiplies four successive parts of each row, each by a vector of its own.
 func dotParts() {
-	function("dotPartsAVX2", "func(out *float32, outStride int, rows **float32, count, column int, y *float32, stride, n int)")
+	function("dotPartsV256", "func(out *float32, outStride int, rows **float32, count, column int, y *float32, stride, n int)")
 	out, table, ys := word("out"), word("rows"), fourRows(word("y"), word("stride"))
 	while("row", word("count"), 1, func() {
 		first, n := word("column"), word("n")
@@ -162,8 +162,7 @@ func (s weightedSums) passes(label string, v vectors, count int, finish func(lab
 				}
 			}
 			for h := range s.outs {
-				weight := v.next()
-				VBROADCASTSS(Mem{Base: weights, Disp: 4 * h}, weight)
+				weight := v.broadcast(Mem{Base: weights, Disp: 4 * h})
 				for i, value := range values {
 					VFMADD231PS(value, weight, sums[h*count+i])
 				}

@@ -1,50 +1,17 @@
 package main
 
 import (
-	"fmt"
-
 	. "github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/ir"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// spelled are the instructions that Go's assembler lacks. Both are EVEX.512.0F38.W0, and differ in these.
-var spelled = map[string]struct{ prefix, opcode uint32 }{
-	"VDPBF16PS":      {prefix: 2, opcode: 0x52},
-	"VCVTNE2PS2BF16": {prefix: 3, opcode: 0x72},
-}
-
-// addPairProducts adds to each lane of sum the two products of x's and y's pairs.
-func addPairProducts(x, y, sum Op) {
-	Instruction(&ir.Instruction{Opcode: "VDPBF16PS", Operands: []Op{x, y, sum}, Inputs: []Op{x, y, sum}, Outputs: []Op{sum}})
-}
-
 // rounded returns low's 16 numbers, and then high's, in bfloat16.
 func rounded(low, high Op) reg.VecVirtual {
 	out := ZMM()
 	Instruction(&ir.Instruction{Opcode: "VCVTNE2PS2BF16", Operands: []Op{low, high, out}, Inputs: []Op{low, high}, Outputs: []Op{out}})
 	return out
-}
-
-// spell turns such an instruction into its bytes, once it has its registers, and leaves its text as a comment.
-func spell(i *ir.Instruction) error {
-	code, lacking := spelled[i.Opcode]
-	if !lacking {
-		return nil
-	}
-	index := func(operand int) uint32 { return uint32(i.Operands[operand].(reg.Physical).PhysicalIndex()) }
-	rm, second, out := index(0), index(1), index(2)
-	const escape, map0F38, bits512 = 0x62, 2, 0x40
-	// The prefix holds the registers' bits inverted.
-	p0 := ^out>>3&1<<7 | ^rm>>3&3<<5 | ^out>>4&1<<4 | map0F38
-	p1 := ^second&15<<3 | 1<<2 | code.prefix
-	p2 := bits512 | ^second>>4&1<<3
-	modRM := 3<<6 | out&7<<3 | rm&7
-	i.Opcode = fmt.Sprintf("LONG $0x%08x; WORD $0x%04x // %s %s, %s, %s", escape|p0<<8|p1<<16|p2<<24, code.opcode|modRM<<8,
-		i.Opcode, i.Operands[0].Asm(), i.Operands[1].Asm(), i.Operands[2].Asm())
-	i.Operands = nil
-	return nil
 }
 
 // flushSubnormals makes FMA treat subnormal numbers as VDPBF16PS does, until restore.
@@ -83,7 +50,7 @@ func round() {
 }
 
 func decodeBFloat16() {
-	function("decodeBFloat16AVX2", "func(dst *float32, src *uint16, n int)")
+	function("decodeBFloat16V256", "func(dst *float32, src *uint16, n int)")
 	dst, src := word("dst"), word("src")
 	each(func(at addresser) {
 		v := YMM()

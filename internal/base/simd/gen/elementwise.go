@@ -17,7 +17,7 @@ func noise() {
 	for lane, block := range []uint64{0, 2, 1, 3} {
 		DATA(8*lane, U64(block))
 	}
-	function("noiseAVX2", "func(out *uint16, n int, roundKeys *[20]uint32, id uint32)")
+	function("noiseV256", "func(out *uint16, n int, roundKeys *[20]uint32, id uint32)")
 	out, keys, id, index := word("out"), word("roundKeys"), splat("id"), load(order)
 	factor0, factor1, four := constant(0xD2511F53), constant(0xCD9E8D57), constant(4)
 	while("blocks", word("n"), 32, func() {
@@ -53,7 +53,7 @@ func noise() {
 // exp splits x into n·ln 2 + r, and multiplies 2^n by the Taylor series of e^r.
 func exp() {
 	const less, degree, ln2High = 1, 7, 355.0 / 512 // n·ln2High is exact
-	function("expAVX2", "func(x *float32, n int, least float32)")
+	function("expV256", "func(x *float32, n int, least float32)")
 	number := func(value float64) reg.VecVirtual { return constant(math.Float32bits(float32(value))) }
 	x, least := word("x"), splat("least")
 	log2E, high, low := number(math.Log2E), number(ln2High), number(math.Ln2-ln2High)
@@ -83,7 +83,7 @@ func exp() {
 
 func activate() {
 	const lessOrEqual = 2
-	function("activateAVX2", "func(out, in *float32, noise *uint16, n int, threshold uint32, gain, slope float32)")
+	function("activateV256", "func(out, in *float32, noise *uint16, n int, threshold uint32, gain, slope float32)")
 	out, in, noise := word("out"), word("in"), word("noise")
 	threshold, gain, slope := splat("threshold"), splat("gain"), splat("slope")
 	sign, zero := constant(1<<31), zeros(1)[0]
@@ -103,7 +103,7 @@ func activate() {
 }
 
 func activateBackward() {
-	function("activateBackwardAVX2", "func(dIn, dOut, out *float32, n int, positive, negative float32)")
+	function("activateBackwardV256", "func(dIn, dOut, out *float32, n int, positive, negative float32)")
 	dIn, dOut, out := word("dIn"), word("dOut"), word("out")
 	positive, negative, zero := splat("positive"), splat("negative"), zeros(1)[0]
 	each(func(at addresser) {
@@ -117,7 +117,7 @@ func activateBackward() {
 }
 
 func adam() {
-	function("adamAVX2", "func(p, gradients, m, v *float32, n int, beta1, rest1, beta2, rest2, epsilon, stepSize, correction float32)")
+	function("adamV256", "func(p, gradients, m, v *float32, n int, beta1, rest1, beta2, rest2, epsilon, stepSize, correction float32)")
 	p, g, m, v := word("p"), word("gradients"), word("m"), word("v")
 	beta1, rest1, beta2, rest2 := splat("beta1"), splat("rest1"), splat("beta2"), splat("rest2")
 	epsilon, stepSize, correction := splat("epsilon"), splat("stepSize"), splat("correction")
@@ -139,7 +139,7 @@ func adam() {
 }
 
 func decodeHalves() {
-	function("decodeHalvesAVX2", "func(dst *float32, src *uint16, n int)")
+	function("decodeHalvesV256", "func(dst *float32, src *uint16, n int)")
 	dst, src := word("dst"), word("src")
 	each(func(at addresser) {
 		v := YMM()
@@ -150,14 +150,14 @@ func decodeHalves() {
 
 func encodeHalves() {
 	const nearestEven = 0
-	function("encodeHalvesAVX2", "func(dst *uint16, src *float32, n int)")
+	function("encodeHalvesV256", "func(dst *uint16, src *float32, n int)")
 	dst, src := word("dst"), word("src")
 	each(func(at addresser) { VCVTPS2PH(U8(nearestEven), load(at(src, 4)), at(dst, 2)) })
 }
 
 // decodeEighths reads an E4M3 number as the float16 with the same bits, which is 256 times smaller.
 func decodeEighths() {
-	function("decodeEighthsAVX2", "func(dst *float32, src *uint8, n int, scale256 float32)")
+	function("decodeEighthsV256", "func(dst *float32, src *uint8, n int, scale256 float32)")
 	dst, src, scale := word("dst"), word("src"), splat("scale256")
 	keep, nan := constant(0xBF80BF80), constant(0x3F803F80)
 	each(func(at addresser) {

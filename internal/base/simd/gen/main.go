@@ -1,42 +1,55 @@
 // Command gen writes package simd's assembly. It is a module of its own so that users of rgat
 // need not download the assembler.
+//
+// A kernel whose name ends in V256 is written once, in AVX2. With -neon it is translated for arm64 (see neon.go).
 package main
 
 import (
+	"flag"
+	"fmt"
+	"strings"
+
 	. "github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/gotypes"
+	"github.com/mmcloughlin/avo/ir"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/pass"
 	"github.com/mmcloughlin/avo/reg"
 )
 
 func main() {
-	ConstraintExpr("amd64")
+	neon := flag.Bool("neon", false, "write the kernels for arm64")
+	flag.Parse()
+	commonKernels()
+	if *neon {
+		ConstraintExpr("arm64")
+		neonKernels()
+		pass.Compile = translateAfter(pass.Compile)
+	} else {
+		ConstraintExpr("amd64")
+		x86Kernels()
+		pass.Compile = pass.Concat(pass.Compile, pass.FunctionPass(checkRegisters), pass.InstructionPass(spell))
+	}
+	Generate()
+}
+
+func commonKernels() {
 	for rows := 1; rows <= tileRows; rows++ {
-		tileAVX2("AVX2", rows)
-		pairTileAVX2(rows)
-		tileAVX512("AVX512", rows, widePanels, fusedMultiplyAdd)
-		tileAVX512("PairsAVX512", rows, widePanels, addPairProducts)
-		tileAVX512("PairsNarrowAVX512", rows, 1, addPairProducts)
+		floatTile(rows)
 	}
 	spread16()
 	spread6()
-	spreadPairs()
-	spreadHalves()
 	transpose8()
 	touch()
 	touchEach()
 	stream()
 	dot()
 	dotParts()
-	for rows := 1; rows <= dotRows; rows++ {
+	for rows := 1; rows <= narrowDotRows; rows++ {
 		dot4(rows)
 	}
-	for _, v := range []vectors{narrow, wide} {
-		combine(v)
-		combine4(v)
-	}
-	combine4Rounded()
+	combine(narrow)
+	combine4(narrow)
 	noise()
 	exp()
 	exponents4()
@@ -48,9 +61,49 @@ func main() {
 	encodeHalves()
 	decodeEighths()
 	decodeBFloat16()
+}
+
+func x86Kernels() {
+	for rows := 1; rows <= tileRows; rows++ {
+		pairTileAVX2(rows)
+		quadTileAVX2(rows)
+		quadTile("QuadsAVXVNNI", rows, custom("VPDPBUSD.VEX"))
+		tileAVX512("AVX512", rows, widePanels, floats, fusedMultiplyAdd)
+		tileAVX512("PairsAVX512", rows, widePanels, floats, custom("VDPBF16PS"))
+		tileAVX512("PairsNarrowAVX512", rows, 1, floats, custom("VDPBF16PS"))
+		tileAVX512("QuadsAVX512", rows, widePanels, quads, addQuadProducts)
+		tileAVX512("QuadsNarrowAVX512", rows, 1, quads, addQuadProducts)
+	}
+	spreadPairs()
+	spreadHalves()
+	for rows := narrowDotRows + 1; rows <= dotRows; rows++ {
+		dot4(rows)
+	}
+	combine(wide)
+	combine4(wide)
+	combine4Rounded()
 	round()
-	pass.Compile = pass.Concat(pass.Compile, pass.InstructionPass(spell))
-	Generate()
+	quantize("quantizeAVX2", narrow, 0, packBytes(VPACKUSWB))
+	quantize("quantizeAVX512", wide, 0, func(codes []reg.VecVirtual, dst Mem) { VPMOVUSDB(codes[0], dst) })
+}
+
+func neonKernels() {
+	for rows := 1; rows <= tileRows; rows++ {
+		quadTile("QuadsNEON", rows, custom("SDOT"))
+	}
+	quantize("quantizeNEON", narrow, -128, packBytes(VPACKSSWB))
+}
+
+// checkRegisters catches a register of AVX-512 in another kernel, which the assembler would accept.
+func checkRegisters(f *ir.Function) error {
+	for _, i := range f.Instructions() {
+		for _, r := range i.Registers() {
+			if r.Kind() == reg.KindVector && reg.ToPhysical(r).PhysicalIndex() >= 16 && !strings.HasSuffix(f.Name, wide.name) {
+				return fmt.Errorf("%s needs more than 16 vector registers", f.Name)
+			}
+		}
+	}
+	return nil
 }
 
 func function(name, signature string) {
@@ -75,20 +128,7 @@ func address(c gotypes.Component) Mem {
 }
 
 // splat loads a 32-bit argument into every lane.
-func splat(name string) reg.VecVirtual {
-	v := YMM()
-	VBROADCASTSS(address(Param(name)), v)
-	return v
-}
-
-// constant puts 32 bits into every lane.
-func constant(bits uint32) reg.VecVirtual {
-	scalar, v := GP32(), YMM()
-	MOVL(U32(bits), scalar)
-	VMOVD(scalar, v.AsX())
-	VPBROADCASTD(v.AsX(), v)
-	return v
-}
+func splat(name string) reg.VecVirtual { return narrow.broadcast(address(Param(name))) }
 
 // vectors are the registers of one instruction set.
 type vectors struct {
@@ -99,10 +139,10 @@ type vectors struct {
 }
 
 var (
-	narrow = vectors{"AVX2", 32, YMM, func(x, y, out Op) { VXORPS(x, y, out) }}
+	narrow = vectors{"V256", 32, YMM, func(x, y, out Op) { VXORPS(x, y, out) }}
 	wide   = vectors{"AVX512", 64, ZMM, func(x, y, out Op) { VPXORD(x, y, out) }}
 
-	zeros, load = narrow.zeros, narrow.load
+	zeros, load, constant = narrow.zeros, narrow.load, narrow.constant
 )
 
 func (v vectors) zeros(n int) []reg.VecVirtual {
@@ -117,6 +157,21 @@ func (v vectors) zeros(n int) []reg.VecVirtual {
 func (v vectors) load(m Mem) reg.VecVirtual {
 	value := v.next()
 	VMOVUPS(m, value)
+	return value
+}
+
+// constant puts 32 bits into every lane.
+func (v vectors) constant(bits uint32) reg.VecVirtual {
+	scalar, value := GP32(), v.next()
+	MOVL(U32(bits), scalar)
+	VMOVD(scalar, value.AsX())
+	VPBROADCASTD(value.AsX(), value)
+	return value
+}
+
+func (v vectors) broadcast(m Mem) reg.VecVirtual {
+	value := v.next()
+	VBROADCASTSS(m, value)
 	return value
 }
 

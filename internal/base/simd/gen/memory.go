@@ -36,7 +36,7 @@ func touchEach() {
 // stream copies groups of 8 rows side by side. It fetches 4 lines ahead, and so at a row's end from the next group.
 func stream() {
 	const lead = 256
-	function("streamAVX2", "func(dst *byte, stride int, src **byte, groups, n int)")
+	function("streamV256", "func(dst *byte, stride int, src **byte, groups, n int)")
 	dst, stride, srcs := word("dst"), word("stride"), word("src")
 	while("group", word("groups"), 1, func() {
 		i, left := counter(), word("n")

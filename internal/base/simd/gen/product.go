@@ -17,7 +17,7 @@ const tileRows, panelBytes, widePanels = 6, 64, 4
 const panelLead = 32 * panelBytes
 
 // tileArguments repeats simd.Tile; the compiler refuses the calls if the two differ.
-const tileArguments = "func(t *struct{A, C [6]*float32; B *float32; Depth, StepA, Cols int; Near [8]uintptr; Add, Pairs bool}, " +
+const tileArguments = "func(t *struct{A, C [6]*float32; B *float32; Depth, StepA, Cols int; Near [8]uintptr; Add bool}, " +
 	"far []uintptr, b *float32, from, to int)"
 
 // tiles writes one product kernel. Both kinds add an element's terms in the same order, and so give the same bits.
@@ -26,11 +26,22 @@ type tiles struct {
 	a         []reg.Register
 	b, column reg.Register
 	vectors   vectors
+	operands  operands
 }
 
-func newTiles(name string, rows int, v vectors) *tiles {
+// operands is what a kernel must know of the elements of A and B. Pairs of bfloat16s go as floats.
+type operands struct {
+	// scaled says that the sums are integers, and that their scales follow each row of A and each panel: see int8.go.
+	scaled bool
+	// farBytes are fetched from afar with each step of the depth, as simd.FarBytes says.
+	farBytes int
+}
+
+var floats, quads = operands{farBytes: 8}, operands{scaled: true, farBytes: 16}
+
+func newTiles(name string, rows int, v vectors, o operands) *tiles {
 	function(fmt.Sprintf("tile%d%s", rows, name), tileArguments)
-	s := &tiles{t: Dereference(Param("t")), b: word("b"), column: word("from"), vectors: v}
+	s := &tiles{t: Dereference(Param("t")), b: word("b"), column: word("from"), vectors: v, operands: o}
 	for row := range rows {
 		s.a = append(s.a, Load(s.t.Field("A").Index(row), GP64()))
 	}
@@ -66,8 +77,7 @@ func (s *tiles) step(sums []reg.VecVirtual, k reg.Register, ahead int, rowOfB []
 		prepare(values[v])
 	}
 	for row, a := range s.a {
-		factor := s.vectors.next()
-		VBROADCASTSS(Mem{Base: a, Index: k, Scale: 4, Disp: 4 * ahead}, factor)
+		factor := s.vectors.broadcast(Mem{Base: a, Index: k, Scale: 4, Disp: 4 * ahead})
 		prepare(factor)
 		for v, value := range values {
 			add(value, factor, sums[row*len(values)+v])
@@ -109,18 +119,18 @@ func (s *tiles) prefetchOutput(bytes int) {
 	}
 }
 
-// tileAVX2 has a loop for each step of A that products use. Constant steps save instructions, which count
+// floatTile has a loop for each step of A that products use. Constant steps save instructions, which count
 // whenever another thread shares the core.
-func tileAVX2(name string, rows int) {
+func floatTile(rows int) {
 	const unrolled = 8
-	s := newTiles(name, rows, narrow)
+	s := newTiles(narrow.name, rows, narrow, floats)
 	s.eachPanel(func(sums []reg.VecVirtual, k, depth, near, far reg.Register) {
 		for _, stepA := range []int{1, tileRows} {
 			label := fmt.Sprint("step", stepA)
 			CMPQ(address(s.t.Field("StepA")), U8(stepA))
 			JNE(LabelRef(label + "_done"))
 			while(label, depth, unrolled, func() {
-				fetchAndAdvance(near, far, unrolled)
+				s.fetchAndAdvance(near, far, unrolled)
 				for u := range unrolled {
 					PREFETCHT0(s.rowOfB(u)[0].Offset(panelLead))
 					s.step(sums, k, u*stepA, s.rowOfB(u), asLoaded, fusedMultiplyAdd)
@@ -139,11 +149,11 @@ func tileAVX2(name string, rows int) {
 
 // pairTileAVX2 imitates VDPBF16PS.
 func pairTileAVX2(rows int) {
-	s := newTiles("PairsAVX2", rows, narrow)
+	s := newTiles("PairsAVX2", rows, narrow, floats)
 	s.eachPanel(func(sums []reg.VecVirtual, k, depth, near, far reg.Register) {
 		restore := flushSubnormals()
 		while("one", depth, 1, func() {
-			fetchAndAdvance(near, far, 1)
+			s.fetchAndAdvance(near, far, 1)
 			s.stepInHalves(sums, k, s.rowOfB(0))
 			ADDQ(address(s.t.Field("StepA")), k)
 			ADDQ(U8(panelBytes), s.b)
@@ -152,7 +162,7 @@ func pairTileAVX2(rows int) {
 	})
 }
 
-// eachPanel is the frame of a kernel in AVX2, around the loops that sum over the depth.
+// eachPanel is the frame of a kernel of 256 bits, around the loops that sum over the depth.
 func (s *tiles) eachPanel(sum func(sums []reg.VecVirtual, k, depth, near, far reg.Register)) {
 	Label("tile")
 	s.prefetchOutput(panelBytes)
@@ -169,27 +179,33 @@ func (s *tiles) rowOfB(ahead int) []Mem {
 }
 
 // fetchAndAdvance fetches what goes with so many steps of the depth.
-func fetchAndAdvance(near, far reg.Register, steps int) {
+func (s *tiles) fetchAndAdvance(near, far reg.Register, steps int) {
 	PREFETCHT1(Mem{Base: near})
 	PREFETCHT2(Mem{Base: far})
 	ADDQ(U8(4*steps), near)
-	ADDQ(U8(8*steps), far)
+	ADDQ(U8(s.operands.farBytes*steps), far)
 }
 
 // tileAVX512 cuts the depth into a part for each panel, which fetches what AVX2 does with that panel.
-func tileAVX512(name string, rows, panels int, add accumulator) {
-	s := newTiles(name, rows, wide)
+func tileAVX512(name string, rows, panels int, o operands, add accumulator) {
+	s := newTiles(name, rows, wide, o)
 	panel, lastPanel := Load(s.t.Field("Depth"), GP64()), GP64() // distances from the first, in bytes
 	INCQ(panel)
+	if o.scaled {
+		INCQ(panel)
+	}
 	SHLQ(U8(6), panel)
 	IMUL3Q(U8(panels-1), panel, lastPanel)
 	Label("tile")
 	s.prefetchOutput(panels * panelBytes)
 	sums, k := wide.zeros(panels*rows), counter()
+	rowOfB := func(ahead int) []Mem {
+		first := Mem{Base: s.b, Disp: panelBytes * ahead}
+		return []Mem{first, first.Idx(panel, 1), first.Idx(panel, 2), first.Idx(lastPanel, 1)}[:panels]
+	}
 	multiply := func(unrolled int) {
 		for u := range unrolled {
-			first := Mem{Base: s.b, Disp: panelBytes * u}
-			s.step(sums, k, 0, []Mem{first, first.Idx(panel, 1), first.Idx(panel, 2), first.Idx(lastPanel, 1)}[:panels], asLoaded, add)
+			s.step(sums, k, 0, rowOfB(u), asLoaded, add)
 			ADDQ(address(s.t.Field("StepA")), k)
 		}
 		ADDQ(U32(panelBytes*unrolled), s.b)
@@ -199,17 +215,20 @@ func tileAVX512(name string, rows, panels int, add accumulator) {
 	depth := Load(s.t.Field("Depth"), GP64())
 	while("four", depth, uint32(4*panels), func() {
 		PREFETCHT1(Mem{Base: near})
-		for at := 0; at < 32*panels; at += 64 {
+		for at := 0; at < 4*o.farBytes*panels; at += 64 {
 			PREFETCHT2(Mem{Base: far, Disp: at})
 		}
 		ADDQ(U8(16*panels), near)
-		ADDQ(U32(32*panels), far)
+		ADDQ(U32(4*o.farBytes*panels), far)
 		multiply(4)
 	})
 	ADDQ(U8(16), s.column)
 	TESTQ(U32(16*panels-1), s.column)
 	JNZ(LabelRef("part"))
 	while("one", depth, 1, func() { multiply(1) })
+	if o.scaled {
+		s.scale(sums, k, rowOfB)
+	}
 	ADDQ(lastPanel, s.b)
 	s.finish(sums)
 }
@@ -239,7 +258,7 @@ func spread(bytes, taken, rows int, move func(dst Mem, src []Mem)) {
 }
 
 func spread16() {
-	function("spread16AVX2", spreadArguments)
+	function("spread16V256", spreadArguments)
 	spread(4*16, 4*16, 1, func(dst Mem, src []Mem) {
 		VMOVUPS(load(src[0]), dst)
 		VMOVUPS(load(src[0].Offset(32)), dst.Offset(32))
@@ -247,7 +266,7 @@ func spread16() {
 }
 
 func spread6() {
-	function("spread6AVX2", spreadArguments)
+	function("spread6V256", spreadArguments)
 	spread(4*6, 4*6, 1, func(dst Mem, src []Mem) {
 		four, two := XMM(), GP64()
 		VMOVUPS(src[0], four)
@@ -259,7 +278,7 @@ func spread6() {
 
 // transpose8 turns 8 rows into half of a 16-wide panel, 4 columns at a time.
 func transpose8() {
-	function("transpose8AVX2", "func(dst *float32, rows *[8]*float32, n int)")
+	function("transpose8V256", "func(dst *float32, rows *[8]*float32, n int)")
 	dst, table := word("dst"), word("rows")
 	rows := make([]reg.Register, 8)
 	for i := range rows {

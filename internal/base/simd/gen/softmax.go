@@ -19,7 +19,7 @@ func eachEdge(label string, body func(at func(base reg.Register) Mem)) {
 
 // exponents4 may pass over a NaN for the largest, but leaves it in exps, from where it spoils the total.
 func exponents4() {
-	function("exponents4AVX2", "func(exps, scores, own *float32, edges, stride int, slope float32)")
+	function("exponents4V256", "func(exps, scores, own *float32, edges, stride int, slope float32)")
 	exps, scores, own := word("exps"), word("scores"), XMM()
 	VMOVUPS(Mem{Base: word("own")}, own)
 	slope, largest := splat("slope").AsX(), constant(math.Float32bits(float32(math.Inf(-1)))).AsX()
@@ -43,7 +43,7 @@ func exponents4() {
 
 func shares4() {
 	const lessOrEqual = 2
-	function("shares4AVX2", "func(scores, exps *float32, edges, stride int)")
+	function("shares4V256", "func(scores, exps *float32, edges, stride int)")
 	scores, exps := word("scores"), word("exps")
 	sign, zero, total := constant(1<<31).AsX(), zeros(1)[0].AsX(), zeros(1)[0].AsX()
 	eachEdge("total", func(at func(reg.Register) Mem) { VADDPS(at(exps), total, total) })

@@ -1,0 +1,112 @@
+package cpu
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/rgat/rgat/internal/base/simd"
+	"github.com/rgat/rgat/internal/device"
+)
+
+// In int8, weights are quantised and packed when a product first meets them, and kept. The rows of A are
+// quantised just before their product. Package simd's int8.go has the formulas.
+
+// Smaller products stay in float32, as rounding their inputs would cost more than it saves.
+const leastQuantizedDepth, leastQuantizedCols = 64, simd.TileCols
+
+// quantized is one buffer of weights, and those of its matrices that have been packed.
+type quantized struct {
+	weights device.Buffer
+	packed  map[weightsKey]*packed
+}
+
+// weightsKey identifies the B of a product.
+type weightsKey struct {
+	b           device.Matrix
+	heads, step int
+}
+
+// Quantize implements device.Quantizer.
+func (q *queue) Quantize(weights device.Buffer) {
+	q.Forget(weights)
+	q.quantized = append(q.quantized, quantized{weights, map[weightsKey]*packed{}})
+}
+
+// Forget implements device.Quantizer.
+func (q *queue) Forget(weights device.Buffer) {
+	q.quantized = slices.DeleteFunc(q.quantized, func(held quantized) bool { return held.weights == weights })
+}
+
+// quantizedWeights returns p.B in int8, or nil if the product is not to be quantised.
+func (q *queue) quantizedWeights(p *device.Product) *packed {
+	if !p.TransB || p.B.Pick != nil || p.A.Cols < leastQuantizedDepth || p.C.Cols < leastQuantizedCols {
+		return nil
+	}
+	for _, held := range q.quantized {
+		if uintptr(p.B.Ptr)-uintptr(held.weights.Ptr) < uintptr(held.weights.Size) {
+			key := weightsKey{p.B, p.Heads, p.StepB}
+			if held.packed[key] == nil {
+				held.packed[key] = q.packQuads(p)
+			}
+			return held.packed[key]
+		}
+	}
+	return nil
+}
+
+// packQuads lays B out by head, then block of the depth, then column.
+func (q *queue) packQuads(p *device.Product) *packed {
+	b := &packed{format: simd.Quads, heads: p.Heads, depth: p.A.Cols, cols: p.C.Cols}
+	b.blockCols = blockCols(simd.QuadBlock/4, b.cols)
+	b.values = aligned(new([]float32), b.heads*ceilDiv(b.depth, simd.QuadBlock)*b.quadSlot())
+	panels := ceilDiv(b.cols, simd.TileCols)
+	q.ranges(b.heads*panels, 1, func(w *worker, task, _ int) {
+		head, left := task/panels, task%panels*simd.TileCols
+		weights := shifted(p.B, head*p.StepB)
+		for col := left; col < min(b.cols, left+simd.TileCols); col++ {
+			column := readRow(&weights, col, &w.decoded, 0, 1)
+			for from := 0; from < b.depth; from += simd.QuadBlock {
+				q.kernels.QuantizeColumn(b.quadPanels(head, from, left), col-left, column[from:min(b.depth, from+simd.QuadBlock)])
+			}
+		}
+	})
+	return b
+}
+
+func (b *packed) quadSlot() int {
+	return ceilDiv(b.cols, simd.TileCols) * simd.Quads.PanelSize(b.quadDepth(0))
+}
+
+// quadDepth is the terms of the block that starts at that element of the depth.
+func (b *packed) quadDepth(from int) int { return simd.QuadDepth(min(b.depth-from, simd.QuadBlock)) }
+
+func (b *packed) quadPanels(head, from, left int) []float32 {
+	start := (head*ceilDiv(b.depth, simd.QuadBlock) + from/simd.QuadBlock) * b.quadSlot()
+	return b.values[start+left/simd.TileCols*simd.Quads.PanelSize(b.quadDepth(from)):]
+}
+
+// multiplyQuads is multiply for int8. C is Float32.
+func (w *worker) multiplyQuads(p *device.Product, b *packed, first, end int) {
+	rowSize := ceilDiv(b.depth, simd.QuadBlock) * simd.QuadStride
+	quads := aligned(&w.roundedA, p.A.Rows*rowSize)
+	for block := first; block < end; block++ {
+		head, left, right := b.block(block)
+		if a := shifted(p.A, head*p.StepA); block == first || left == 0 {
+			for i := range a.Rows {
+				w.kernels.Quantize(quads[i*rowSize:], readRow(&a, i, &w.decoded, 0, 1))
+			}
+		}
+		c, s := shifted(p.C, head*p.StepC).Columns(left, right), &w.strips
+		for from := 0; from < b.depth; from += simd.QuadBlock {
+			w.startStrips(simd.Quads, c, b.quadPanels(head, from, left), b.quadDepth(from), p.Add || from > 0)
+			s.tile.StepA = 1
+			for top := 0; top < c.Rows; top += stripRows(c.Rows - top) {
+				rows, start := stripRows(c.Rows-top), unsafe.Pointer(&quads[top*rowSize+from/simd.QuadBlock*simd.QuadStride])
+				for i := range rows {
+					s.tile.A[i] = (*float32)(unsafe.Add(start, 4*i*rowSize))
+				}
+				s.multiply(w.kernels, top, rows)
+			}
+		}
+	}
+}
