@@ -51,7 +51,7 @@ type Benchmark struct {
 	Repeats         int    `json:"repeats"`
 }
 
-// Range is the least and the most of a rate over the repeats.
+// Range is the least and the most of a rate over the repeats, or the two ends of an estimate.
 type Range struct {
 	Least float64 `json:"least"`
 	Most  float64 `json:"most"`

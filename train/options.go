@@ -20,6 +20,8 @@ import (
 type Options struct {
 	Path        string `yaml:"path" section:"Data" for:"submission bench loader sample use" help:"the folder that holds the data sets; RGAT_DATA sets the default"`
 	DatasetSize string `yaml:"dataset_size" for:"submission bench loader sample use" help:"tiny, small, medium, large, full, or the name of any data set in --path"`
+	Synthetic   string `yaml:"synthetic" for:"bench loader use" help:"in place of a data set, generate an IGBH-shaped graph of so many papers in memory, as rgat generate would on disk; full has IGBH-Full's counts"`
+	Dim         int    `yaml:"dim" for:"bench loader use" help:"the width of the features of --synthetic (default 1024)"`
 	NumClasses  int    `yaml:"num_classes" for:"submission bench loader sample use" help:"the number of classes; 2983 or 19 also picks IGBH's labels (default 2983 for IGBH, and otherwise what the labels hold)"`
 	TargetType  string `yaml:"target_type" for:"submission bench loader sample use" help:"the node type that is classified (default the only one that has labels, or else paper)"`
 	AddReverse  bool   `yaml:"add_reverse" flag:"0|1" for:"submission bench loader sample use" help:"add reverse relations and self-loops; 0 takes the edges as stored"`

@@ -35,7 +35,7 @@ var commands = []struct {
 	{"Get and prepare a graph", []func() *cobra.Command{
 		newDownload, newImport, newGenerate, newSplitSeeds, newVerify, newCompressGraph, newPartition, newBuildPartitionFeature, newSample,
 	}},
-	{"Check a machine", []func() *cobra.Command{newDoctor, newBench}},
+	{"Check a machine", []func() *cobra.Command{newPlan, newDoctor, newBench}},
 }
 
 func init() { cobra.EnableCommandSorting = false }

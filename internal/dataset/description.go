@@ -19,11 +19,14 @@ import (
 // OriginFile says which command made a data set. Generator is what it says of `rgat generate`.
 const OriginFile, Generator = "origin.json", "rgat generate"
 
+// Synthetic stands for the name of a graph that is generated in memory, and has no folder.
+const Synthetic = "(synthetic)"
+
 const maxTextBytes = 64 << 20
 
 // IsBenchmark reports whether a data set is one of IGBH's sizes, or was generated in their shape.
 func IsBenchmark(path, name string) bool {
-	if _, isIGBH := IGBH(name); isIGBH {
+	if _, isIGBH := IGBH(name); isIGBH || name == Synthetic {
 		return true
 	}
 	var origin struct{ Maker string }

@@ -28,6 +28,12 @@ func (u *Usage) Add(bytes int) {
 	})
 }
 
+// Held is what is allocated now.
+func (u *Usage) Held() (bytes int) {
+	u.locked(func() { bytes = u.held })
+	return bytes
+}
+
 // Peak is the most that was held at once.
 func (u *Usage) Peak() (bytes int) {
 	u.locked(func() { bytes = u.peak })

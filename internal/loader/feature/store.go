@@ -110,9 +110,13 @@ func loadWithin(ctx context.Context, options Options, room tier.Room) (_ *Store,
 	return s, nil
 }
 
-// strideOf pads rows to the units that a GPU fetches.
 func strideOf(format convert.Format, d device.Device) int {
-	if d.Info().ReadsPackedRows {
+	return Stride(format, !d.Info().ReadsPackedRows)
+}
+
+// Stride is the bytes from one loaded row to the next. For a GPU, rows are padded to the units that it fetches.
+func Stride(format convert.Format, forGPU bool) int {
+	if !forGPU {
 		return format.RowBytes()
 	}
 	return (format.RowBytes() + 15) / 16 * 16

@@ -23,9 +23,12 @@ type Room struct {
 // On a very small GPU they get an eighth, or at least cuBLAS's workspace and the arenas' first chunks.
 const forLibraries, leastForLibraries = 1 << 30, 64 << 20
 
+// ForLibraries is what they get of a GPU's free memory.
+func ForLibraries(free int) int { return min(forLibraries, max(free/8, leastForLibraries)) }
+
 // RoomOnGPU divides a GPU's free memory. It keeps a fifth at least, as hubs can make a batch far larger than its estimate.
 func RoomOnGPU(free, steps int) Room {
-	kept := min(free, max(steps+min(forLibraries, max(free/8, leastForLibraries)), free/5))
+	kept := min(free, max(steps+ForLibraries(free), free/5))
 	return Room{GPU: free - kept, Kept: kept, Steps: steps}
 }
 

@@ -16,6 +16,12 @@ type Stock struct {
 // stockAlignment is a multiple of any system's page.
 const stockAlignment = 64 << 10
 
+// StockFor is the size of a stock that serves a plan, whose every table and list of edges starts on a page of its own.
+func StockFor(p *Plan) int {
+	const mostLists = 64
+	return p.ToPin + (len(p.Tables)+mostLists)*stockAlignment
+}
+
 // NewStock returns so many bytes of zeros, pinned near the devices.
 func NewStock(ctx context.Context, devices []device.Device, bytes, threads int) (*Stock, error) {
 	region, err := NewRegion(devices, bytes)
@@ -38,7 +44,7 @@ func NewStock(ctx context.Context, devices []device.Device, bytes, threads int) 
 
 // Left is the bytes that have not been taken.
 func (s *Stock) Left() int {
-	if s == nil {
+	if s == nil || s.region == nil {
 		return 0
 	}
 	return len(s.region.Bytes) - s.taken
@@ -55,9 +61,10 @@ func (s *Stock) Take(devices []device.Device, bytes int) (*Region, error) {
 	return region, nil
 }
 
-// Close frees the stock, with all that was taken from it.
+// Close frees the stock, with all that was taken from it. It is then empty.
 func (s *Stock) Close() {
-	if s != nil {
+	if s != nil && s.region != nil {
 		s.region.Close()
+		*s = Stock{}
 	}
 }

@@ -20,8 +20,10 @@ type Run struct {
 }
 
 // OpenBecause lists what puts a run outside the closed division.
-func (r Run) OpenBecause() (reasons []string) {
-	reasons = r.dataReasons()
+func (r Run) OpenBecause() []string { return append(r.dataReasons(), r.ProcedureReasons()...) }
+
+// ProcedureReasons are those of OpenBecause that need neither the counts nor the seeds.
+func (r Run) ProcedureReasons() (reasons []string) {
 	if r.Partitioner != "" {
 		reasons = append(reasons, fmt.Sprintf("the partitions were made by %s, not at random", r.Partitioner))
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/rgat/rgat/internal/model"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/load"
+	"github.com/rgat/rgat/internal/train/plan"
 	"github.com/rgat/rgat/internal/train/replica"
 	"github.com/rgat/rgat/internal/train/settings"
 )
@@ -104,4 +105,20 @@ func makeShortlist(ctx context.Context, j *job.Job) (none shortlist, err error) 
 		return err == nil
 	})
 	return shortlist{Specs: all[max(fitting, 0):][:1]}, nil
+}
+
+// Largest returns the settings with the choices that need most memory, on a graph of these counts. It tries nothing.
+func Largest(s settings.Settings, g plan.Graph, ranks int) (settings.Settings, error) {
+	if !s.LeavesChoices() {
+		return s, nil
+	}
+	z := size{
+		trainSeeds: g.TrainSeeds, validationSeeds: g.ValidationSeeds, classes: g.Classes, ranks: ranks, hasSelfLoops: s.AddReverse,
+		hasNeighbours: slices.ContainsFunc(g.Schema.Relations, func(r graph.Relation) bool { return r.Dst == g.Target }),
+	}
+	for _, t := range g.Schema.Types {
+		z.featureValues += t.Count * t.Width
+	}
+	all := candidates(z)
+	return s.WithChoices(all[len(all)-1])
 }

@@ -10,14 +10,20 @@ import (
 
 // GPUs lists those that the machine uses.
 func (j *Job) GPUs() (gpus []cuda.Identity) {
-	for _, r := range j.Ranks {
-		for _, d := range slices.Compact([]device.Device{r.Device, r.Loading}) {
-			if gpu, ok := d.(cuda.GPU); ok {
-				gpus = append(gpus, gpu.Identity())
-			}
+	for _, d := range j.Devices() {
+		if gpu, ok := d.(cuda.GPU); ok {
+			gpus = append(gpus, gpu.Identity())
 		}
 	}
 	return gpus
+}
+
+// Devices lists those that train and those that load, each once.
+func (j *Job) Devices() (devices []device.Device) {
+	for _, r := range j.Ranks {
+		devices = append(devices, r.Device, r.Loading)
+	}
+	return slices.Compact(devices)
 }
 
 // MeterGPUs watches the machine's GPUs until the result is first called.

@@ -16,6 +16,7 @@ import (
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/dataset/naming"
 	"github.com/rgat/rgat/internal/format/array"
+	"github.com/rgat/rgat/internal/loader/tier"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/rundir"
 	"github.com/rgat/rgat/internal/train/task"
@@ -31,6 +32,8 @@ type LikeOptions struct {
 	ChecksSeeds bool
 	// IsNewRun leaves the features' precision and the classified type to the data and the settings.
 	IsNewRun bool
+	// Stock is the result of PinAhead, or nil. The caller closes it after the data.
+	Stock *tier.Stock
 }
 
 // OpenLike loads data as an earlier run saw its own: with its order of columns, its numbers for the classes and, unless
@@ -38,7 +41,10 @@ type LikeOptions struct {
 func OpenLike(ctx context.Context, j *job.Job, o LikeOptions, info *rundir.DataInfo) (*Data, error) {
 	s, options := j.Settings(), o.Data
 	if info == nil {
-		return Open(ctx, j, options)
+		return OpenAdapted(ctx, j, options, func(data *Data) error {
+			data.stock = o.Stock
+			return nil
+		})
 	}
 	earlier := earlierData{info}
 	if !o.IsNewRun {
@@ -51,6 +57,7 @@ func OpenLike(ctx context.Context, j *job.Job, o LikeOptions, info *rundir.DataI
 		options.Classes = 0
 	}
 	return OpenAdapted(ctx, j.With(s), options, func(data *Data) error {
+		data.stock = o.Stock
 		headings, err := job.FromFirstMachine(ctx, j, func() (naming.Headings, error) { return data.Headings, nil })
 		if err != nil {
 			return err

@@ -14,9 +14,11 @@ import (
 	"github.com/rgat/rgat/internal/dist/peers"
 	"github.com/rgat/rgat/internal/loader/adjacency"
 	"github.com/rgat/rgat/internal/loader/feature"
+	"github.com/rgat/rgat/internal/loader/tier"
 	"github.com/rgat/rgat/internal/model"
 	"github.com/rgat/rgat/internal/prepare/partition"
 	"github.com/rgat/rgat/internal/train/job"
+	"github.com/rgat/rgat/internal/train/plan"
 	"github.com/rgat/rgat/internal/train/settings"
 	"github.com/rgat/rgat/internal/train/task"
 )
@@ -54,6 +56,11 @@ type Data struct {
 	// identity tells these edges from others, without reading them all.
 	identity []peers.Fact
 	opened   undo.Stack
+	// stock, if set, is host memory that was pinned for the tables in advance.
+	stock *tier.Stock
+	// reserved is what the placement has kept for the steps.
+	reserved plan.Steps
+	samplers samplers
 }
 
 // Open returns this machine's share of the data, checked and placed. Every machine of the job calls it.
@@ -66,6 +73,9 @@ func OpenAdapted(ctx context.Context, j *job.Job, options dataset.Options, adapt
 	open, form := Whole, "the whole data set"
 	if TakesPartitions(j) {
 		open, form = part, "partitions"
+	}
+	if j.Settings().Synthetic != "" {
+		open = generated
 	}
 	if err := j.Agree(ctx, "to find its data", peers.NewFact("the data's form (see --use_partitions)", form)); err != nil {
 		return nil, err
@@ -92,12 +102,13 @@ func OpenAdapted(ctx context.Context, j *job.Job, options dataset.Options, adapt
 }
 
 // TakesPartitions prefers them on several machines, and on one takes them only for want of the whole.
-func TakesPartitions(j *job.Job) bool {
-	s := j.Settings()
+func TakesPartitions(j *job.Job) bool { return takesPartitions(j.Settings(), j.Machines()) }
+
+func takesPartitions(s settings.Settings, machines int) bool {
 	if s.UsePartitions != nil {
 		return *s.UsePartitions
 	}
-	return partition.Exists(s.Path, s.DatasetSize) && (j.Machines() > 1 || !atomicfile.Exists(dataset.Folder(s.Path, s.DatasetSize)))
+	return partition.Exists(s.Path, s.DatasetSize) && (machines > 1 || !atomicfile.Exists(dataset.Folder(s.Path, s.DatasetSize)))
 }
 
 // RefreshDigests reads the large files that have changed since their checksums were stored. It comes before any timed region.

@@ -1,13 +1,18 @@
 package load
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/rgat/rgat/internal/base/hostmem"
-	"github.com/rgat/rgat/internal/base/tuning"
+	"github.com/rgat/rgat/internal/base/parallel"
+	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/loader/tier"
 	"github.com/rgat/rgat/internal/model"
+	"github.com/rgat/rgat/internal/train/job"
+	"github.com/rgat/rgat/internal/train/plan"
 	"github.com/rgat/rgat/internal/train/settings"
 )
 
@@ -31,9 +36,10 @@ func (d *Data) ExplainOutOfMemory(s settings.Settings, err error) error {
 	if !errors.As(err, &failed) {
 		return err
 	}
-	work := d.workload(s)
-	need := "about " + tier.Size(work.stepBytes()+work.bufferBytes())
-	if int(failed) > work.stepBytes()+work.bufferBytes() {
+	steps := d.steps(s)
+	whole := max(steps.Loading.Total(), steps.Training.Total())
+	need := "about " + tier.Size(whole)
+	if int(failed) > whole {
 		need = "more than " + tier.Size(int(failed))
 	}
 	who := "A rank needs"
@@ -44,37 +50,105 @@ func (d *Data) ExplainOutOfMemory(s settings.Settings, err error) error {
 		"Lower --train_batch_size, --val_batch_size, --fan_out or --seeds_per_call, or allow more memory", err, who, need)
 }
 
-// StepBytes estimates the memory that a rank needs on its loading device, beside the tables and a sample buffer.
-func (d *Data) StepBytes(s settings.Settings) int { return d.workload(s).stepBytes() }
+// StepBytes is the memory that a rank needs on its loading device, beside the tables and a sample buffer.
+func (d *Data) StepBytes(s settings.Settings) int {
+	need := d.steps(s).Loading
+	return need.Total() - need.Buffer
+}
 
-func (d *Data) workload(s settings.Settings) workload {
-	first := d.job.Ranks[0]
-	w := workload{
-		settings: s, model: d.ModelConfig(s), seeds: len(d.Train), device: d.job.DeviceInfo(),
-		batchesOfRows: batchesOfRows(d.job.Machines()), onlyLoads: first.Loading != first.Device,
+// Reserved is the memory that was kept for the steps when the tables were placed. It is none for
+// other settings than those, as in a trial, whose steps allocate on demand.
+func (d *Data) Reserved(s settings.Settings) plan.Steps {
+	placed := d.job.Settings()
+	if settings.Compare(placed.Architecture, s.Architecture) != nil ||
+		placed.TrainBatchSize != s.TrainBatchSize || placed.ValBatchSize != s.ValBatchSize {
+		return plan.Steps{}
 	}
-	parts := 1
+	return d.reserved
+}
+
+// steps is empty if the rehearsal fails, as the run itself then will.
+func (d *Data) steps(s settings.Settings) plan.Steps {
+	if reserved := d.Reserved(s); reserved != (plan.Steps{}) {
+		return reserved
+	}
+	work := d.work(s, shapeOf(d.job), d.graphCounts(d.parts()))
+	steps, _ := work.Steps()
+	return steps
+}
+
+// Shape is the machines and devices of a job.
+type Shape struct {
+	// Ranks counts those of one node.
+	Nodes, Ranks int
+	// CPU is a rank's device, or nil if the ranks have GPUs. With Split, each has two.
+	CPU   device.Device
+	Split bool
+}
+
+func shapeOf(j *job.Job) Shape {
+	first := j.Ranks[0]
+	shape := Shape{Nodes: j.Machines(), Ranks: len(j.Ranks), Split: first.Loading != first.Device}
+	if j.DeviceInfo().SharesHostMemory {
+		shape.CPU = first.Device
+	}
+	return shape
+}
+
+// parts counts the machines over which the edges are spread.
+func (d *Data) parts() int {
 	if d.IsSpread() {
-		parts = d.job.Machines()
+		return d.job.Machines()
 	}
+	return 1
+}
+
+// graphCounts takes these edges for one of so many even shares.
+func (d *Data) graphCounts(parts int) plan.Graph {
+	g := plan.Graph{Schema: d.Schema, Target: d.Target, Classes: d.Classes, TrainSeeds: len(d.Train), ValidationSeeds: len(d.Validation)}
 	for r := range d.Edges {
-		w.edges = append(w.edges, parts*d.Edges[r].EdgeCount())
+		g.Edges = append(g.Edges, parts*d.Edges[r].EdgeCount())
+	}
+	return g
+}
+
+// work describes the steps that some settings take on this data.
+func (d *Data) work(s settings.Settings, shape Shape, counts plan.Graph) plan.Job {
+	work := plan.Job{
+		Graph: counts, Model: d.ModelConfig(s), FanOut: s.FanOut, TrainBatch: s.TrainBatchSize, ValBatch: s.ValBatchSize,
+		Nodes: shape.Nodes, Ranks: shape.Ranks, CPU: shape.CPU, Precision: s.Precision, Split: shape.Split,
+		Partitioned: d.Partitioned != "" && shape.Nodes > 1, HostSamples: d.IsDated || s.GraphTier() == tier.Host || s.GraphTier() == tier.Disk,
 	}
 	for t := range d.Schema.Types {
 		if d.Features != nil {
-			w.rowBytes = append(w.rowBytes, d.Features.Format(t).RowBytes())
+			work.Rows = append(work.Rows, d.Features.Format(t))
 		} else if d.tables != nil {
-			w.rowBytes = append(w.rowBytes, d.tables[t].FormatFor(s.FeatureType()).RowBytes())
+			work.Rows = append(work.Rows, d.tables[t].FormatFor(s.FeatureType()))
 		}
 	}
-	return w
+	if s.SampleBuffer == "memory" {
+		bytes, _ := s.ChannelBytes()
+		work.BufferedBatches, work.BufferBytes = BatchesPerCall(s, s.TrainBatchSize), int(bytes)
+	}
+	if d.Edges != nil && !work.Partitioned && !isPlannedFromCounts(s) {
+		work.Sampled = d.samplers.of(d, s).Batches
+	}
+	return work
 }
 
-// batchesOfRows counts the batch in use and those ahead of it, and between machines half a batch in transit.
-func batchesOfRows(machines int) float64 {
-	if machines == 1 {
-		return 2
-	}
-	tuned, _ := tuning.Read() // opening a GPU has checked it
-	return float64(tuned.BatchesAhead) + 1.5
+// samplers has one for each fan-out that was asked for, so that no batch is counted twice.
+type samplers struct{ byFanOut sync.Map }
+
+func (all *samplers) of(d *Data, s settings.Settings) *plan.Sampler {
+	sampler, _ := all.byFanOut.LoadOrStore(fmt.Sprint(s.FanOut), &plan.Sampler{
+		Sampling: device.Sampling{Schema: d.Schema, Target: d.Target, FanOut: s.FanOut},
+		Edges:    d.Edges, Seeds: [][]int32{d.Train, d.Validation}, Threads: parallel.Threads(s.Threads),
+	})
+	return sampler.(*plan.Sampler)
+}
+
+// BatchesPerCall is how many batches a sample buffer is to hold.
+func BatchesPerCall(s settings.Settings, batchSize int) int {
+	const byDefault = 32
+	return cmp.Or((s.SeedsPerCall+batchSize-1)/batchSize, byDefault)
 }

@@ -18,6 +18,9 @@ import (
 
 // Whole takes all the edges of a data set, and the blocks of its rows that are dealt to this machine. It places nothing.
 func Whole(ctx context.Context, j *job.Job, options dataset.Options) (*Data, error) {
+	if j.Settings().Synthetic != "" {
+		return generated(ctx, j, options)
+	}
 	data, err := dataset.Open(ctx, options)
 	if err != nil {
 		return nil, err

@@ -20,6 +20,9 @@ func (d *Data) TargetHasNeighbours() bool {
 func Outline(ctx context.Context, j *job.Job) (*Data, error) {
 	options := j.DatasetOptions()
 	options.SkipEdges, options.Warn = true, nil
+	if j.Settings().Synthetic != "" {
+		return outlineOfGenerated(ctx, j, options)
+	}
 	if TakesPartitions(j) {
 		part, err := partition.Open(ctx, options, j.Machine())
 		if err != nil {

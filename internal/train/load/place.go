@@ -16,14 +16,14 @@ import (
 // place puts the features and the graph where the ranks will read them, once it knows that both fit.
 func (d *Data) place(ctx context.Context) error {
 	features, edges := d.featureOptions(ctx), d.graphOptions()
-	plan, err := d.plan(features.AddTo, edges.AddTo)
+	tiers, err := d.chooseTiers(features.AddTo, edges.AddTo)
 	if err != nil {
 		return err
 	}
-	if err := d.loadFeatures(ctx, features, plan); err != nil {
+	if err := d.loadFeatures(ctx, features, tiers); err != nil {
 		return err
 	}
-	if err := d.loadGraph(ctx, edges, plan); err != nil {
+	if err := d.loadGraph(ctx, edges, tiers); err != nil {
 		return err
 	}
 	if err := d.agreeOnSampler(ctx); err != nil {
@@ -40,37 +40,45 @@ func (d *Data) place(ctx context.Context) error {
 // PlaceFeatures places the features alone.
 func (d *Data) PlaceFeatures(ctx context.Context) error {
 	features := d.featureOptions(ctx)
-	plan, err := d.plan(features.AddTo)
+	tiers, err := d.chooseTiers(features.AddTo)
 	if err != nil {
 		return err
 	}
-	return d.loadFeatures(ctx, features, plan)
+	return d.loadFeatures(ctx, features, tiers)
 }
 
 // PlaceGraph places the edges alone.
 func (d *Data) PlaceGraph(ctx context.Context) error {
 	edges := d.graphOptions()
-	plan, err := d.plan(edges.AddTo)
+	tiers, err := d.chooseTiers(edges.AddTo)
 	if err != nil {
 		return err
 	}
-	return d.loadGraph(ctx, edges, plan)
+	return d.loadGraph(ctx, edges, tiers)
 }
 
-func (d *Data) plan(wanted ...func(*tier.Request)) (_ *tier.Plan, err error) {
-	s := d.job.Settings()
-	devices, work := d.job.LoadingDevices(), d.workload(s)
+// chooseTiers keeps the steps' memory free, and places what is wanted in the rest.
+func (d *Data) chooseTiers(wanted ...func(*tier.Request)) (*tier.Plan, error) {
+	devices := d.job.LoadingDevices()
 	request := tier.NewRequest(devices)
+	for _, add := range wanted {
+		add(&request)
+	}
 	free, err := tier.Probe(devices)
 	if err != nil {
 		return nil, err
 	}
-	request.Room = free.Room(request.GPUs > 0, len(devices), work.stepBytes()+work.bufferBytes())
-	for _, add := range wanted {
-		add(&request)
+	free.Host.Private, free.Host.Resident = free.Host.Private+d.stock.Left(), free.Host.Resident+d.stock.Left()
+	work := d.work(d.job.Settings(), shapeOf(d.job), d.graphCounts(d.parts()))
+	placed, err := work.Place(request, free)
+	if err != nil {
+		return nil, err
 	}
-	work.addReads(&request)
-	return request.Plan()
+	if placed.ToPin == 0 || tier.StockFor(placed.Plan) > d.stock.Left() { // the tables must not be held beside it
+		d.stock.Close()
+	}
+	d.reserved, placed.Stock = placed.Steps, d.stock
+	return placed.Plan, nil
 }
 
 func (d *Data) featureOptions(ctx context.Context) feature.Options {
@@ -95,8 +103,8 @@ func (d *Data) graphOptions() adjacency.Options {
 	}
 }
 
-func (d *Data) loadFeatures(ctx context.Context, options feature.Options, plan *tier.Plan) (err error) {
-	options.Plan = plan
+func (d *Data) loadFeatures(ctx context.Context, options feature.Options, tiers *tier.Plan) (err error) {
+	options.Plan = tiers
 	d.Features, err = feature.Load(ctx, options)
 	if err == nil {
 		d.opened.AddCloser(d.Features)
@@ -104,8 +112,8 @@ func (d *Data) loadFeatures(ctx context.Context, options feature.Options, plan *
 	return err
 }
 
-func (d *Data) loadGraph(ctx context.Context, options adjacency.Options, plan *tier.Plan) (err error) {
-	options.Plan = plan
+func (d *Data) loadGraph(ctx context.Context, options adjacency.Options, tiers *tier.Plan) (err error) {
+	options.Plan = tiers
 	d.Graph, err = adjacency.Place(ctx, options)
 	if err == nil {
 		d.opened.Add(d.Graph.Close)

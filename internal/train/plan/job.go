@@ -33,7 +33,7 @@ type Job struct {
 	FanOut []int
 	// TrainBatch and ValBatch are the seeds of one rank.
 	TrainBatch, ValBatch int
-	// Sampled, if set, returns the counts of some real batches of so many seeds. Without any, Graph.Expected is used.
+	// Sampled, if set, returns the counts of some real batches of so many seeds, as a Sampler does. Without any, Graph.Expected is used.
 	Sampled func(seeds int) []Batch
 
 	// Ranks counts those of one node.
@@ -59,13 +59,15 @@ func (j *Job) trainSeeds() int {
 // valSeeds leaves room for predictions, which may be of any nodes.
 func (j *Job) valSeeds() int { return min(j.ValBatch, j.Schema.Types[j.Target].Count) }
 
+// isSampled is false for a fan-out of -1. A sample could then be as large as the graph, which is what is expected anyway.
+func (j *Job) isSampled(seeds int) bool {
+	return j.Sampled != nil && seeds > 0 && !slices.Contains(j.FanOut, -1) && len(j.Sampled(seeds)) > 0
+}
+
 // batches returns at least one.
 func (j *Job) batches(seeds int) []Batch {
-	// With a fan-out of -1 a sample could be as large as the graph, which is what is expected anyway.
-	if j.Sampled != nil && seeds > 0 && !slices.Contains(j.FanOut, -1) {
-		if sampled := j.Sampled(seeds); len(sampled) > 0 {
-			return sampled
-		}
+	if j.isSampled(seeds) {
+		return j.Sampled(seeds)
 	}
 	return []Batch{j.Expected(seeds, j.FanOut)}
 }
@@ -96,7 +98,7 @@ func (j *Job) Place(request tier.Request, free tier.Free) (p Placement, err erro
 	request.Graph.Reads = floats.Sum(batch.dsts) + floats.Sum(batch.edges)
 
 	// A table that is read in place needs no memory in the batches. Once one is not, its rows take room from the others.
-	copied := slices.Repeat([]bool{!j.mayReadInPlace() || len(request.Tables) == 0}, len(j.Rows))
+	copied := j.copiedTables(!j.mayReadInPlace() || len(request.Tables) == 0)
 	for settled := false; !settled; {
 		if p.Steps, err = j.steps(copied); err != nil {
 			return p, err
@@ -108,7 +110,7 @@ func (j *Job) Place(request tier.Request, free tier.Free) (p Placement, err erro
 		}
 		settled = true
 		for t, place := range p.Tables {
-			if !copied[t] && (place.Memory == tier.Disk || j.onGPUs() && place.Memory != tier.GPU) {
+			if !copied[t] && !j.Schema.Types[t].Sparse && (place.Memory == tier.Disk || j.onGPUs() && place.Memory != tier.GPU) {
 				copied[t], settled = true, false
 			}
 		}
@@ -116,9 +118,18 @@ func (j *Job) Place(request tier.Request, free tier.Free) (p Placement, err erro
 	return p, nil
 }
 
+// copiedTables tells by node type whether a batch holds a copy of its rows. Sparse rows are expanded for a GPU, and only for that.
+func (j *Job) copiedTables(dense bool) (copied []bool) {
+	for t := range j.Rows {
+		sparse := j.Schema.Types[t].Sparse
+		copied = append(copied, sparse && j.onGPUs() || !sparse && dense)
+	}
+	return copied
+}
+
 func (j *Job) mayReadInPlace() bool { return j.Nodes == 1 && (!j.onGPUs() || j.Ranks == 1 && !j.Split) }
 
-// GPUPeak is the most that the run holds on one GPU.
-func (p Placement) GPUPeak() int {
-	return max(p.OnEachGPU+p.Steps.Loading.Total(), p.Steps.Training.Total())
+// GPUPeak is the most that the run holds on one GPU, where those that load batches hold so many bytes already.
+func (p Placement) GPUPeak(held int) int {
+	return max(held+p.OnEachGPU+p.Steps.Loading.Total(), p.Steps.Training.Total())
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/tuning"
 	"github.com/rgat/rgat/internal/base/undo"
 	"github.com/rgat/rgat/internal/device"
@@ -175,16 +176,30 @@ func (s *standIns) Gather(rows []device.Matrix, nodes []device.Nodes, arena *dev
 			rows[t] = rows[t].Take(arena.Ints(count))
 		}
 	}
+	gathered := arena.Used() - before
+	s.widen(rows, nodes, arena)
 	if j.onGPUs() && ids > 0 {
 		workIn(s.fetching, cuda.FetchScratch(mostIDs))
 	}
 	if j.Nodes > 1 { // a rank serves as many rows as it asks for
 		workIn(s.questions, questionBytes*ids)
 		for _, outbox := range s.outboxes {
-			workIn(outbox, (arena.Used()-before)/j.Nodes*(j.Nodes-1)/s.pieces)
+			workIn(outbox, gathered/j.Nodes*(j.Nodes-1)/s.pieces)
 		}
 	}
 	return nil
+}
+
+// widen gives the rows the form in which the model reads them: sparse on the CPU, or joined with derived features.
+func (s *standIns) widen(rows []device.Matrix, nodes []device.Nodes, arena *device.Arena) {
+	for t, nodeType := range s.job.Model.Schema.Types {
+		switch {
+		case nodeType.Sparse && !s.job.onGPUs():
+			rows[t] = new(device.SparseRows).Take(nodes[t].IDs, nodeType.Width)
+		case nodeType.Width > rows[t].Cols:
+			rows[t] = arena.Matrix(dtype.Float32, rows[t].Rows, nodeType.Width)
+		}
+	}
 }
 
 // Close frees the scratch memory.

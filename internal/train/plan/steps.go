@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"slices"
-
 	"github.com/rgat/rgat/internal/base/undo"
 	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/device/cuda"
@@ -43,7 +41,7 @@ var scales = []float64{0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1, 1.05, 1.1, 1.15}
 const HeldShare = 0.4
 
 // Steps returns the need of a job that reads no table in place.
-func (j *Job) Steps() (Steps, error) { return j.steps(slices.Repeat([]bool{true}, len(j.Rows))) }
+func (j *Job) Steps() (Steps, error) { return j.steps(j.copiedTables(true)) }
 
 // steps takes, by node type, whether a batch holds a copy of its rows.
 func (j *Job) steps(copied []bool) (s Steps, err error) {

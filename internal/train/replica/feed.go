@@ -15,6 +15,7 @@ import (
 	"github.com/rgat/rgat/internal/loader/sample"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/load"
+	"github.com/rgat/rgat/internal/train/plan"
 	"github.com/rgat/rgat/internal/train/settings"
 )
 
@@ -204,7 +205,7 @@ func (f *Feed) stream(schedule loader.Schedule) (*loader.Stream, error) {
 		channelBytes = forValidation
 	}
 	buffering := buffering(f.settings, schedule.BatchSize, channelBytes)
-	buffering.Room = int(float64(f.spare) * load.HeldShare)
+	buffering.Room = int(float64(f.spare) * plan.HeldShare)
 	if !schedule.Training {
 		buffering.Room /= 4
 	}

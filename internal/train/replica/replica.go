@@ -81,6 +81,18 @@ func NewQueue(rank job.Rank, s settings.Settings, opened *undo.Stack) (device.Qu
 	return queue, nil
 }
 
+// Reserve allocates the memory that the placement has kept for training on a GPU. Evaluation reuses it.
+func (r *Replica) Reserve() {
+	steps := r.Data.Reserved(r.Settings)
+	r.Model.Reserve(steps.TrainingPass)
+	r.Feed.loader.Reserve(steps.Batch)
+}
+
+// isOutOfMemory says that a step has had to spill from one of the rank's GPUs, and that the next ones would too.
+func (r *Replica) isOutOfMemory() bool {
+	return r.Rank.Device.Info().Usage.Needed() > 0 || r.Rank.Loading.Info().Usage.Needed() > 0
+}
+
 // IsFirst tells whether this is rank 0.
 func (r *Replica) IsFirst() bool { return r.Rank.World.Rank() == 0 }
 
@@ -116,7 +128,7 @@ func (r *Replica) Backward() {
 // Sum adds the batch's totals over the ranks, with this rank's wish to stop, and holds the
 // queue's later work until that and any gradients are summed. ReadDue or ReadAll must follow.
 func (r *Replica) Sum(ctx context.Context, batch *loader.Batch) error {
-	r.reducer.add(r.totals.vote(ctx.Err() != nil))
+	r.reducer.add(r.totals.vote(ctx.Err() != nil || r.isOutOfMemory()))
 	if err := r.reducer.wait(); err != nil {
 		return err
 	}

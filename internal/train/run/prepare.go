@@ -39,7 +39,7 @@ func Base(given settings.Settings) (base settings.Base, err error) {
 
 // FetchIfMissing downloads a small size of IGBH. That is preparation, so it comes before the benchmark's timed region.
 func FetchIfMissing(ctx context.Context, s settings.Settings, log *logging.Logger) error {
-	if partition.Exists(s.Path, s.DatasetSize) {
+	if s.Synthetic != "" || partition.Exists(s.Path, s.DatasetSize) {
 		return nil
 	}
 	return download.WithSeedsIfMissing(ctx, s.DatasetOptions(log.Warning), log)
@@ -49,7 +49,7 @@ func FetchIfMissing(ctx context.Context, s settings.Settings, log *logging.Logge
 func SplitIfMissing(ctx context.Context, j *job.Job) error {
 	s, options := j.Settings(), j.DatasetOptions()
 	_, isIGBH := dataset.IGBH(s.DatasetSize)
-	if !s.Auto || isIGBH || !dataset.LacksSeeds(options) || partition.Exists(s.Path, s.DatasetSize) {
+	if !s.Auto || isIGBH || s.Synthetic != "" || !dataset.LacksSeeds(options) || partition.Exists(s.Path, s.DatasetSize) {
 		return nil
 	}
 	lock, err := folderlock.Wait(ctx, filepath.Join(s.Path, s.DatasetSize), j.Log)

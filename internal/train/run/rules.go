@@ -18,8 +18,8 @@ import (
 
 // openBecause lists what puts a loaded run outside the closed division. The settings have what the data has decided.
 func (b *benchmark) openBecause(s settings.Settings, data *load.Data) []string {
-	if s.DatasetSize != "full" {
-		return []string{fmt.Sprintf("--dataset_size is %s, not full", s.DatasetSize)}
+	if reason := otherGraph(s); reason != "" {
+		return []string{reason}
 	}
 	facts := rules.Run{
 		TrainSeeds: data.Train, ValidationSeeds: data.Validation, OnDisk: b.data.OnDisk,
@@ -30,6 +30,18 @@ func (b *benchmark) openBecause(s settings.Settings, data *load.Data) []string {
 		facts.Partitioner = string(data.Partitioned)
 	}
 	return append(settings.DepartsFrom(settings.Closed(), s.Spec), facts.OpenBecause()...)
+}
+
+// otherGraph says why the data set is not IGBH-Full, if its name shows that.
+func otherGraph(s settings.Settings) string {
+	switch {
+	case s.Synthetic != "":
+		return "the graph is generated (--synthetic), not IGBH-Full"
+	case s.DatasetSize != "full":
+		return fmt.Sprintf("--dataset_size is %s, not full", s.DatasetSize)
+	default:
+		return ""
+	}
 }
 
 func nodeCounts(schema graph.Schema) (counts []rules.Count) {

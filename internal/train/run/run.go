@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/rgat/rgat/internal/base/undo"
+	"github.com/rgat/rgat/internal/loader/tier"
 	"github.com/rgat/rgat/internal/monitor"
 	"github.com/rgat/rgat/internal/train/auto"
 	"github.com/rgat/rgat/internal/train/job"
@@ -30,6 +31,8 @@ type run struct {
 	job     *job.Job
 	data    *load.Data
 	monitor *monitor.Monitor
+	// stock is host memory that was pinned before the timed region, or nil.
+	stock *tier.Stock
 	// benchmark is nil unless the run writes an MLPerf log.
 	benchmark *benchmark
 	// earlier describes the data of the run whose weights this one starts from, or is nil.
@@ -85,8 +88,10 @@ func train(ctx context.Context, j *job.Job, series *Series, m *monitor.Monitor) 
 		return r.result, err
 	}
 	r.suggestBFloat16()
-	err = replica.Each(replica.Options{Job: j, Data: r.data}, r.state.Weights, func(own *replica.Replica) error {
-		return r.trainRank(ctx, own)
+	err = withOverflow(ctx, j, func() error {
+		return replica.Each(replica.Options{Job: j, Data: r.data}, r.state.Weights, func(own *replica.Replica) error {
+			return r.trainRank(ctx, own)
+		})
 	})
 	var scores finalTallies
 	if err == nil {
@@ -128,6 +133,12 @@ func complete(ctx context.Context, j *job.Job) (*job.Job, error) {
 // startClock begins the timed region. No machine may touch the data before it.
 func (r *run) startClock(ctx context.Context) error {
 	if err := warmUp(ctx, r.job); err != nil {
+		return err
+	}
+	if r.stock = load.PinAhead(ctx, r.job); r.stock != nil {
+		r.opened.Add(r.stock.Close)
+	}
+	if err := r.job.Agree(ctx, "to pin its memory"); err != nil {
 		return err
 	}
 	if r.job.IsFirst() {
@@ -176,6 +187,7 @@ func (r *run) trainRank(ctx context.Context, own *replica.Replica) error {
 func (r *run) finish(scores finalTallies) error {
 	result := &r.recorder.summary.Result
 	r.addScores(result, scores)
+	result.GPUPeak = gpuPeak(r.job)
 	if err := r.recorder.folder.Finish(result); err != nil {
 		return err
 	}

@@ -100,12 +100,12 @@ func (r *run) stateFromWeights() (*replica.State, error) {
 
 func (r *run) openData(ctx context.Context, from startingPoint) (err error) {
 	r.earlier = from.Data
-	options := load.LikeOptions{Data: r.job.DatasetOptions(), ChecksSeeds: true, IsNewRun: from.OnlyWeights}
+	options := load.LikeOptions{Data: r.job.DatasetOptions(), ChecksSeeds: true, IsNewRun: from.OnlyWeights, Stock: r.stock}
 	r.data, err = load.OpenLike(ctx, r.job, options, r.earlier)
 	if from.OnlyWeights && errors.Is(err, load.ErrMismatch) {
 		r.job.Log.Infof("This is another graph, so --init_weights takes its columns and classes by position: %v", err)
 		r.earlier = nil
-		r.data, err = load.Open(ctx, r.job, options.Data)
+		r.data, err = load.OpenLike(ctx, r.job, options, nil)
 	}
 	if err == nil {
 		r.opened.Add(r.data.Close)

@@ -21,7 +21,7 @@ func warmUp(ctx context.Context, j *job.Job) error {
 	const featureWidth = 1024
 	var noData load.Data
 	noData.Classes = max(s.NumClasses, 2)
-	if _, isIGBH := dataset.IGBH(s.DatasetSize); isIGBH && s.NumClasses == 0 {
+	if _, isIGBH := dataset.IGBH(s.DatasetSize); (isIGBH || s.Synthetic != "") && s.NumClasses == 0 {
 		noData.Classes = dataset.ManyClasses
 	}
 	err := j.EachRank(func(rank job.Rank, opened *undo.Stack) error {

@@ -68,6 +68,7 @@ type Result struct {
 	StepTime       map[string]float64 `json:"step_time_s"`
 	GPUs           []machine.Use      `json:"gpus,omitempty"`
 	Stragglers     []Straggler        `json:"stragglers,omitempty"`
+	GPUPeak        int                `json:"gpu_peak_bytes,omitempty"`
 
 	Parameters      int      `json:"parameters"`
 	Device          string   `json:"device"`

@@ -67,7 +67,7 @@ func (r Request) apply(given Values) (Settings, error) {
 	if strings.Count(s.Ruleset, ".") == 1 {
 		s.Ruleset += ".0"
 	}
-	if err = cmp.Or(err, s.checkEach()); err != nil {
+	if err = cmp.Or(err, s.checkEach(), s.checkSynthetic()); err != nil {
 		return s, usage.Errorf("%w", err)
 	}
 	return s, nil
@@ -87,6 +87,12 @@ func (r Request) Resolve(base Base, hardware Hardware) (Settings, error) {
 	}
 	if err != nil {
 		return s, err
+	}
+	if s.Synthetic == "" {
+		if s.Dim != 0 && r.Given["dim"] != "" {
+			return s, usage.Errorf("--dim is for --synthetic; a data set's features have the width of its files")
+		}
+		s.Dim = 0
 	}
 	if !s.IsGiven("auto") {
 		s.Auto = base.Auto

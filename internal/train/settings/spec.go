@@ -54,7 +54,9 @@ type Spec struct {
 
 // Data is the graph as the model sees it.
 type Data struct {
-	DatasetSize  string `yaml:"dataset_size"`
+	DatasetSize  string `yaml:"dataset_size" either:"graph"`
+	Synthetic    string `yaml:"synthetic,omitempty" either:"graph"`
+	Dim          int    `yaml:"dim,omitempty" range:"0..65536"`
 	AddReverse   bool   `yaml:"add_reverse"`
 	Directed     bool   `yaml:"directed" is:"auto"`
 	GraphRules   string `yaml:"graph_rules" oneof:"|training|inference"`

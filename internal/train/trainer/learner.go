@@ -36,6 +36,7 @@ func NewLearner(r *replica.Replica, from *replica.State) (*Learner, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.Reserve()
 	adam.Steps = from.AdamSteps
 	if from.Mean != nil {
 		err = errors.Join(
