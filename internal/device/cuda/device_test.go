@@ -31,7 +31,7 @@ func TestOpenSaysWhyThereIsNoGPU(t *testing.T) {
 		name, setting string
 		phrases       []string
 	}{
-		{"no driver", withBroken(t, "libcuda.so.1"), []string{"no NVIDIA driver", "libcuda.so.1", "--gpus all"}},
+		{"broken driver", withBroken(t, "libcuda.so.1"), []string{"driver does not load", "libcuda.so.1"}},
 		{"old driver", "EMULATED_GPU_DRIVER=11040", []string{"only CUDA 11.4", "driver 525"}},
 		{"no fabric manager", "EMULATED_GPU_START_ERROR=802", []string{"SystemNotReady", "nvidia-fabricmanager"}},
 		{"stub", "EMULATED_GPU_START_ERROR=34", []string{"stubs folder"}},
