@@ -27,6 +27,9 @@ func Export(o ExportOptions) error {
 	if o.Output == "" {
 		return usage.Errorf("give --output, the file to write, such as RGAT.pt")
 	}
+	if err := o.source().RefuseOverwriting([]string{o.Output}); err != nil {
+		return err
+	}
 	origin, err := replica.ReadWeights("--weights", o.source().Path())
 	if err != nil {
 		return err

@@ -161,6 +161,11 @@ func (o InferOptions) library(ctx context.Context, m *predict.Model) ([]int32, e
 }
 
 func (o InferOptions) runTests(ctx context.Context, system *offline.System, isPublished bool) (*offline.Result, error) {
+	if !o.Submission {
+		if err := offline.SetAsideLogs(o.OutDir, system.Model.Job.Log); err != nil {
+			return nil, err
+		}
+	}
 	result := system.NewResult(o.OutDir)
 	switch {
 	case o.Submission:

@@ -77,7 +77,7 @@ type Options struct {
 	TrainingPGMasterPort int     `yaml:"training_pg_master_port" for:"submission bench loader evaluate" help:"the port on node 0 at which the nodes meet (default 12111)"`
 	RPCTimeout           float64 `yaml:"rpc_timeout" for:"submission bench loader evaluate" help:"seconds to wait for the nodes to join, and within which a lost node stops the others"`
 	JobToken             string  `yaml:"job_token" for:"submission bench loader evaluate" help:"the secret that every node must know; RGAT_JOB_TOKEN keeps it off the command line (default one in a shared home folder, and none for the benchmark's data)"`
-	UsePartitions        *bool   `yaml:"use_partitions" for:"submission bench evaluate" help:"1 trains from partitions, and 0 from the whole data set; by default several nodes take partitions if there are any"`
+	UsePartitions        *bool   `yaml:"use_partitions" for:"submission bench evaluate predict" help:"1 trains from partitions, and 0 from the whole data set; by default several nodes take partitions if there are any"`
 
 	SampleBuffer     string `yaml:"sample_buffer" section:"Sample buffers" for:"submission bench loader use" help:"sample many batches at once, and hold them in memory or on disk"`
 	SampleBufferDir  string `yaml:"sample_buffer_dir" for:"submission bench loader use" help:"the folder of --sample_buffer disk; by default that of temporary files"`

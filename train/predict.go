@@ -7,6 +7,8 @@ import (
 
 	"github.com/rgat/rgat/internal/base/logging"
 	"github.com/rgat/rgat/internal/base/usage"
+	"github.com/rgat/rgat/internal/dataset"
+	"github.com/rgat/rgat/internal/prepare/partition"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/predict"
 	"github.com/rgat/rgat/internal/train/settings"
@@ -41,8 +43,16 @@ func Predict(ctx context.Context, o PredictOptions) error {
 		return err
 	}
 	request := o.request("predict")
+	if o.UsePartitions != nil && *o.UsePartitions { // they are taken only for want of the whole
+		delete(request.Given, "use_partitions")
+	}
 	request.Ranks = settings.OneRank
 	_, err = job.Alone(ctx, request, base, logging.To(o.Progress), func(ctx context.Context, j *job.Job) (any, error) {
+		s := j.Settings()
+		inputs := []string{o.Seeds, dataset.Folder(s.Path, s.DatasetSize), partition.Folder(s.Path, s.DatasetSize)}
+		if err := o.source().RefuseOverwriting([]string{o.Logits, o.Embeddings}, inputs...); err != nil {
+			return nil, err
+		}
 		m, err := predict.Open(ctx, j, o.source().Path(), false)
 		if err != nil {
 			return nil, err

@@ -164,12 +164,12 @@ func TestWhatCannotBeMatchedIsRefusedByName(t *testing.T) {
 	z.columns[2] = "d"
 	z.importAs(t, "zoo")
 	_, messages := succeed(t, zooTraining+"--epochs 1 --out_dir other --init_weights run/model.safetensors")
-	if !strings.Contains(messages, `warning: the data does not fit`) {
+	if !strings.Contains(messages, "columns and classes by position") {
 		t.Errorf("--init_weights said:\n%s", messages)
 	}
 }
 
-func TestOtherSeedsGiveAWarningAndEndASeries(t *testing.T) {
+func TestOtherSeedsAreNamedAndEndASeries(t *testing.T) {
 	trainOnZoo(t, newZoo())
 	series := strings.Replace(zooTraining, "train", "submission", 1) + "--validation_acc 0 --out_dir series --runs "
 	requireStatus(t, 0, series+"1")
@@ -252,7 +252,7 @@ func TestDottedNamesArePyGsAndTheFirstReleasesStillLoad(t *testing.T) {
 	requireStatus(t, 0, zooTraining+"--epochs 1 --out_dir run")
 	want, _ := succeed(t, "predict run")
 	weights := contentOf(t, "run/model.safetensors")
-	if !bytes.Contains(weights, []byte("animal___near#v2___animal")) || bytes.Contains(weights, []byte("near.v2")) {
+	if !bytes.Contains(weights, []byte("animal___near#v2___animal")) || bytes.Contains(weights, []byte("___near.v2")) {
 		t.Error("the tensors do not have PyG's names")
 	}
 	writeText(t, "run/model.safetensors", strings.ReplaceAll(string(weights), "near#v2", "near.v2"))

@@ -140,7 +140,7 @@ func TestTheReferencesFormsAreComparedWithTheirSources(t *testing.T) {
 	f.requireMini()
 
 	f.set(cites, dtype.Int64, 1, 6)
-	f.requireRefused("lacks the edge in row 0", "--layout CSC")
+	f.requireRefused("CSC is out of date", "--layout CSC")
 	f.set(paperFeatures, dtype.Float32, 0, 9)
 	f.requireRefused("paper/node_feat_fp16.pt was not made from", "--feature_dtype fp16")
 }

@@ -2,8 +2,8 @@ package dataset
 
 import (
 	"cmp"
-	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -12,7 +12,6 @@ import (
 
 	"github.com/rgat/rgat/internal/base/atomicfile"
 	"github.com/rgat/rgat/internal/base/dtype"
-	"github.com/rgat/rgat/internal/format/torch"
 	"github.com/rgat/rgat/internal/testkit"
 )
 
@@ -100,13 +99,9 @@ func TestConvertedCopiesKeepTheDigestsOfDeletedOriginals(t *testing.T) {
 
 func TestAnEditOfAnyRowIsNoticedBehindTheReferencesCopy(t *testing.T) {
 	f := copyOfMini(t)
-	all, shape := f.load(paperFeatures)
-	half := &torch.Stored{Type: dtype.Float16, Shape: shape, Fill: func(w io.Writer) error {
-		_, err := w.Write(encode(dtype.Float16, all, 1))
-		return err
-	}}
+	_, shape := f.load(paperFeatures)
 	copied := f.path("paper/" + referenceFeatures)
-	testkit.Check(t, atomicfile.Write(copied, func(w io.Writer) error { return torch.Save(w, half) }))
+	testkit.Check(t, atomicfile.Copy(copied, filepath.Join(Folder(testkit.Fixture(t, "reference")+"/compressed", "mini"), "paper", referenceFeatures)))
 	testkit.Check(t, os.Chtimes(copied, time.Time{}, time.Unix(0, 1)))
 	f.FeatureType = dtype.Float16
 	f.open()

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 )
 
 // A Step gives a file or a folder another name.
@@ -42,4 +43,13 @@ func Move(steps ...Step) error {
 		}
 	}
 	return nil
+}
+
+// UnusedPath returns the first of prefix1, prefix2 and so on that does not exist.
+func UnusedPath(prefix string) string {
+	for n := 1; ; n++ {
+		if path := prefix + strconv.Itoa(n); !Exists(path) {
+			return path
+		}
+	}
 }

@@ -8,6 +8,9 @@ import (
 	"github.com/rgat/rgat/internal/mlperf/loadgen"
 )
 
+// AccuracyFile has the score of a test, beside its logs.
+const AccuracyFile = "accuracy.txt"
+
 // Score counts the right answers of a log.
 type Score struct{ Right, Total int }
 
@@ -41,7 +44,7 @@ func ScoreTest(folder string, label Labels) (Score, error) {
 		return Score{}, err
 	}
 	score := label.score(answers, answers)
-	return score, score.write(folder, "accuracy.txt")
+	return score, score.write(folder, AccuracyFile)
 }
 
 // ScoreAudit scores the samples that TEST01 has logged, as it and as the accuracy test answered them. The script that truncates
@@ -57,7 +60,7 @@ func (p Package) ScoreAudit(label Labels) error {
 	}
 	folder := filepath.Join(p.result(), "TEST01", "accuracy")
 	for name, answers := range map[string]loadgen.Answers{
-		"accuracy.txt": audited, "compliance_accuracy.txt": audited, "baseline_accuracy.txt": baseline,
+		AccuracyFile: audited, "compliance_accuracy.txt": audited, "baseline_accuracy.txt": baseline,
 	} {
 		if err := label.score(answers, audited).write(folder, name); err != nil {
 			return err

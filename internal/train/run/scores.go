@@ -38,6 +38,9 @@ func (r *run) score(ctx context.Context) (final finalTallies, err error) {
 		r.job.Log.Info("The scores are sampled, as the graph is large and spread; evaluate on one node gives the exact ones.")
 	}
 	m := &predict.Model{Job: r.job.With(s), Data: r.data, State: r.final}
+	if r.data.Size() <= mostExactSize { // too quick for a progress bar
+		m.Job = m.Job.Quiet()
+	}
 	if s.Auto {
 		err = r.calibrate(ctx, m)
 	}
@@ -105,6 +108,9 @@ func (r *run) addScores(result *rundir.Result, final finalTallies) {
 		result.Validation, result.OneClassPredicted = scores, scores.OneClassPredicted
 		if r.job.Settings().Auto { // the evaluations on the way were not calibrated, and may have been sampled
 			result.ValScore, result.ValAccuracy = scores.Score(), scores.Accuracy
+			if r.job.Settings().KeepBest {
+				result.BestValScore, result.BestValAccuracy = result.ValScore, result.ValAccuracy
+			}
 		}
 		if warning := scores.Warning(); warning != "" {
 			r.job.Log.Warn(warning)

@@ -2,11 +2,11 @@ package run
 
 import "time"
 
-const (
-	firstCheckpointAfter = 30 * time.Second
-	// workPerCheckpoint is the time between two checkpoints over the time that one takes. It leaves half of 1% for the first and the last.
-	workPerCheckpoint = 200
-)
+// FirstCheckpointAfter is also the least time between two. It is a variable so that no test waits for it.
+var FirstCheckpointAfter = 30 * time.Second
+
+// workPerCheckpoint is the time between two checkpoints over the time that one takes. It leaves half of 1% for the first and the last.
+const workPerCheckpoint = 200
 
 // checkpointTimer spaces checkpoints by what they cost.
 type checkpointTimer struct {
@@ -16,7 +16,7 @@ type checkpointTimer struct {
 	began time.Time
 }
 
-func (t *checkpointTimer) start(now time.Time) { t.due = now.Add(firstCheckpointAfter) }
+func (t *checkpointTimer) start(now time.Time) { t.due = now.Add(FirstCheckpointAfter) }
 
 func (t *checkpointTimer) isDue(now time.Time) bool {
 	if t.due.IsZero() || now.Before(t.due) {
@@ -28,6 +28,6 @@ func (t *checkpointTimer) isDue(now time.Time) bool {
 
 func (t *checkpointTimer) saved(now time.Time) {
 	if !t.began.IsZero() {
-		t.due, t.began = now.Add(max(firstCheckpointAfter, workPerCheckpoint*now.Sub(t.began))), time.Time{}
+		t.due, t.began = now.Add(max(FirstCheckpointAfter, workPerCheckpoint*now.Sub(t.began))), time.Time{}
 	}
 }

@@ -64,6 +64,14 @@ func HoldsRun(dir string) bool {
 	})
 }
 
+// Paths are those of the files and folders that a run may have written.
+func Paths(dir string) (paths []string) {
+	for _, name := range []string{LogFile, MetricsFile, ConfigFile, DataFile, naming.EncodersFile, ResultFile, WeightsFile, checkpointFolder} {
+		paths = append(paths, filepath.Join(dir, name))
+	}
+	return paths
+}
+
 // OfWeights returns the folder of the run whose model.safetensors or checkpoint a file is, or else "".
 func OfWeights(path string) string {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
@@ -124,15 +132,6 @@ func newDefaultFolder() (string, error) {
 
 func (f *Folder) path(name string) string { return filepath.Join(f.Dir, name) }
 
-// unusedPath returns the first of prefix1, prefix2 and so on that does not exist.
-func (f *Folder) unusedPath(prefix string) string {
-	for n := 1; ; n++ {
-		if path := f.path(fmt.Sprint(prefix, n)); !atomicfile.Exists(path) {
-			return path
-		}
-	}
-}
-
 func unlessMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -156,7 +155,7 @@ func (f *Folder) BackUp(config []byte) (backup string, copied []string, err erro
 	if len(copied) == 0 || slices.Equal(copied, []string{ConfigFile}) && bytes.Equal(old, config) {
 		return "", nil, nil
 	}
-	backup = f.unusedPath("earlier-")
+	backup = atomicfile.UnusedPath(f.path("earlier-"))
 	for _, name := range copied {
 		if err := atomicfile.Copy(filepath.Join(backup, name), f.path(name)); err != nil {
 			return "", nil, fmt.Errorf("keeping a copy of %s: %w", f.path(name), err)
@@ -172,7 +171,9 @@ func (f *Folder) Begin(config []byte, at Progress) (err error) {
 		func() error { return unlessMissing(os.Remove(f.path(ResultFile))) },
 		CheckpointsOf(f.Dir).RemoveUnfinished,
 		func() error { return unlessMissing(os.Rename(f.path(WeightsFile), f.path(earlierWeightsFile))) },
-		func() error { return unlessMissing(os.Rename(f.path(LogFile), f.unusedPath(LogFile+"."))) },
+		func() error {
+			return unlessMissing(os.Rename(f.path(LogFile), atomicfile.UnusedPath(f.path(LogFile+"."))))
+		},
 		func() error { return atomicfile.WriteFile(f.path(ConfigFile), config) },
 		func() error {
 			return atomicfile.Write(f.path(MetricsFile), func(w io.Writer) error { return f.copyMetricsUpTo(w, at) })

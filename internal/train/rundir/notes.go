@@ -20,7 +20,7 @@ type Notes struct {
 	// Settings are those that a forward pass needs.
 	Settings settings.Values `json:"settings"`
 	Data     *DataInfo       `json:"data"`
-	Encoders json.RawMessage `json:"encoders,omitempty"`
+	Encoders string          `json:"encoders,omitempty"`
 }
 
 func newNotes(s settings.Settings, data *DataInfo) *Notes {
@@ -28,7 +28,7 @@ func newNotes(s settings.Settings, data *DataInfo) *Notes {
 	values["auto"] = fmt.Sprint(s.Auto)
 	delete(values, "dataset_size")
 	delete(values, "precision")
-	return &Notes{Settings: values, Data: data, Encoders: data.Encoders}
+	return &Notes{Settings: values, Data: data, Encoders: string(data.Encoders)}
 }
 
 // forFinalWeights leaves out whatever would make two files of equal weights differ. The benchmark's recipe on plain arrays gets no notes.
@@ -68,7 +68,9 @@ func readNotes(metadata map[string]string) (*Notes, error) {
 	if stored.Details.Data == nil {
 		return nil, fmt.Errorf("the file is damaged: its %s describe no data", notesKey)
 	}
-	stored.Details.Data.Encoders = stored.Details.Encoders
+	if stored.Details.Encoders != "" {
+		stored.Details.Data.Encoders = []byte(stored.Details.Encoders)
+	}
 	return &stored.Details, nil
 }
 
