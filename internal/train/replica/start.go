@@ -51,7 +51,7 @@ func ReadOrigin(j *job.Job) (o Origin, err error) {
 	case s.InitWeights != "":
 		o, err = ReadWeights("--init_weights", s.InitWeights)
 		if err == nil {
-			o.Checkpoint = &rundir.Checkpoint{Weights: o.Weights}
+			o.Checkpoint = &rundir.Checkpoint{Weights: o.Weights, Notes: o.Notes}
 		}
 	}
 	return o, err

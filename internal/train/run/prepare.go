@@ -16,7 +16,11 @@ import (
 	"github.com/rgat/rgat/internal/train/settings"
 )
 
-var shapeFlags = []string{"model", "hidden_channels", "num_layers", "num_heads", "fan_out", "self_connection", "neighbour_counts", "directed"}
+// modelFlags are the choices of --auto that given weights have made already.
+var modelFlags = []string{
+	"model", "hidden_channels", "num_layers", "num_heads", "fan_out", "self_connection", "neighbour_counts", "directed",
+	"dropout", "weight_decay", "l2_penalty",
+}
 
 // Base chooses a run's recipe, and with --resume takes the settings of the run in its folder.
 func Base(given settings.Settings) (base settings.Base, err error) {
@@ -31,8 +35,8 @@ func Base(given settings.Settings) (base settings.Base, err error) {
 	}
 	notes, fromReference := rundir.FitToWeights(&base, cmp.Or(given.InitWeights, given.CkptPath))
 	base.Auto = !fromReference && !partition.IsBenchmark(given.Path, given.DatasetSize)
-	if notes != nil && (given.Auto || base.Auto && !given.IsGiven("auto")) { // given weights leave no choice of model
-		base.Stored = settings.Overlay(notes.Settings.Only(shapeFlags...), base.Stored)
+	if notes != nil && (given.Auto || base.Auto && !given.IsGiven("auto")) {
+		base.Stored = settings.Overlay(notes.Settings.Only(modelFlags...), base.Stored)
 	}
 	return base, nil
 }

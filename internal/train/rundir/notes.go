@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	"github.com/rgat/rgat/internal/format/manifest"
 	"github.com/rgat/rgat/internal/train/settings"
@@ -17,7 +18,7 @@ const (
 
 // Notes are what a file of weights says about itself, so that a copy of it means the same as the original.
 type Notes struct {
-	// Settings are those that a forward pass needs.
+	// Settings are those that a forward pass needs, and the regularisation that goes with the model.
 	Settings settings.Values `json:"settings"`
 	Data     *DataInfo       `json:"data"`
 	Encoders string          `json:"encoders,omitempty"`
@@ -25,7 +26,7 @@ type Notes struct {
 
 func newNotes(s settings.Settings, data *DataInfo) *Notes {
 	values := settings.ValuesOf(s.Data, s.Task, s.Architecture)
-	values["auto"] = fmt.Sprint(s.Auto)
+	maps.Copy(values, settings.ValuesOf(s.Optimizer).Only("auto", "dropout", "weight_decay", "l2_penalty"))
 	delete(values, "dataset_size")
 	delete(values, "precision")
 	return &Notes{Settings: values, Data: data, Encoders: string(data.Encoders)}
