@@ -22,8 +22,6 @@ type Info struct {
 	// Compute is the type of activations and of the operands of products: Float32 or BFloat16.
 	// Parameters, gradients and accumulated sums are always Float32.
 	Compute dtype.Type
-	// IsHost says that operations can read any host memory, and that the host can read Local memory.
-	IsHost bool
 	Traits
 	// Attached is nil for the host, and only for the host.
 	Attached Attached

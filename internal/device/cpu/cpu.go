@@ -71,7 +71,7 @@ func newProcessor(threads int, kernels *simd.Kernels) *processor {
 }
 
 func (p *processor) Info() device.Info {
-	return device.Info{Name: p.name, Compute: p.compute, IsHost: true, Traits: Traits}
+	return device.Info{Name: p.name, Compute: p.compute, Traits: Traits}
 }
 
 // Traits are those of every CPU device.
