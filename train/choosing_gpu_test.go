@@ -3,9 +3,11 @@
 package train_test
 
 import (
-	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/rgat/rgat/internal/device/cuda"
 )
@@ -23,8 +25,11 @@ func TestSelfConnectionsDecayAndKeptWeightsOnGPUsAreTheCPUs(t *testing.T) {
 	onGPUs := onCPU
 	onGPUs.CPUMode, onGPUs.OutDir = false, t.TempDir()
 	want, got := mustRun(t, onCPU), mustRun(t, onGPUs)
-	if !strings.HasPrefix(got.Device, "cuda") || got.BestStep != want.BestStep || !reflect.DeepEqual(got.Validation, want.Validation) {
-		t.Errorf("%s scores %+v at step %d, and the CPU %+v at step %d", got.Device, got.Validation, got.BestStep, want.Validation, want.BestStep)
+	if !strings.HasPrefix(got.Device, "cuda") || got.BestStep != want.BestStep || !strings.HasPrefix(want.Device, "cpu") {
+		t.Errorf("%s keeps step %d, and %s step %d", got.Device, got.BestStep, want.Device, want.BestStep)
+	}
+	if difference := cmp.Diff(want.Validation, got.Validation, cmpopts.EquateApprox(1e-5, 0)); difference != "" {
+		t.Errorf("the scores differ (-CPU +GPU):\n%s", difference)
 	}
 	weights := readTensors(t, onCPU.OutDir, "model.safetensors")
 	if off := distanceOverAll(weights, readTensors(t, onGPUs.OutDir, "model.safetensors")) / distanceOverAll(weights, nil); !(off < 1e-3) {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/rgat/rgat/internal/base/usage"
+	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/launch"
 	"github.com/rgat/rgat/internal/train/predict"
@@ -65,7 +66,8 @@ func (o EvaluateOptions) labelledSeeds(ctx context.Context, m *predict.Model) ([
 	if o.Seeds == "" {
 		return m.Data.Split(ctx, o.Split)
 	}
-	return m.ReadSeedsToScore(ctx, o.Seeds)
+	seeds, err := m.ReadSeedsToScore(ctx, o.Seeds)
+	return dataset.Distinct(seeds, m.Data.TargetType()), err
 }
 
 // requireOneProcess refuses a launcher for a command that runs on this machine alone.

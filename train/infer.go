@@ -148,13 +148,15 @@ func (o InferOptions) configureLoadGen(log *logging.Logger) (*loadgen.Config, er
 	return config, nil
 }
 
-// library returns the seeds that LoadGen's samples index.
+// library returns the seeds that LoadGen's samples index. A file's repeats stay, since the accuracy script looks each index up in it.
 func (o InferOptions) library(ctx context.Context, m *predict.Model) ([]int32, error) {
 	switch {
 	case o.Seeds == "" && len(m.Data.Validation) > 0:
 		return m.Data.Validation, nil
-	case o.Seeds == "" || o.Accuracy || o.Submission:
+	case o.Seeds == "":
 		return o.labelledSeeds(ctx, m)
+	case o.Accuracy || o.Submission:
+		return m.ReadSeedsToScore(ctx, o.Seeds)
 	default:
 		return m.ReadSeeds(ctx, o.Seeds)
 	}

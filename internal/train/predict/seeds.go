@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -39,18 +40,18 @@ func (m *Model) readSeeds(ctx context.Context, path string) (seeds []int32, err 
 	return seeds, err
 }
 
-// ReadSeedsToScore is ReadSeeds for labelled nodes, each of which counts once. The list may name training nodes on purpose.
+// ReadSeedsToScore is ReadSeeds for labelled nodes. The list may name training nodes on purpose.
 func (m *Model) ReadSeedsToScore(ctx context.Context, path string) ([]int32, error) {
-	seeds, err := m.ReadSeeds(ctx, path)
+	listed, err := m.ReadSeeds(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	seeds = dataset.Distinct(seeds, m.Data.TargetType())
+	seeds := dataset.Distinct(slices.Clone(listed), m.Data.TargetType())
 	trained, err := m.Data.TrainedAmong(seeds)
 	if len(trained) > 0 {
 		m.Job.Log.Warnf("the weights were trained on %d of the %d nodes of --seeds, so this is no validation or test score", len(trained), len(seeds))
 	}
-	return seeds, cmp.Or(err, m.Data.CheckLabels(ctx, seeds, m.Job.Settings().Threads))
+	return listed, cmp.Or(err, m.Data.CheckLabels(ctx, seeds, m.Job.Settings().Threads))
 }
 
 // maxPipedBytes would hold every paper of IGBH-Full.
