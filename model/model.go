@@ -35,6 +35,8 @@ type Options struct {
 	// CPU leaves any GPU alone. Threads limits the CPU's; 0 takes as many as the run did.
 	CPU     bool
 	Threads int
+	// Precision is that of matrix multiplications, as with the flag of that name: "int8" is the fastest on a CPU. Empty is the run's.
+	Precision string
 	// Progress takes the progress of Open, and its warnings. It may be nil.
 	Progress io.Writer
 }
@@ -64,7 +66,7 @@ func Open(ctx context.Context, run string, o Options) (*Model, error) {
 
 // given has the options that replace the run's settings.
 func (o Options) given() settings.Values {
-	given := settings.Values{"path": o.Path, "dataset_size": o.DatasetSize}
+	given := settings.Values{"path": o.Path, "dataset_size": o.DatasetSize, "precision": o.Precision}
 	maps.DeleteFunc(given, func(_, value string) bool { return value == "" })
 	if o.Threads != 0 {
 		given["threads"] = strconv.Itoa(o.Threads)

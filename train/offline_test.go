@@ -97,6 +97,7 @@ func TestAnswersUnderLoadGenDependOnTheSampleAlone(t *testing.T) {
 func TestASubmissionUnderLoadGenHasTheCheckersFiles(t *testing.T) {
 	o := offlineOptions(t)
 	o.Submission, o.AuditConf, o.SubmissionPlatform, o.Time = true, textFile(t, auditConfig), "box", 0.05
+	o.Precision, o.CPUMode = "int8", true
 	result := testkit.Must(train.Infer(t.Context(), o))
 	if result.SamplesPerSecond <= 0 || result.Accuracy == nil {
 		t.Errorf("the result is %+v", result)
@@ -106,7 +107,8 @@ func TestASubmissionUnderLoadGenHasTheCheckersFiles(t *testing.T) {
 		"submission/open/rgat/systems/box.json": `"status": "available"`, "submission/open/rgat/src/rgat/README.md": "--loadgen",
 		results + "accuracy/accuracy.txt": "total=72", results + "performance/run_1/mlperf_log_detail.txt": "result_validity",
 		results + "user.conf": "min_duration = 50\n", results + "measurements.json": `"retraining": "No"`,
-		results + "config.yaml": "graph_rules: inference", "audit/mlperf_log_accuracy.json": "qsl_idx",
+		"submission/open/rgat/documentation/calibration.md": "blocks of 256",
+		results + "config.yaml":                             "graph_rules: inference", "audit/mlperf_log_accuracy.json": "qsl_idx",
 		results + "TEST01/accuracy/baseline_accuracy.txt": string(runFile(t, o.Options, results+"TEST01/accuracy/accuracy.txt")),
 	} {
 		if text := string(runFile(t, o.Options, name)); !strings.Contains(text, part) {

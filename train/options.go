@@ -65,7 +65,7 @@ type Options struct {
 	CPUMode    bool   `yaml:"cpu_mode" section:"Devices" for:"submission bench loader use" help:"use the CPU even if there is a GPU"`
 	GPUs       int    `yaml:"gpus" for:"submission bench loader infer" help:"fail unless this node has at least so many working GPUs; --num_training_procs says how many are used"`
 	Threads    int    `yaml:"threads" for:"submission bench loader sample use" help:"CPU threads; 0 takes every core"`
-	Precision  string `yaml:"precision" for:"submission bench use" help:"of matrix multiplications: fp32, bf16, or on a GPU also tf32 (default fp32 on a CPU and bf16 on a GPU)"`
+	Precision  string `yaml:"precision" for:"submission bench use" help:"of matrix multiplications: fp32, bf16, tf32 on a GPU, or int8 for inference on a CPU (default fp32 on a CPU and bf16 on a GPU)"`
 	CUDAGraphs bool   `yaml:"cuda_graphs" for:"submission bench use" help:"launch each step on a GPU as a few CUDA graphs, which changes no result; has no effect on a CPU"`
 
 	NumTrainingProcs      int  `yaml:"num_training_procs" for:"submission bench loader sample evaluate infer" help:"the ranks on this node; by default its GPUs (half of them with --split_training_sampling), or 1 on a CPU"`
@@ -129,7 +129,7 @@ func (o *Options) Set(flag, value string) error {
 
 // request has the given settings that a command takes.
 func (o Options) request(command string) settings.Request {
-	request, defaults := settings.Request{Given: settings.Values{}}, settings.ValuesOf(settings.Defaults())
+	request, defaults := settings.Request{Given: settings.Values{}, InferenceOnly: settings.UsesWeights(command)}, settings.ValuesOf(settings.Defaults())
 	if o.Path == os.Getenv("RGAT_DATA") { // the path of a run that is taken up goes before it
 		request.DefaultPath, defaults["path"] = o.Path, o.Path
 	}

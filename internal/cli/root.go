@@ -21,6 +21,7 @@ import (
 	"github.com/rgat/rgat/internal/base/logging"
 	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/base/parallel"
+	"github.com/rgat/rgat/internal/base/simd"
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/base/version"
 	"github.com/rgat/rgat/internal/train/settings"
@@ -165,6 +166,9 @@ func (r *rootCommand) start(cmd *cobra.Command, args []string) error {
 	}
 	if threads, err := cmd.Flags().GetInt("threads"); err == nil && threads > parallel.MaxThreads {
 		return fmt.Errorf("--threads is %d; it must be from 0 to %d", threads, parallel.MaxThreads)
+	}
+	if simd.ErrKernels != nil {
+		return simd.ErrKernels
 	}
 	r.started = true
 	// The second look is for what the file of --config has set.

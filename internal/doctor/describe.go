@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/rgat/rgat/internal/base/version"
+	"github.com/rgat/rgat/internal/device/cpu"
 )
 
 func size(bytes int) string { return humanize.IBytes(uint64(bytes)) }
@@ -24,6 +25,8 @@ func (n *Node) describe(out io.Writer) {
 	row("rgat", "%s, built with %s for %s/%s", version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	row("system", "%s", strings.Trim(m.System+", "+m.Kernel, ", "))
 	row("processor", "%s; sockets: %d, cores: %d, threads: %d, usable here: %d", m.CPU, m.Sockets, m.Cores, m.Threads, m.UsableThreads)
+	_, kernels := cpu.Kernels()
+	row("CPU kernels", "%s (RGAT_KERNELS takes %s)", n.Kernels, strings.Join(kernels, ", "))
 	row("memory", "%s, of which %s is available", size(m.Memory), size(m.AvailableMemory))
 	for _, node := range m.Nodes {
 		row(fmt.Sprint("NUMA node ", node.ID), "threads %s", node.CPUs)

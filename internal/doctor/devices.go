@@ -53,7 +53,9 @@ func cpuPrecisions(given []string) []string {
 	case len(offered) > 0:
 		return offered
 	case len(given) == 0 && cpu.HasBFloat16():
-		return []string{"fp32", "bf16"}
+		return []string{"fp32", "bf16", "int8"}
+	case len(given) == 0:
+		return []string{"fp32", "int8"}
 	default:
 		return []string{"fp32"}
 	}
@@ -106,6 +108,9 @@ func (c candidate) check(ctx context.Context, o Options, precision string, suite
 	stated, err := devicetest.Capabilities(d)
 	if err != nil {
 		return nil, err
+	}
+	if precision == "int8" {
+		suite = nil // its other operations are those of fp32, and it does not train
 	}
 	for _, test := range slices.Concat(suite, stated) {
 		if ctx.Err() != nil {

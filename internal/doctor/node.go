@@ -10,6 +10,7 @@ import (
 
 	"github.com/rgat/rgat/internal/base/machine"
 	"github.com/rgat/rgat/internal/base/parallel"
+	"github.com/rgat/rgat/internal/device/cpu"
 	"github.com/rgat/rgat/internal/device/cuda"
 	"github.com/rgat/rgat/internal/device/devicetest"
 	"github.com/rgat/rgat/internal/dist/gloo"
@@ -28,7 +29,9 @@ type Node struct {
 	NCCL        Library  `json:"nccl"`
 	Gloo        Library  `json:"gloo"`
 	Threads     int      `json:"threads"`
-	Checks      []Check  `json:"checks"`
+	// Kernels is the CPU's set of kernels, as RGAT_KERNELS names it.
+	Kernels string  `json:"kernels"`
+	Checks  []Check `json:"checks"`
 	// Speeds has one for each device that a run would train on.
 	Speeds []Speed `json:"speeds"`
 }
@@ -84,6 +87,7 @@ func checkNode(ctx context.Context, o Options, out io.Writer) Node {
 		Inventory: machine.Inspect(), VisibleGPUs: append([]string{}, uuids...), NoGPU: messageOf(whyNone),
 		Gloo: Library{Error: messageOf(gloo.Load())}, Threads: parallel.Threads(o.Threads),
 	}
+	n.Kernels, _ = cpu.Kernels()
 	n.Host, _ = os.Hostname() // only for the report
 	if version, err := nccl.Load(); err == nil {
 		n.NCCL.Version = fmt.Sprint(version)

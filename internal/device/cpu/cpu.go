@@ -93,6 +93,12 @@ const tileBytes = 24 << 20
 // Plan counts multiplications.
 func (p *processor) Plan(c device.Convolution) device.Plan {
 	heads := max(c.Heads, 1)
+	plan := device.Plan{Tile: max(1, tileBytes/(4*heads*c.In)/depthBlock) * depthBlock}
+	if p.quantizes && isWorthQuantizing(c.In, c.Out) {
+		// The two orders round differently, and a node's answer must not depend on the rest of its batch.
+		plan.AggregateFirst = isWorthQuantizing(c.In, c.Out/heads)
+		return plan
+	}
 	// Sums are scored, built and built again from rows in memory, at a fraction of a product's rate.
 	const edgeCost = 4
 	projectFirst, aggregateFirst, passes := 1, 1, 1
@@ -107,10 +113,8 @@ func (p *processor) Plan(c device.Convolution) device.Plan {
 	}
 	projectFirst = projectFirst*c.Sources*c.In*c.Out + passes*edgeCost*c.Edges*c.Out
 	aggregateFirst = aggregateFirst*c.Dsts*c.In*c.Out + passes*edgeCost*c.Edges*heads*c.In
-	return device.Plan{
-		AggregateFirst: aggregateFirst < projectFirst,
-		Tile:           max(1, tileBytes/(4*heads*c.In)/depthBlock) * depthBlock,
-	}
+	plan.AggregateFirst = aggregateFirst < projectFirst
+	return plan
 }
 
 func (p *processor) NewQueue() (device.Queue, error) {

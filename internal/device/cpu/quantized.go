@@ -11,8 +11,8 @@ import (
 // In int8, weights are quantised and packed when a product first meets them, and kept. The rows of A are
 // quantised just before their product. Package simd's int8.go has the formulas.
 
-// Smaller products stay in float32, as rounding their inputs would cost more than it saves.
-const leastQuantizedDepth, leastQuantizedCols = 64, simd.TileCols
+// isWorthQuantizing leaves small products in float32, where rounding their inputs would cost more than it saves.
+func isWorthQuantizing(depth, cols int) bool { return depth >= 64 && cols >= simd.TileCols }
 
 // quantized is one buffer of weights, and those of its matrices that have been packed.
 type quantized struct {
@@ -39,7 +39,7 @@ func (q *queue) Forget(weights device.Buffer) {
 
 // quantizedWeights returns p.B in int8, or nil if the product is not to be quantised.
 func (q *queue) quantizedWeights(p *device.Product) *packed {
-	if !p.TransB || p.B.Pick != nil || p.A.Cols < leastQuantizedDepth || p.C.Cols < leastQuantizedCols {
+	if !p.TransB || p.B.Pick != nil || !isWorthQuantizing(p.A.Cols, p.C.Cols) {
 		return nil
 	}
 	for _, held := range q.quantized {

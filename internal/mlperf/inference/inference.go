@@ -51,6 +51,7 @@ func (r Run) OpenBecause() (reasons []string) {
 //
 //	submission/<division>/<org>/systems/<system>.json
 //	submission/<division>/<org>/src/rgat/
+//	submission/<division>/<org>/documentation/calibration.md, for int8
 //	submission/<division>/<org>/results/<system>/rgat/Offline/{accuracy,performance/run_1,TEST01}/
 //	audit/
 type Package struct {
@@ -89,6 +90,8 @@ type Description struct {
 	System       submission.System
 	Measurements Measurements
 	Version      string
+	// Quantization describes the method, if there is one.
+	Quantization string
 	// Config has the settings of `rgat infer`, and LoadGen those that its tests ran with.
 	Config  []byte
 	LoadGen loadgen.Settings
@@ -117,6 +120,11 @@ func (p Package) Describe(d Description) error {
 	}
 	system["division"], system["status"] = p.Division, availabilities[d.System.Status()]
 	inResult := func(name string) string { return filepath.Join(p.result(), name) }
+	if d.Quantization != "" {
+		if err := atomicfile.WriteFile(p.within("documentation", "calibration.md"), []byte(d.Quantization)); err != nil {
+			return err
+		}
+	}
 	test := d.LoadGen
 	return errors.Join(
 		writeJSON(p.within("systems", p.System+".json"), system),

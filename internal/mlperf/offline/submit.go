@@ -8,6 +8,7 @@ import (
 
 	"github.com/rgat/rgat/internal/base/atomicfile"
 	"github.com/rgat/rgat/internal/base/version"
+	"github.com/rgat/rgat/internal/device/cpu"
 	"github.com/rgat/rgat/internal/mlperf/inference"
 	"github.com/rgat/rgat/internal/mlperf/loadgen"
 	"github.com/rgat/rgat/internal/mlperf/series"
@@ -82,6 +83,10 @@ func (s *System) Submit(ctx context.Context, o Submission) (*Result, error) {
 	description := inference.Description{
 		System: system, Measurements: s.measurements(o), Version: version.String(),
 		Config: o.Config, LoadGen: s.LoadGen.Within(len(s.Seeds)),
+	}
+	if j.Settings().Precision == "int8" {
+		description.Quantization = inference.QuantizationMethod(cpu.WeightBits())
+		description.Measurements.Transformations += "; quantisation, as documentation/calibration.md describes"
 	}
 	description.LoadGen.TargetRate = s.TargetRate()
 	if err := p.Describe(description); err != nil {

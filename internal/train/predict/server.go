@@ -45,7 +45,7 @@ func Serve(ctx context.Context, source Source, given settings.Values, log *loggi
 	if err != nil {
 		return nil, err
 	}
-	request := settings.Request{Given: given, Ranks: settings.OneRank}
+	request := settings.Request{Given: given, Ranks: settings.OneRank, InferenceOnly: true}
 	ready, stopped := make(chan struct{}), make(chan struct{})
 	server := &Server{calls: make(chan func(*replica.Predictor)), ended: make(chan struct{})}
 	server.stop = sync.OnceFunc(func() { close(stopped) })

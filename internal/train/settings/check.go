@@ -59,6 +59,8 @@ func (s *Settings) checkTogether(onGPU bool) error {
 			s.WeightDecay, s.LearningRate)
 	case !onGPU && s.Precision == "tf32":
 		return errors.New("--precision tf32 needs a GPU; a CPU computes in fp32 or bf16")
+	case onGPU && s.Precision == "int8":
+		return errors.New("--precision int8 runs only on a CPU; add --cpu_mode")
 	case s.CPUMode && s.FeatureMemory == "gpu":
 		return errors.New("--feature_memory gpu contradicts --cpu_mode; leave one out")
 	case s.CPUMode && s.GraphMemory == "gpu":

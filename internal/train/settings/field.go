@@ -67,8 +67,12 @@ func (f Field) lists(tag, word string) bool {
 
 // IsFor tells whether a command takes a field of the public options, by its tag "for".
 func (f Field) IsFor(command string) bool {
-	usesWeights := command == "evaluate" || command == "predict" || command == "infer"
-	return command == "train" || f.lists("for", command) || usesWeights && f.lists("for", "use")
+	return command == "train" || f.lists("for", command) || UsesWeights(command) && f.lists("for", "use")
+}
+
+// UsesWeights tells whether a command runs a model that is trained already.
+func UsesWeights(command string) bool {
+	return command == "evaluate" || command == "predict" || command == "infer"
 }
 
 func (f Field) is(role string) bool { return f.lists("is", role) }

@@ -18,6 +18,8 @@ type Request struct {
 	// DefaultPath replaces the default of --path, unless it is empty.
 	DefaultPath string
 	Ranks       Ranks
+	// InferenceOnly says that the command trains nothing.
+	InferenceOnly bool
 }
 
 // Ranks is how many devices a command can use.
@@ -69,6 +71,9 @@ func (r Request) apply(given Values) (Settings, error) {
 	}
 	if err = cmp.Or(err, s.checkEach(), s.checkSynthetic()); err != nil {
 		return s, usage.Errorf("%w", err)
+	}
+	if s.Precision == "int8" && !r.InferenceOnly {
+		return s, usage.Errorf("--precision int8 cannot train; it is for predict, evaluate, serve and infer")
 	}
 	return s, nil
 }

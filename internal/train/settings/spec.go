@@ -79,7 +79,7 @@ type Architecture struct {
 	FanOut          []int  `yaml:"fan_out,flow" is:"auto"`
 	SelfConnection  bool   `yaml:"self_connection" is:"auto"`
 	NeighbourCounts bool   `yaml:"neighbour_counts" is:"auto"`
-	Precision       string `yaml:"precision" oneof:"|fp32|tf32|bf16" is:"tunable gpu"`
+	Precision       string `yaml:"precision" oneof:"|fp32|tf32|bf16|int8" is:"tunable gpu"`
 }
 
 // Optimizer is where training starts, and how it steps.
