@@ -42,9 +42,23 @@ type chart struct {
 	Title, Note string
 	x, y        string
 	lines       []plotter.XYs
-	targets     []float64
-	fromZero    bool
+	// levels and the diagonal are dashed.
+	levels             []float64
+	diagonal, fromZero bool
+	style              style
 }
+
+// style is how a chart draws its points, and which ranges its axes have.
+type style int
+
+const (
+	// series are lines of values that are not negative, from x = 0 on.
+	series style = iota
+	// shares are lines within 0 to 1 on both axes.
+	shares
+	// scatter has dots anywhere.
+	scatter
+)
 
 // SVG draws the chart, or nothing if no run has a point.
 func (c chart) SVG() (template.HTML, error) {
@@ -69,25 +83,29 @@ func (c chart) SVG() (template.HTML, error) {
 		}
 		line.Color, line.Width = colourOf(i), 1.2
 		dots.Color, dots.Radius, dots.Shape = colourOf(i), 1.8, draw.CircleGlyph{}
-		if p.Add(line); len(points) <= mostMarked {
+		if c.style != scatter {
+			p.Add(line)
+		}
+		if c.style == scatter || len(points) <= mostMarked && c.style == series || len(points) <= 10 {
 			p.Add(dots)
 		}
 	}
 	if math.IsInf(p.X.Min, 1) {
 		return "", nil
 	}
-	for _, target := range c.targets {
-		level := plotter.NewFunction(func(float64) float64 { return target })
-		level.Samples, level.Dashes = 2, []vg.Length{4, 3}
-		p.Add(level)
-		p.Y.Min, p.Y.Max = min(p.Y.Min, target), max(p.Y.Max, target)
+	dashed := func(f func(float64) float64) {
+		line := plotter.NewFunction(f)
+		line.Samples, line.Dashes = 2, []vg.Length{4, 3}
+		p.Add(line)
 	}
-	p.X.Min = 0
-	if c.fromZero {
-		p.Y.Min = 0
+	for _, level := range c.levels {
+		dashed(func(float64) float64 { return level })
+		p.Y.Min, p.Y.Max = min(p.Y.Min, level), max(p.Y.Max, level)
 	}
-	margin := max(0.05*(p.Y.Max-p.Y.Min), 0.01*p.Y.Max)
-	p.Y.Min, p.Y.Max = max(0, p.Y.Min-margin), p.Y.Max+margin
+	if c.diagonal {
+		dashed(func(x float64) float64 { return x })
+	}
+	c.setRanges(p)
 
 	canvas := vgsvg.New(chartWidth, chartHeight)
 	p.Draw(draw.New(canvas))
@@ -95,6 +113,21 @@ func (c chart) SVG() (template.HTML, error) {
 	_, err := canvas.WriteTo(&file)
 	_, element, _ := bytes.Cut(file.Bytes(), []byte("<svg")) // a page takes no XML prologue
 	return template.HTML("<svg" + string(element)), err
+}
+
+func (c chart) setRanges(p *plot.Plot) {
+	if c.fromZero {
+		p.Y.Min = 0
+	}
+	margin := max(0.05*(p.Y.Max-p.Y.Min), 0.01*p.Y.Max)
+	switch c.style {
+	case series:
+		p.X.Min, p.Y.Min, p.Y.Max = 0, max(0, p.Y.Min-margin), p.Y.Max+margin
+	case shares:
+		p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = 0, 1, 0, 1
+	case scatter:
+		p.Y.Min, p.Y.Max = p.Y.Min-margin, p.Y.Max+margin
+	}
 }
 
 // roundTicks labels the multiples of 1, 2 or 5 times a power of ten. The library's own choice is

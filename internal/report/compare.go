@@ -25,30 +25,14 @@ func (p page) DifferingSettings() []string {
 	return slices.Sorted(maps.Keys(differing))
 }
 
-// Best is the first of the run's best evaluations, or nil.
-func (r run) Best() (best *evaluation) {
-	for _, m := range r.metrics {
-		if m.ValAccuracy != nil && (best == nil || *m.ValAccuracy > best.Accuracy) {
-			best = &evaluation{m.Step, *m.ValAccuracy}
-		}
-	}
-	return best
-}
-
-type evaluation struct {
-	Step     int
-	Accuracy float64
-}
-
 // mostShownClasses keeps a matrix readable.
 const mostShownClasses = 25
 
 // confusion is a matrix as the page shows it: the largest classes, in their own order, and the rest together.
 type confusion struct {
-	*task.Scores
-	Run, Split string
-	Headings   []string
-	Rows       []confusionRow
+	scored
+	Headings []string
+	Rows     []confusionRow
 }
 
 type confusionRow struct {
@@ -63,14 +47,10 @@ type confusionCell struct {
 	IsRight bool
 }
 
-// Confusions has each run's test seeds if they were scored, and otherwise its validation seeds.
+// Confusions has those of the runs that predict classes.
 func (p page) Confusions() (all []confusion) {
-	for _, r := range p.ended() {
-		c := confusion{Scores: r.Result.Validation, Run: r.Name, Split: "validation"}
-		if r.Result.Test != nil {
-			c.Scores, c.Split = r.Result.Test, "test"
-		}
-		if c.Scores != nil && c.isSquare() {
+	for _, s := range p.Scored() {
+		if c := (confusion{scored: s}); c.isSquare() {
 			c.layOut()
 			all = append(all, c)
 		}

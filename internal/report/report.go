@@ -21,6 +21,7 @@ import (
 	"github.com/rgat/rgat/internal/base/atomicfile"
 	"github.com/rgat/rgat/internal/base/version"
 	"github.com/rgat/rgat/internal/train/rundir"
+	"github.com/rgat/rgat/internal/train/task"
 )
 
 // Options say what to report, and where.
@@ -71,7 +72,6 @@ var formats = template.FuncMap{
 	"percent": func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
 	"shade":   func(share float64) string { return fmt.Sprintf("%.2f", 0.6*math.Sqrt(min(max(share, 0), 1))) },
 	"seconds": formatSeconds,
-	"score":   func(score *float64) string { return fmt.Sprintf("%.4f", *score) },
 	"words":   strings.NewReplacer("_", " ").Replace,
 }
 
@@ -89,7 +89,7 @@ type page struct {
 	Runs    []run
 }
 
-func (p page) Charts() []chart {
+func (p page) Charts() (charts []chart) {
 	var targets []float64
 	for _, r := range p.Runs {
 		if r.Result != nil && r.Result.Target != nil && !slices.Contains(targets, *r.Result.Target) {
@@ -106,18 +106,25 @@ func (p page) Charts() []chart {
 		}
 		return all
 	}
-	accuracyBy := func(x func(rundir.Metric) float64) []plotter.XYs {
-		return lines(func(r run) plotter.XYs { return r.accuracies(x) })
+	for _, metric := range p.metrics() {
+		by := func(x func(rundir.Metric) float64) []plotter.XYs {
+			return lines(func(r run) plotter.XYs { return r.scores(metric, x) })
+		}
+		byEpoch := chart{Title: "Validation " + metric.Title() + " by epoch", x: "epoch", y: "validation " + metric.Title()}
+		if metric == task.Accuracy {
+			byEpoch.Note, byEpoch.levels = targetNote, targets
+		}
+		byTime := byEpoch
+		byTime.Title, byTime.Note, byTime.x = "Validation "+metric.Title()+" by time", "The time includes loading and evaluation.", "seconds"
+		byEpoch.lines, byTime.lines = by(func(m rundir.Metric) float64 { return m.Epoch }), by(func(m rundir.Metric) float64 { return m.Seconds })
+		charts = append(charts, byEpoch, byTime)
 	}
-	return []chart{
-		{Title: "Accuracy by epoch", Note: targetNote, x: "epoch", y: "validation accuracy", targets: targets,
-			lines: accuracyBy(func(m rundir.Metric) float64 { return m.Epoch })},
-		{Title: "Accuracy by time", Note: "Loading and evaluation are on the clock.", x: "seconds", y: "validation accuracy",
-			targets: targets, lines: accuracyBy(func(m rundir.Metric) float64 { return m.Seconds })},
-		{Title: "Loss", Note: "The mean over the global batch.", x: "step", y: "cross-entropy", lines: lines(run.losses)},
-		{Title: "Throughput", Note: "All ranks together, without evaluation.", x: "step", y: "seeds per second",
-			fromZero: true, lines: lines(run.rates)},
-	}
+	return append(charts,
+		chart{Title: "Training loss", Note: "The mean over the global batch.", x: "step", y: "loss", lines: lines(run.losses)},
+		chart{
+			Title: "Throughput", Note: "All ranks together, without evaluation.", x: "step", y: "seeds per second",
+			fromZero: true, lines: lines(run.rates),
+		})
 }
 
 // breakdown is a bar of shares for each run that has ended.

@@ -17,6 +17,7 @@ import (
 	"github.com/rgat/rgat/internal/base/atomicfile/faulttest"
 	"github.com/rgat/rgat/internal/testkit"
 	"github.com/rgat/rgat/internal/train/rundir"
+	"github.com/rgat/rgat/internal/train/task"
 )
 
 const (
@@ -70,7 +71,7 @@ func TestLinesFollowTheMetricsHoweverTheFileWasSaved(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := []plotter.XYs{r.losses(), r.rates(), r.accuracies(func(m rundir.Metric) float64 { return m.Seconds })}
+		got := []plotter.XYs{r.losses(), r.rates(), r.scores(task.Accuracy, func(m rundir.Metric) float64 { return m.Seconds })}
 		want := []plotter.XYs{
 			{{X: 1, Y: 4}, {X: 2, Y: 3}, {X: 3, Y: 2}, {X: 4, Y: 1}},
 			{{X: 2, Y: 50}, {X: 4, Y: 40}},
@@ -108,7 +109,7 @@ func TestARunOfVersion1IsRead(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	accuracies := r.accuracies(func(m rundir.Metric) float64 { return m.Epoch })
+	accuracies := r.scores(task.Accuracy, func(m rundir.Metric) float64 { return m.Epoch })
 	if len(r.losses()) != 5 || float32(r.losses()[0].Y) != 2.038596 || len(accuracies) != 5 || accuracies[1] != (plotter.XY{X: 0.4, Y: 0.25}) {
 		t.Errorf("the losses are %v, and the accuracies %v", r.losses(), accuracies)
 	}
@@ -210,7 +211,7 @@ func TestPageComparesRunsByBestAccuracySettingsAndClasses(t *testing.T) {
 		testkit.Check(t, os.WriteFile(filepath.Join(folder, rundir.ConfigFile), []byte(config), 0o666))
 	}
 	page := render(t, series)
-	for _, want := range []string{"0.8750", ">--dropout<", ">0.45<", "&lt;b&gt;", ">4321<", "macro-F1 0.6250", "--shade: 0.60"} {
+	for _, want := range []string{"0.8750", ">--dropout<", ">0.45<", "&lt;b&gt;", ">4321<", "macro-F1 <strong>0.6250", "--shade: 0.60"} {
 		if !strings.Contains(page, want) {
 			t.Errorf("the page lacks %q", want)
 		}

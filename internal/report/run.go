@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"gonum.org/v1/plot/plotter"
 
 	"github.com/rgat/rgat/internal/train/rundir"
+	"github.com/rgat/rgat/internal/train/task"
 )
 
 // run is what one --out_dir holds.
@@ -91,11 +93,15 @@ func (r run) losses() (points plotter.XYs) {
 	return points
 }
 
-func (r run) accuracies(x func(rundir.Metric) float64) (points plotter.XYs) {
-	evaluations := slices.DeleteFunc(slices.Clone(r.metrics), func(m rundir.Metric) bool { return m.ValAccuracy == nil })
-	for _, span := range spans(evaluations) {
+// evaluations are those by a metric. A resumed run may have changed its own.
+func (r run) evaluations(by task.Metric) []rundir.Metric {
+	return slices.DeleteFunc(slices.Clone(r.metrics), func(m rundir.Metric) bool { return m.Score() == nil || cmp.Or(m.Metric, task.Accuracy) != by })
+}
+
+func (r run) scores(by task.Metric, x func(rundir.Metric) float64) (points plotter.XYs) {
+	for _, span := range spans(r.evaluations(by)) {
 		last := span[len(span)-1]
-		points = append(points, plotter.XY{X: x(last), Y: *last.ValAccuracy})
+		points = append(points, plotter.XY{X: x(last), Y: *last.Score()})
 	}
 	return points
 }
