@@ -34,6 +34,15 @@ def read_graph(folder: Path) -> HeteroData:
     return graph
 
 
+def with_counts(graph: HeteroData) -> HeteroData:
+    """The features of --neighbour_counts: before a node's own, a count for each relation that leads to it."""
+    for relation in sorted(graph.edge_types, reverse=True):
+        nodes = graph[relation[2]]
+        counts = torch.bincount(graph[relation].edge_index[1], minlength=len(nodes.x))
+        nodes.x = torch.cat([counts.log1p()[:, None] / 2, nodes.x], dim=1)
+    return graph
+
+
 def dotted(key: str) -> str:
     """PyG writes # for a dot in a module's name."""
     return key.replace("#", ".")

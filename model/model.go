@@ -15,6 +15,7 @@ import (
 	"github.com/rgat/rgat/internal/train/predict"
 	"github.com/rgat/rgat/internal/train/replica"
 	"github.com/rgat/rgat/internal/train/settings"
+	"github.com/rgat/rgat/internal/train/task"
 )
 
 // The errors of a call may wrap these.
@@ -41,11 +42,11 @@ type Options struct {
 	Progress io.Writer
 }
 
-// Answer is a node's most likely class.
+// Answer is a node's most likely class or label, or for a regression its Value.
 type Answer struct {
 	ID, Class string
-	// Score is the class's share of the softmax.
-	Score float64
+	// Score is the probability of Class.
+	Score, Value float64
 }
 
 // Model is a run's weights with their graph. Its methods may be called from any number of goroutines.
@@ -83,20 +84,44 @@ func (o Options) given() settings.Values {
 // Predict returns an answer for each id, in their order. Ids are those of the table that the nodes were imported from,
 // or else their numbers as text. The answers are those of `rgat predict` for the same list of seeds.
 func (m *Model) Predict(ctx context.Context, ids []string) ([]Answer, error) {
+	// Asking for two gives a likeliest label also where none is predicted.
+	lists, err := m.decode(ctx, ids, 2)
+	if err != nil {
+		return nil, err
+	}
+	answers := make([]Answer, len(lists))
+	for i, list := range lists {
+		answers[i] = list[0]
+	}
+	return answers, nil
+}
+
+// PredictLabels returns, for each id, every label that a multi-label model predicts, the likeliest first.
+// Other models give one answer.
+func (m *Model) PredictLabels(ctx context.Context, ids []string) ([][]Answer, error) {
+	return m.decode(ctx, ids, 1)
+}
+
+func (m *Model) decode(ctx context.Context, ids []string, top int) ([][]Answer, error) {
 	ids = slices.Clone(ids) // a cancelled call may outlast this function
-	answers := make([]Answer, len(ids))
+	lists := make([][]Answer, len(ids))
 	err := m.server.Ask(ctx, ids, false, func(p replica.Prediction) {
 		at := p.First
-		for logits := range slices.Chunk(p.Logits, len(p.Logits)/len(p.Seeds)) {
-			best := m.server.Task.Decode(logits, 1)[0]
-			answers[at] = Answer{ID: ids[at], Class: m.server.Names.Class(best.Class), Score: best.Score}
+		for outputs := range slices.Chunk(p.Logits, len(p.Logits)/len(p.Seeds)) {
+			for _, choice := range m.server.Task.Decode(outputs, top) {
+				answer := Answer{ID: ids[at], Score: choice.Score, Value: choice.Value}
+				if m.server.Task.Kind() != task.Regression {
+					answer.Class = m.server.Names.Class(choice.Class)
+				}
+				lists[at] = append(lists[at], answer)
+			}
 			at++
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
-	return answers, nil
+	return lists, nil
 }
 
 // Embed returns, for each id, the vector that the model's linear head reads.

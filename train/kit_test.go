@@ -78,6 +78,7 @@ type metric struct {
 	Step     int     `json:"step"`
 	Loss     float64 `json:"loss"`
 	Accuracy float64 `json:"val_accuracy"`
+	Score    float64 `json:"val_score"`
 	Seeds    int     `json:"seeds"`
 	Epoch    float64 `json:"epoch"`
 }
@@ -87,7 +88,7 @@ func readMetrics(t *testing.T, o train.Options) (steps, evaluations []metric) {
 	for line := range bytes.Lines(runFile(t, o, "metrics.jsonl")) {
 		var m metric
 		testkit.Check(t, json.Unmarshal(line, &m))
-		if bytes.Contains(line, []byte(`"val_accuracy"`)) {
+		if bytes.Contains(line, []byte(`"val_`)) {
 			evaluations = append(evaluations, m)
 		} else {
 			steps = append(steps, m)

@@ -17,17 +17,17 @@ import (
 // PredictOptions say which nodes to classify, and what to write.
 type PredictOptions struct {
 	EvaluateOptions `yaml:",inline"`
-	Top             int    `yaml:"top" range:"0.." help:"how many classes to list for each node (default 1, or none with --logits or --embeddings)"`
-	Logits          string `yaml:"logits" help:"write the logits to this .npy file, one row for each seed, in order"`
+	Top             int    `yaml:"top" range:"0.." help:"how many classes to list for each node; a multi-label model lists all that it predicts, and the next likeliest up to a --top above 1 (default 1, or none with --logits or --embeddings)"`
+	Logits          string `yaml:"logits" help:"write the logits to this .npy file, one row for each seed, in order; those of a regression are in the units that data.json gives"`
 	Embeddings      string `yaml:"embeddings" help:"write what the linear head reads to this .npy file, one row for each seed, in order"`
 	Format          string `yaml:"format" oneof:"|csv|jsonl" help:"csv (the default), or jsonl, which gives ids and labels exactly as they are"`
-	// Output takes the table: node, rank, class, score. It may be nil.
+	// Output takes the table: node, rank, class and score, or for a regression node and value. It may be nil.
 	Output io.Writer `yaml:"-"`
 	// OutputIsTerminal has the control characters of ids and labels written as escapes.
 	OutputIsTerminal bool `yaml:"-"`
 }
 
-// Predict classifies nodes with saved weights. It needs no labels. A score is the softmax of the logits.
+// Predict applies saved weights to nodes. It needs no labels. A score is a probability.
 // It runs on one device, whatever the options say of nodes and partitions, so a cluster's settings serve as they are.
 func Predict(ctx context.Context, o PredictOptions) error {
 	if err := cmp.Or(checkOwn(&o), requireOneProcess("predict")); err != nil {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from load_into_pyg import Network, read_graph
+from load_into_pyg import Network, read_graph, with_counts
 from safetensors.torch import load_file, save_file
 from torch_geometric.data import HeteroData
 from torch_geometric.nn import GATConv, HeteroConv, SAGEConv
@@ -85,6 +85,43 @@ def self_connected(model: str) -> None:
         save_file(reached, HERE / f"self_{model}_{result}.safetensors")
 
 
+def other_tasks() -> dict[str, torch.Tensor]:
+    """The first gradients and three steps' losses, for label sets and for values, with neighbour counts."""
+    torch.manual_seed(1)
+    graph, ids, losses = with_counts(read_graph(MINI)), torch.arange(len(LABELS)), {}
+    sets = torch.stack([LABELS % 2 == 0, LABELS > 4, ids % 3 == 0], dim=1).float()
+    values = 1000 + 50 * LABELS.double() + ids
+    centre = values[SEEDS].sort().values[len(SEEDS) // 2]
+    scaled = ((values - centre) / (values[SEEDS] - centre).abs().mean()).float()[:, None]
+    weights: dict[str, torch.Tensor] = {}
+    convs = {relation: SAGEConv(graph[relation[0]].num_features, 4, root_weight=False) for relation in graph.edge_types}
+    weights |= HeteroConv(convs).state_dict(prefix="convs.0.")
+    for node_type, x in graph.x_dict.items():
+        weights |= torch.nn.Linear(x.shape[1], 4, bias=False).state_dict(prefix=f"roots.0.<{node_type}>.")
+    head, functional = torch.nn.Linear(4, 3).state_dict(prefix="lin."), torch.nn.functional
+    for metric, loss_of, targets in (
+        ("micro_f1", functional.binary_cross_entropy_with_logits, sets),
+        ("mae", functional.l1_loss, scaled),
+        ("rmse", functional.mse_loss, scaled),
+    ):
+        weights |= {name: tensor[: targets.shape[1]].clone() for name, tensor in head.items()}
+        save_file(weights, HERE / f"task_{metric}_initial.safetensors")
+        network, steps = Network(weights), []
+        adam = torch.optim.Adam(network.parameters(), lr=0.01)
+        for step in range(3):
+            adam.zero_grad()
+            adam.param_groups[0]["lr"] = 0.01 / (1 + 2 * step)
+            loss = loss_of(network(graph)[SEEDS], targets[SEEDS], reduction="sum") / len(SEEDS)
+            loss.backward()
+            if step == 0:
+                gradients = {name: weight.grad for name, weight in network.named_parameters() if weight.grad is not None}
+                save_file(gradients, HERE / f"task_{metric}_gradients.safetensors")
+            adam.step()
+            steps.append(loss.item())
+        losses[metric] = torch.tensor(steps)
+    return losses
+
+
 def main() -> None:
     losses = {
         "after_pyg27": step_after("model_seq_3.ckpt", "after_pyg27"),
@@ -97,6 +134,7 @@ def main() -> None:
             adam = torch.optim.Adam(network.parameters(), lr=0.001)
             losses[f"{name}_{model}"] = train(network, adam, sparse_graph(), seeds, steps=3)
     save_file(losses, HERE / "losses.safetensors")
+    save_file(other_tasks(), HERE / "task_losses.safetensors")
 
 
 if __name__ == "__main__":

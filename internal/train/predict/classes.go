@@ -29,7 +29,8 @@ type classTable struct {
 	top    int
 	buffer *bufio.Writer
 	// write adds a row. The buffer keeps its error.
-	write func(answer)
+	write      func(answer)
+	writeValue func(estimate)
 }
 
 // answer is a row of the table.
@@ -40,12 +41,19 @@ type answer struct {
 	Score json.Number `json:"score"`
 }
 
+// estimate is the row of a regression.
+type estimate struct {
+	Node  string      `json:"node"`
+	Value json.Number `json:"value"`
+}
+
 func newClassTable(to Outputs, names naming.Names, decoder task.Task, log *logging.Logger) classTable {
 	table := classTable{names: names, task: decoder, top: to.Top, buffer: bufio.NewWriter(to.Table)}
 	if to.Format == JSONL {
 		lines := json.NewEncoder(table.buffer)
 		lines.SetEscapeHTML(false)
 		table.write = func(a answer) { _ = lines.Encode(a) }
+		table.writeValue = func(e estimate) { _ = lines.Encode(e) }
 		return table
 	}
 	var notice sync.Once
@@ -63,9 +71,14 @@ func newClassTable(to Outputs, names naming.Names, decoder task.Task, log *loggi
 		return "'" + cell
 	}
 	rows := csv.NewWriter(table.buffer) // which adds no buffer of its own to a bufio.Writer
-	if to.Top > 0 {
-		_ = rows.Write([]string{"node", "rank", "class", "score"})
+	header := []string{"node", "rank", "class", "score"}
+	if decoder.Kind() == task.Regression {
+		header = []string{"node", "value"}
 	}
+	if to.Top > 0 {
+		_ = rows.Write(header)
+	}
+	table.writeValue = func(e estimate) { _ = rows.Write([]string{inert(e.Node), string(e.Value)}) }
 	table.write = func(a answer) {
 		_ = rows.Write([]string{inert(a.Node), strconv.Itoa(a.Rank), inert(a.Class), string(a.Score)})
 	}
@@ -86,6 +99,10 @@ func (t classTable) add(nodes []int32, all []float32) error {
 	for i := 0; i < len(nodes) && t.top > 0; i++ {
 		node := t.names.Node(int(nodes[i]))
 		for rank, choice := range t.task.Decode(all[i*classes:][:classes], t.top) {
+			if t.task.Kind() == task.Regression {
+				t.writeValue(estimate{node, json.Number(strconv.FormatFloat(choice.Value, 'g', 12, 64))})
+				break
+			}
 			t.write(answer{node, rank + 1, t.names.Class(choice.Class), json.Number(strconv.FormatFloat(choice.Score, 'g', 6, 64))})
 		}
 	}
