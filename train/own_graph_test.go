@@ -323,3 +323,52 @@ func TestAutoKeepsTheDirectionOnlyWhereItTells(t *testing.T) {
 		}
 	}
 }
+
+func TestResumingKeepsPrivateFilesPrivate(t *testing.T) {
+	t.Parallel()
+	o := miniOptions(t)
+	o.Epochs, o.Resume = 1, true
+	mustRun(t, o)
+	names := filesIn(t, o.OutDir)
+	for _, name := range names {
+		testkit.Check(t, os.Chmod(filepath.Join(o.OutDir, name), 0o600))
+	}
+	o.Epochs = 3
+	mustRun(t, o)
+	for _, name := range append(names, "earlier-1/model.safetensors") {
+		if mode := testkit.Must(os.Stat(filepath.Join(o.OutDir, name))).Mode(); mode != 0o600 {
+			t.Errorf("%s has the mode %v", name, mode)
+		}
+	}
+}
+
+func TestResumeFinishesTheScoresThatASignalCutShort(t *testing.T) {
+	t.Parallel()
+	o := herdOptions(t)
+	o.Resume = true
+	newHerd(rand.New(rand.NewPCG(6, 1)), 60).importInto(t, o)
+	if cut, _ := runUntil(t, o, "Keeping the weights", 1); cut.Test != nil {
+		t.Fatalf("the signal came too late: %+v", cut)
+	}
+	if result := mustRun(t, o); result.Test == nil {
+		t.Errorf("the result is %+v", result)
+	}
+	requireSameRun(t, o, unbrokenRun(t, o))
+}
+
+func TestNotesOfVersion1StillNameTheClassesAndTheTrainedNodes(t *testing.T) {
+	t.Parallel()
+	o, h := train.DefaultOptions(), newHerd(rand.New(rand.NewPCG(4, 1)), 60)
+	o.Path, o.DatasetSize = t.TempDir(), "herd"
+	for animal, set := range maps.Clone(h.sets) {
+		h.sets[animal] = map[string]string{"train": "test", "val": "val", "test": "train"}[set]
+	}
+	h.kinds, h.order = []string{"dog", "dog", "eel"}, 1
+	h.importInto(t, o)
+	stored := train.EvaluateOptions{Options: o, Weights: testkit.Path("testdata", "formats", "notes_v1.safetensors"), Split: "test"}
+	_, err := train.Evaluate(t.Context(), stored)
+	requireMentions(t, err, "trained on all the test seeds")
+	if rows := predictedRows(t, stored); !strings.HasPrefix(rows[0], "n0,1,cat,") {
+		t.Errorf("the weights predict %q", rows[:3])
+	}
+}

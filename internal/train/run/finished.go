@@ -34,6 +34,9 @@ func (r *run) finishedResult(s settings.Settings, info *rundir.DataInfo) *rundir
 		!atomicfile.Exists(filepath.Join(dir, rundir.WeightsFile)) {
 		return nil
 	}
+	if s.Auto && result.Validation == nil { // its scoring was cut short
+		return nil
+	}
 	if earlier, err := rundir.ReadData(dir); err != nil || earlier != nil && !earlier.IsSame(info) {
 		return nil
 	}

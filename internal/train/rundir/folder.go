@@ -40,7 +40,9 @@ type Folder struct {
 	// HeldRun says that there was a run in the folder already.
 	HeldRun bool
 
-	notes        *Notes
+	notes *Notes
+	// replaced has the permissions of the files that Begin has moved away, by name.
+	replaced     map[string]fs.FileMode
 	made         bool
 	lock         io.Closer
 	log, metrics appendFile
@@ -166,6 +168,14 @@ func (f *Folder) BackUp(config []byte) (backup string, copied []string, err erro
 
 // Begin writes the config, and opens the metrics for a run that stands at the given point.
 func (f *Folder) Begin(config []byte, at Progress) (err error) {
+	f.replaced = map[string]fs.FileMode{}
+	for name, now := range map[string][]string{WeightsFile: {earlierWeightsFile, WeightsFile}, ResultFile: {ResultFile}, LogFile: {LogFile}} {
+		for _, place := range now {
+			if info, err := os.Stat(f.path(place)); err == nil {
+				f.replaced[name] = info.Mode().Perm()
+			}
+		}
+	}
 	// The result goes first: whenever this run fails, nothing must look like its result.
 	steps := []func() error{
 		func() error { return unlessMissing(os.Remove(f.path(ResultFile))) },
@@ -203,6 +213,7 @@ func (f *Folder) WriteData(s settings.Settings, data *DataInfo) error {
 // CreateLog opens the MLPerf log, which lasts until Close.
 func (f *Folder) CreateLog() (log io.Writer, err error) {
 	f.log.File, err = os.Create(f.path(LogFile))
+	f.restorePermissions(LogFile)
 	return f.log, err
 }
 
@@ -235,11 +246,21 @@ func (f *Folder) WriteWeights(named map[string]weights.Tensor, step int) error {
 	if err := weights.Write(f.path(WeightsFile), named, metadata); err != nil {
 		return err
 	}
+	f.restorePermissions(WeightsFile)
 	return unlessMissing(os.Remove(f.path(earlierWeightsFile)))
 }
 
 // Finish writes the result, which comes last of all.
-func (f *Folder) Finish(result *Result) error { return result.write(f.Dir) }
+func (f *Folder) Finish(result *Result) error {
+	defer f.restorePermissions(ResultFile)
+	return result.write(f.Dir)
+}
+
+func (f *Folder) restorePermissions(name string) {
+	if mode, existed := f.replaced[name]; existed {
+		_ = os.Chmod(f.path(name), mode) // some file systems have none
+	}
+}
 
 // Close lets other runs use the folder.
 func (f *Folder) Close() {

@@ -27,8 +27,9 @@ type Notes struct {
 func newNotes(s settings.Settings, data *DataInfo) *Notes {
 	values := settings.ValuesOf(s.Data, s.Task, s.Architecture)
 	maps.Copy(values, settings.ValuesOf(s.Optimizer).Only("auto", "dropout", "weight_decay", "l2_penalty"))
-	delete(values, "dataset_size")
-	delete(values, "precision")
+	for _, flag := range []string{"dataset_size", "synthetic", "dim", "precision"} { // the weights may be used with others
+		delete(values, flag)
+	}
 	return &Notes{Settings: values, Data: data, Encoders: string(data.Encoders)}
 }
 
