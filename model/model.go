@@ -27,7 +27,8 @@ var (
 // Options change how a run is opened. The zero value samples neighbours as the run did, on a GPU if there is one
 // and the run was not kept to the CPU.
 type Options struct {
-	// Exact takes every neighbour. Open then computes all nodes, layer by layer, and a call only looks them up.
+	// Exact takes every neighbour, as a run of --auto does anyway.
+	// Open then computes all nodes, layer by layer, and a call only looks them up.
 	Exact bool
 	// Weights replaces the run's model.safetensors. With MLPerf Inference's RGAT.pt, which tells its own shape, the run may be "".
 	Weights string

@@ -13,7 +13,7 @@ import (
 )
 
 const runHelp = `RUN is the --out_dir of a run, and stands for its config.yaml and model.safetensors.
-Or give --weights, with the data and model flags of their run.`
+Or give --weights with the data set, and with the model flags if the file does not carry them.`
 
 func newEvaluate() *cobra.Command {
 	options := train.EvaluateOptions{Options: trainDefaults()}
@@ -50,7 +50,7 @@ func newPredict() *cobra.Command {
 		Long:  "Classify nodes with saved weights, and print their best classes as CSV: node, rank, class, score.\n\n" + runHelp,
 		Example: "  rgat predict runs/first --top 3 > classes.csv\n" +
 			"  rgat predict runs/first --seeds ids.txt --logits logits.npy\n" +
-			"  rgat predict runs/first --fan_out=-1,-1,-1 --embeddings embeddings.npy",
+			"  rgat predict runs/first --embeddings embeddings.npy",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Progress, options.Output = cmd.ErrOrStderr(), cmd.OutOrStdout()
 			options.OutputIsTerminal = isTerminal(options.Output)
