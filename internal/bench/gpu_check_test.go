@@ -21,7 +21,7 @@ const (
 	// A core of a cloud machine generates 0.5 GB of features or 20 million edges a second, and sorts as many edges.
 	generatedBytes, generatedEdges = 8 * 0.4e9, 8 * 10e6
 	writtenBytes, pinnedBytes      = 0.15e9, 10e9
-	// A seed of IGBH-Full reads at most so many rows, and the steps keep so much of a GPU.
+	// A seed of IGBH-Full is expected to read so many rows, and the steps keep at most so much of a GPU.
 	rowsPerSeed, stepBytes = 2205, 40 << 30
 )
 
