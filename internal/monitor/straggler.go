@@ -35,7 +35,7 @@ func (s Straggler) String() string {
 	case Paused.String():
 		doing, hint = "was paused for %.1f s", "look for a CPU limit, swapping or a suspended process"
 	case Loading.String():
-		doing, hint = "spent %.1f s loading batches, which the ranks count as waiting_for_batch,", "look at its disk and free memory"
+		hint = "look at its disk and free memory, which cause its waiting_for_batch"
 	case GPU.String():
 		doing, hint = "computed for %.1f s on its GPU", "rgat doctor shows whether that GPU is throttled"
 	}

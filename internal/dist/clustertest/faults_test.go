@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/rgat/rgat/data"
-	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/hostmem"
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/dist/rendezvous/rendezvoustest"
@@ -32,8 +31,7 @@ func TestNodesThatDoNotFitAreRefusedOnEveryNode(t *testing.T) {
 	with := func(paths ...string) cluster { return cluster{nodes: 2, ranks: 1, paths: paths} }
 	three := cluster{nodes: 3, ranks: 1}.partitioned(t, data.PartitionOptions{})
 	ours, theirs := two.partitioned(t, data.PartitionOptions{}), two.partitioned(t, data.PartitionOptions{RandomSeed: 9})
-	otherSeeds := testkit.CopyGolden(t)
-	testkit.Check(t, npy.Save(filepath.Join(dataset.Folder(otherSeeds, "mini"), "val_idx.npy"), dtype.Int32, []int32{1}, 1))
+	otherSeeds := withChanged(t, "val_idx.npy", func(seeds []int64) { seeds[0] = seeds[1] })
 
 	refused("a flag", two, "--learning_rate 0.5", `--learning_rate is "0.001" on node 0`, `"0.5" on node 1`)
 	refused("one rank", two, "--node_rank 0", "two nodes have --node_rank 0")
@@ -109,9 +107,7 @@ func TestNodesThatAreSuspendedTogetherGoOn(t *testing.T) {
 
 // The nodes meet, but their GPUs cannot reach each other, as behind a firewall that lets only the master's port through.
 func TestGPUsThatCannotConnectStopBeforeLoading(t *testing.T) {
-	if os.Getenv("EMULATED_GPU_COUNT") == "" {
-		t.Skip("this needs emulated GPUs")
-	}
+	needEmulator(t)
 	for stage, setting := range map[string]string{"joining": "1", "first message": "2"} {
 		t.Run(stage, func(t *testing.T) {
 			t.Setenv("EMULATED_GPU_STALL", setting)
@@ -168,7 +164,7 @@ func TestAnOutlierOnAnotherNodeRefusesFP8(t *testing.T) {
 }
 
 // withChanged returns a copy of the golden graph with a change in one file.
-func withChanged[T float32 | int64](t *testing.T, name string, change func(values []T)) string {
+func withChanged[T hostmem.Number](t *testing.T, name string, change func(values []T)) string {
 	path := testkit.CopyGolden(t)
 	file := filepath.Join(dataset.Folder(path, "mini"), name)
 	stored, err := npy.Open(file)

@@ -88,9 +88,7 @@ func loaderCalls(t *testing.T, batches int, flags ...string) int {
 }
 
 func TestABufferSavesThreeQuartersOfTheDriverCalls(t *testing.T) {
-	if os.Getenv("EMULATED_GPU_COUNT") == "" {
-		t.Skip("this needs emulated GPUs")
-	}
+	needEmulator(t)
 	// The difference of two runs leaves out what they do to start.
 	alone := float64(loaderCalls(t, 6)-loaderCalls(t, 2)) / 4
 	for _, where := range []string{"memory", "disk"} {

@@ -72,6 +72,10 @@ func NewSystem(m machine.Inventory, setup Setup) System {
 	if len(setup.GPUs) > 0 {
 		gpu := setup.GPUs[0]
 		s["accelerator_model_name"], s["accelerator_host_interconnect"] = gpu.Name, gpu.PCIe
+		if gpu.Memory == 0 { // NVML does not show it, so these are left to the submitter
+			s["accelerator_memory_capacity"], s["accelerator_interconnect"] = "", ""
+			return s
+		}
 		s["accelerator_memory_capacity"] = humanize.IBytes(uint64(gpu.Memory))
 		s["other_software_stack"] += fmt.Sprintf(", NVIDIA driver %s (CUDA %s)", m.Driver, m.CUDA)
 		s["accelerator_interconnect"] = "PCIe"

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/dataset"
@@ -112,6 +113,9 @@ func warnOfTooFewEpochs(j *job.Job) {
 
 // Platform names the system in the log and in a package.
 func Platform(j *job.Job) string {
-	kind, _, _ := strings.Cut(j.DeviceInfo().Name, " ")
+	kind := "cpu"
+	if gpus := j.GPUs(); len(gpus) > 0 { // it names a folder, such as 8xNVIDIA-H100-80GB-HBM3
+		kind = strings.Join(strings.FieldsFunc(gpus[0].Name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), "-")
+	}
 	return cmp.Or(strings.TrimSpace(j.Settings().SubmissionPlatform), fmt.Sprintf("%dx%s", j.WorldSize(), kind))
 }

@@ -61,8 +61,8 @@ func (l *Learner) Step(ctx context.Context, batch *loader.Batch) error {
 	r := l.replica
 	l.Watch.Lap(monitor.WaitingForBatch)
 	if l.timer != nil {
+		l.timer.StartTimer() // first, as it ends the capture of a CUDA graph, during which no event may be queried
 		l.Watch.Add(monitor.GPU, time.Time{}, l.timer.Timed())
-		l.timer.StartTimer()
 	}
 	dropout := philox.New(r.Settings.RandomSeed, philox.Dropout, batch.Index, r.Rank.World.Rank())
 	r.Forward(batch, model.Pass{Training: true, Dropout: dropout})
