@@ -19,6 +19,7 @@ import (
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/format/chunked"
+	"github.com/rgat/rgat/internal/format/table"
 	"github.com/rgat/rgat/internal/prepare/importer"
 	"github.com/rgat/rgat/internal/prepare/ogb"
 	"github.com/rgat/rgat/internal/prepare/stage"
@@ -28,7 +29,7 @@ import (
 // ImportOptions names a graph in tables, in DGL's chunked format or in OGB's, and the data set to make of it.
 type ImportOptions struct {
 	// SrcPath is the folder that holds metadata.json, or else the tables <type>.csv and <src>__<relation>__<dst>.csv.
-	// Tables may also be TSV, gzipped, Parquet or folders of parts, and a single one may be named by itself.
+	// Tables may also be TSV, JSON Lines, Parquet, xlsx or folders of parts, and a single one may be named by itself.
 	// Or it is the folder of one of OGB's data sets, with raw/ and split/.
 	SrcPath string
 	// The data set is written to <Path>/<DatasetSize>/processed.
@@ -36,14 +37,23 @@ type ImportOptions struct {
 
 	// These name the node data, or columns of the tables. Empty ones stand for feat, label, train_mask, val_mask and test_mask.
 	FeatureName, LabelName, TrainMaskName, ValMaskName, TestMaskName string
-	// SkipColumns are the headings of the tables' columns to leave out. Those with no other use are the features.
+	// SkipColumns are the names of the tables' columns to leave out. Those with no other use are the features.
 	SkipColumns []string
-	// Encode is "auto" to give each feature column a kind and an encoder, or empty to take numbers as they are.
+	// Encode is "auto" or empty to give each feature column a kind and an encoder, or "none" to take numbers as they are.
 	Encode string
-	// Columns is a YAML file that overrides those kinds. It implies Encode.
+	// Columns is a YAML file that overrides those kinds.
 	Columns string
-	// LinkColumns has a "heading=type" for each column of keys that becomes edges to that type.
+	// LinkColumns has a "column=type" for each column of keys that becomes edges to that type. A column with the name
+	// and the values of another table's id needs none.
 	LinkColumns []string
+	// Task is "classes", "multilabel" or "regression". Empty infers it from the labels.
+	Task string
+	// TimeColumns has a "table.column" for each table with a time, or only "none" to say that dates are only features.
+	TimeColumns []string
+	// Encoding names the character set of text that is neither UTF-8, nor UTF-16 with a byte order mark.
+	Encoding string
+	// DateOrder is "day_first" or "month_first", for dates such as 01/02/2024 in a column that does not show which it is.
+	DateOrder string
 	// NoLabel lists the texts that mean no label.
 	NoLabel []string
 	// Like is the folder of a run, whose columns, encoders and classes are taken.
@@ -53,8 +63,8 @@ type ImportOptions struct {
 	// TargetType is the node type whose labels and masks are taken. Empty means the only one that has
 	// labels, or else paper.
 	TargetType string
-	// MissingFeatures is for the types that have none: "mean" of each node's neighbours, "zeros", "random", or
-	// empty to refuse them. With Encode or LinkColumns, empty makes categories of linked types' ids, and the rest random.
+	// MissingFeatures is for the types that have none: "mean" of each node's neighbours, "zeros" or "random". Empty refuses
+	// them in a chunked graph. In tables, it makes categories of linked types' ids, and gives the rest random features.
 	MissingFeatures string
 
 	// MemoryLimit is in bytes; 0 means 512 MB.
@@ -87,8 +97,8 @@ func Import(ctx context.Context, o ImportOptions) (err error) {
 	} else if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		folder, err = tablegraph.Find(source)
 		if err == nil && folder == nil {
-			err = fmt.Errorf("found neither CSV tables nor a %s in %s; set --src_path to the folder that holds them",
-				chunked.MetadataName, source)
+			err = fmt.Errorf("found neither tables nor a %s in %s; set --src_path to the folder that holds them.\nA table is %s",
+				chunked.MetadataName, source, table.Forms)
 		}
 	}
 	switch flag := o.tableFlag(); {
@@ -111,16 +121,17 @@ func Import(ctx context.Context, o ImportOptions) (err error) {
 			return err
 		}
 	}
+	maker := "rgat import --src_path " + source
 	var arrays []stage.Array
 	if folder == nil {
 		arrays, err = job.Arrays(ctx)
-	} else {
-		arrays, err = folder.Arrays(ctx, *job, tableOptions)
+	} else if arrays, err = tableArrays(ctx, folder, job, tableOptions, maker); arrays == nil {
+		return err
 	}
 	if err != nil {
 		return err
 	}
-	if err := job.Stage.Make(ctx, "rgat import --src_path "+source, arrays, o.Progress); err != nil || o.Progress == nil {
+	if err := job.Stage.Make(ctx, maker, arrays, o.Progress); err != nil || o.Progress == nil {
 		return err
 	}
 	return job.Describe(ctx, arrays, o.Progress)

@@ -2,46 +2,78 @@ package data
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"fmt"
+	"io"
+	"slices"
 
 	"github.com/rgat/rgat/internal/base/usage"
+	"github.com/rgat/rgat/internal/prepare/importer"
+	"github.com/rgat/rgat/internal/prepare/schema"
+	"github.com/rgat/rgat/internal/prepare/stage"
 	"github.com/rgat/rgat/internal/prepare/tablegraph"
 )
 
 func (o ImportOptions) tableOptions() (tablegraph.Options, error) {
-	options := tablegraph.Options{Skip: o.SkipColumns, NoLabel: o.NoLabel, Encode: o.Encode != "" || o.Columns != "", Log: o.Progress}
+	options := tablegraph.Options{
+		Skip: o.SkipColumns, NoLabel: o.NoLabel, AsIs: o.Encode == "none", Task: schema.Task(o.Task), Encoding: o.Encoding, Log: o.Progress,
+	}
+	var badLinks, badTimes, badFile error
+	options.Links, badLinks = tablegraph.ParseLinks(o.LinkColumns)
+	options.Times, badTimes = tablegraph.ParseTimes(o.TimeColumns)
+	if dayFirst := o.DateOrder == "day_first"; o.DateOrder != "" {
+		options.DayFirst = &dayFirst
+	}
 	switch {
-	case cmp.Or(o.Encode, "auto") != "auto":
-		return options, usage.Errorf("--encode must be auto, not %q; --columns gives columns other kinds", o.Encode)
+	case !slices.Contains([]string{"", "auto", "none"}, o.Encode):
+		return options, usage.Errorf("--encode must be auto or none, not %q; --columns gives columns other kinds", o.Encode)
+	case o.Task != "" && !slices.Contains(schema.Tasks, options.Task):
+		return options, usage.Errorf("--task must be classes, multilabel or regression, not %q", o.Task)
+	case !slices.Contains([]string{"", "day_first", "month_first"}, o.DateOrder):
+		return options, usage.Errorf("--date_order must be day_first or month_first, not %q", o.DateOrder)
+	case options.Times.Columns != nil && o.MissingFeatures == importer.Mean:
+		return options, usage.Errorf("--missing_features mean would show a seed the rows after its time; with --time_columns, leave it out")
 	case o.Like != "" && o.Columns != "":
 		return options, usage.Errorf("--like takes the run's kinds of columns, so --columns cannot choose any; leave one out")
-	}
-	var badLinks, badFile error
-	options.Links, badLinks = tablegraph.ParseLinks(o.LinkColumns)
-	switch {
 	case o.Columns != "":
 		options.Choices, badFile = tablegraph.ReadChoices(o.Columns)
 	case o.Like != "":
-		options.Like, badFile = tablegraph.ReadEncoders(o.Like)
+		options.Like, badFile = schema.Read(o.Like)
 	}
-	return options, errors.Join(badLinks, badFile)
+	return options, errors.Join(badLinks, badTimes, badFile)
 }
 
 // tableFlag names a flag that was given, of those that only tables take.
 func (o ImportOptions) tableFlag() string {
-	switch {
-	case len(o.SkipColumns) > 0:
-		return "--skip_columns"
-	case o.Encode != "":
-		return "--encode"
-	case o.Columns != "":
-		return "--columns"
-	case len(o.LinkColumns) > 0:
-		return "--link_columns"
-	case len(o.NoLabel) > 0:
-		return "--no_label"
-	case o.Like != "":
-		return "--like"
+	for _, flag := range []struct {
+		name    string
+		isGiven bool
+	}{
+		{"--skip_columns", len(o.SkipColumns) > 0}, {"--encode", o.Encode == "auto"}, {"--columns", o.Columns != ""},
+		{"--link_columns", len(o.LinkColumns) > 0}, {"--no_label", len(o.NoLabel) > 0}, {"--like", o.Like != ""},
+		{"--task", o.Task != "" && o.Task != string(schema.Classes)}, {"--time_columns", len(o.TimeColumns) > 0 && o.TimeColumns[0] != "none"},
+		{"--encoding", o.Encoding != ""}, {"--date_order", o.DateOrder != ""},
+	} {
+		if flag.isGiven {
+			return flag.name
+		}
 	}
 	return ""
+}
+
+// tableArrays returns no arrays, without parsing the tables, if the data set was made from the same bytes and options.
+func tableArrays(ctx context.Context, folder *tablegraph.Folder, job *importer.Job, o tablegraph.Options, maker string) ([]stage.Array, error) {
+	if err := job.Stage.CheckMaker(maker); err != nil {
+		return nil, err
+	}
+	recipe, err := folder.Recipe(ctx, *job, o)
+	if err != nil {
+		return nil, err
+	}
+	if job.Stage.IsCurrent(maker, recipe) {
+		fmt.Fprintln(cmp.Or(o.Log, io.Discard), "The tables and the flags are unchanged, so the data set is up to date.")
+		return nil, nil
+	}
+	return folder.Arrays(ctx, *job, o, recipe)
 }

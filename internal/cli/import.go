@@ -14,20 +14,21 @@ func newImport() *cobra.Command {
 		Short: "Turn tables, a DGL chunked graph or an OGB download into a data set",
 		Long: `Write a graph in IGBH's layout, which every other command takes. --src_path holds one of these:
 
-  Tables, each with a heading: CSV or TSV, gzipped or not, Parquet, or a folder of such parts.
-    <type>.csv                     a node a row: its id, its features, and its class under "label"
-    <src>__<relation>__<dst>.csv   an edge a row: the ids of its two ends
-  Features are numbers, or with --encode auto also categories, lists, text and dates, with blanks.
-  With --link_columns, one table is a graph.
+  Tables: CSV, TSV, JSON Lines, Parquet or xlsx, compressed or not, or folders of such parts.
+    <type>.csv                     one node in each row: its id, its features, and a column "label"
+    <src>__<relation>__<dst>.csv   one edge in each row: the ids of its two ends
+  Features are numbers, categories, lists, text and dates, and may be blank. A column with the name
+  and the values of another table's id is a link to that table. One table alone is a graph too.
 
   A metadata.json of DGL's chunked format, with any number of chunks in CSV, NumPy or Parquet.
 
   The raw/ and split/ of one of OGB's node-classification data sets, as it is downloaded.
 
-A rerun keeps the files that are up to date.`,
+If the input and the flags are unchanged, a rerun does nothing.`,
 		Example: `  rgat import --src_path examples/films --dataset_size films
   rgat import --src_path tables --dataset_size mine --label_name genre --skip_columns title,notes
-  rgat import --src_path movie.csv --dataset_size mine --encode auto --link_columns director=person,cast=person
+  rgat import --src_path movie.csv --dataset_size mine --link_columns director=person,cast=person
+  rgat import --src_path shop --dataset_size churn --time_columns customer.as_of,orders.placed
   rgat import --src_path new/movie.csv --dataset_size new --like runs/mine
   rgat import --src_path dataset/ogbn_mag --dataset_size mag
   rgat import --src_path mag240m-chunks --dataset_size mag240m --missing_features mean`,
@@ -38,19 +39,24 @@ A rerun keeps the files that are up to date.`,
 		},
 	}
 	flags, names := cmd.Flags(), importer.DefaultNames
-	flags.StringVar(&o.SrcPath, "src_path", defaultDataPath(), "the folder that holds the tables, metadata.json, or OGB's raw/")
+	flags.StringVar(&o.SrcPath, "src_path", defaultDataPath(), "a table, or the folder that holds the tables, metadata.json, or OGB's raw/")
 	flags.StringVar(&o.Path, "path", defaultDataPath(), pathHelp)
 	flags.StringVar(&o.DatasetSize, "dataset_size", "imported", "name of the new data set")
 	flags.StringVar(&o.FeatureName, "feature_name", names.Features, "node data of a chunked graph that holds the features")
-	flags.StringVar(&o.LabelName, "label_name", names.Labels, "column or node data that holds the classes")
+	flags.StringVar(&o.LabelName, "label_name", names.Labels, "column or node data that holds what to predict")
 	flags.StringVar(&o.TrainMaskName, "train_mask_name", names.TrainMask, "column or node data that marks the training seeds")
 	flags.StringVar(&o.ValMaskName, "val_mask_name", names.ValidationMask, "column or node data that marks the validation seeds")
 	flags.StringVar(&o.TestMaskName, "test_mask_name", names.TestMask, "column or node data that marks the nodes for test_idx.npy")
-	flags.StringSliceVar(&o.SkipColumns, "skip_columns", nil, "`headings` of the tables' columns that are no features, between commas")
-	flags.StringVar(&o.Encode, "encode", "", "auto: give each feature column a kind, fill its blanks and scale it")
-	flags.StringVar(&o.Columns, "columns", "", "YAML `file` that overrides those kinds; import leaves one to start from")
-	flags.StringSliceVar(&o.LinkColumns, "link_columns", nil, "columns of keys that become edges, as `heading=type` between commas")
-	flags.StringSliceVar(&o.NoLabel, "no_label", nil, "`texts` that mean no label, between commas")
+	flags.StringVar(&o.Task, "task", "", "what the labels are: classes, multilabel or regression; by default inferred from them")
+	flags.StringSliceVar(&o.TimeColumns, "time_columns", nil,
+		"each table's time, as `table.column` separated by commas, so that a row sees only earlier rows; none if dates are only features")
+	flags.StringSliceVar(&o.SkipColumns, "skip_columns", nil, "`names` of the columns to leave out, in any table, separated by commas")
+	flags.StringVar(&o.Encode, "encode", "", "for tables: auto (the default) gives each column a kind and scales it; none takes numbers as they are")
+	flags.StringVar(&o.Columns, "columns", "", "YAML `file` that overrides the columns' kinds; import leaves one to start from")
+	flags.StringSliceVar(&o.LinkColumns, "link_columns", nil, "columns of keys that become edges, as `column=type` separated by commas")
+	flags.StringSliceVar(&o.NoLabel, "no_label", nil, "`texts` that mean no label, separated by commas")
+	flags.StringVar(&o.Encoding, "encoding", "", "character set of text that is not UTF-8, such as windows-1252")
+	flags.StringVar(&o.DateOrder, "date_order", "", "day_first or month_first, for dates such as 01/02/2024 where the column does not show which")
 	flags.StringVar(&o.Like, "like", "", "take the columns, encoders and classes of this `run`")
 	flags.StringVar(&o.SplitName, "split_name", "", "the folder in an OGB data set's split/ to take, if there are several")
 	flags.StringVar(&o.TargetType, "target_type", "", targetHelp)

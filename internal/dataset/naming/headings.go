@@ -14,7 +14,7 @@ const EncodersFile = "encoders.json"
 // These are in its manifest.
 const (
 	EncodersFormat  = "rgat encoders"
-	EncodersVersion = 1
+	EncodersVersion = 2
 )
 
 // Headings are the names of a data set's features and classes.

@@ -1,5 +1,6 @@
-// Package encode owns how a column of a raw table becomes features: it surveys the cells, gives the column a kind, fits
-// an encoder, and applies it. A fitted Column is plain data, so that it can be stored and applied to other tables.
+// Package encode turns the typed columns of a table into features. A Survey samples the rows, gives each column a
+// kind and fits its encoder. A fitted Column is plain data: it is stored, and an Encoder applies it to any batch of
+// rows without inferring anything again.
 package encode
 
 import (
@@ -7,9 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-
-	"golang.org/x/text/unicode/norm"
 )
 
 // Kind is how a column is read.
@@ -23,7 +21,7 @@ const (
 	Text     Kind = "text"
 	Date     Kind = "date"
 	LeftOut  Kind = "left out"
-	// AsIs is a number that is neither filled in nor scaled. Encode leaves it to the caller.
+	// AsIs is a number that is neither filled in nor scaled.
 	AsIs Kind = "as is"
 )
 
@@ -35,23 +33,30 @@ const MaxWidth = 1 << 16
 
 // Column is a fitted encoder. The same stored Column must give the same features in every release.
 type Column struct {
-	// Heading is in lower case.
-	Heading string `json:"heading"`
-	Kind    Kind   `json:"kind"`
+	// Name is the column's name in lower case.
+	Name string `json:"heading"`
+	Kind Kind   `json:"kind"`
 	// Blanks adds a feature that marks a blank cell.
 	Blanks bool `json:"blanks,omitempty"`
+	// Unreadable is the share of the fitted table's cells that were not of the column's kind.
+	Unreadable float64 `json:"unreadable,omitempty"`
 
-	// Decimal is a number's decimal mark, and is empty if none had any. Unit is what follows each number.
+	// Decimal is a number's decimal mark, and is empty if none had any. Grouped says that some had thousands separators.
 	Decimal string `json:"decimal,omitempty"`
-	Unit    string `json:"unit,omitempty"`
-	// Measures replace the Unit and the Scaling where the cells have several units.
+	Grouped bool   `json:"grouped,omitempty"`
+	// Unit is what follows each number. Measures replace it and the Scaling where the cells have several units.
+	Unit     string    `json:"unit,omitempty"`
 	Measures []Measure `json:"measures,omitempty"`
-	// DayFirst reads 01/02/2024 as a day in February, and Clock adds the time of day.
-	DayFirst bool `json:"day_first,omitempty"`
-	Clock    bool `json:"clock,omitempty"`
-	Scaling  `json:"scaling,omitzero"`
+	// DayFirst reads 01/02/2024 as a day in February, and MonthFirst as one in January. With neither it is unreadable.
+	DayFirst   bool `json:"day_first,omitempty"`
+	MonthFirst bool `json:"month_first,omitempty"`
+	// Clock adds the time of day.
+	Clock bool `json:"clock,omitempty"`
+	// Cyclic leaves out a date's place in time, and keeps its phases.
+	Cyclic  bool `json:"cyclic,omitempty"`
+	Scaling `json:"scaling,omitzero"`
 
-	// Separator parts a list's items. A list with a Length holds that many numbers.
+	// Separator stands between a list's items in text. A list with a Length is a vector of that many numbers.
 	Separator string `json:"separator,omitempty"`
 	Length    int    `json:"length,omitempty"`
 	// Values are the numbers, categories, items or words that have a feature each, and Weights go with words.
@@ -59,15 +64,22 @@ type Column struct {
 	Weights []float32 `json:"weights,omitempty"`
 	// Other adds a feature for any category that is not among the Values.
 	Other bool `json:"other,omitempty"`
-
-	places map[string]int
-	// layout is that of the last date, which the next is likely to share.
-	layout string
-	// found is scratch space for the places of a text's words.
-	found []int
+	// Exact marks categories that are node ids: none is blank, and their spellings are not merged.
+	Exact bool `json:"exact,omitempty"`
+	// Version1 keeps the rules of the first stored format, in which "none" is blank in any case and 7.0 is not 7.
+	Version1 bool `json:"version_1,omitempty"`
 }
 
-// Check refuses a stored Column that Encode could not apply.
+// UpgradeFromVersion1 fills in what the first stored format did not record.
+func (c *Column) UpgradeFromVersion1() {
+	c.Version1, c.MonthFirst = true, c.Kind == Date && !c.DayFirst
+	c.Grouped = c.Decimal != "" && c.typical() > 100 // smaller numbers have no thousands to separate
+	if c.Blanks {
+		c.Unreadable = 1.0 / strayCells
+	}
+}
+
+// Check refuses a stored Column that an Encoder could not apply.
 func (c *Column) Check() error {
 	scaled := c.Kind == Number || c.Kind == Date || c.Length > 0
 	switch {
@@ -77,52 +89,76 @@ func (c *Column) Check() error {
 		return errors.New("its units are out of range")
 	case scaled && !(c.Scale > 0), c.Knee < 0, c.Length < 0, max(c.Length, len(c.Values)) > MaxWidth:
 		return errors.New("its scale or width is out of range")
-	case c.Kind == Text && len(c.Weights) != len(c.Values), c.Kind == List && c.Separator == "", c.Kind != List && c.Length > 0:
+	case c.Kind == Text && len(c.Weights) != len(c.Values), c.Kind == List && c.Separator == "", c.Kind != List && c.Length > 0,
+		c.Kind != Category && c.Other, c.Kind != Number && len(c.Measures) > 0,
+		len(c.Values) > 0 && (c.Length > 0 || len(c.Measures) > 0 || c.Kind == Date):
 		return errors.New("its parts do not fit its kind")
 	}
 	return nil
 }
 
-// Features names what Encode writes. A name that rests on fitted numbers holds their digest, so that a model is
+// Widths counts the column's features. The dense ones come first; the sparse ones are zero in most rows.
+func (c *Column) Widths() (dense, sparse int) {
+	switch c.Kind {
+	case LeftOut:
+		return 0, 0
+	case AsIs:
+		return 1, 0
+	case Number:
+		dense = max(1, 2*len(c.Measures))
+	case Date:
+		if dense = 2 * len(c.cycles()); !c.Cyclic {
+			dense++
+		}
+	default:
+		dense = c.Length
+	}
+	sparse = len(c.Values)
+	if c.Other {
+		sparse++
+	}
+	if c.Blanks {
+		sparse++
+	}
+	return dense, sparse
+}
+
+// Features names the column's features. A name that rests on fitted numbers holds their digest, so that a model is
 // never given features that only look like its own.
 func (c *Column) Features() (names []string) {
 	fit := digest(c.Scaling, c.Weights)
-	switch c.Kind {
-	case LeftOut:
+	switch {
+	case c.Kind == LeftOut:
 		return nil
-	case AsIs:
-		return []string{c.Heading}
-	case Number:
-		if len(c.Measures) > 0 {
-			names = c.measureFeatures()
-			break
+	case c.Kind == AsIs:
+		return []string{c.Name}
+	case len(c.Measures) > 0:
+		names = c.measureFeatures()
+	case c.Kind == Number:
+		names = []string{c.Name + fit}
+	case c.Kind == Date:
+		if !c.Cyclic {
+			names = []string{c.Name + fit}
 		}
-		names = []string{c.Heading + fit}
-		for _, value := range c.Values {
-			names = append(names, c.Heading+" = "+value)
-		}
-	case Date:
-		names = []string{c.Heading + fit}
 		for _, cycle := range c.cycles() {
-			names = append(names, c.Heading+" (sine of the "+cycle.name+")", c.Heading+" (cosine of the "+cycle.name+")")
-		}
-	case Text:
-		for _, word := range c.Values {
-			names = append(names, c.Heading+": "+word+fit)
-		}
-	case Category, List:
-		for i := range c.Length {
-			names = append(names, fmt.Sprintf("%s[%d]%s", c.Heading, i, fit))
-		}
-		for _, value := range c.Values {
-			names = append(names, c.Heading+" = "+value)
-		}
-		if c.Other {
-			names = append(names, c.Heading+" (other)")
+			names = append(names, c.Name+" (sine of the "+cycle.name+")", c.Name+" (cosine of the "+cycle.name+")")
 		}
 	}
+	for i := range c.Length {
+		names = append(names, fmt.Sprintf("%s[%d]%s", c.Name, i, fit))
+	}
+	for _, value := range c.Values {
+		if c.Kind == Text {
+			names = append(names, c.Name+": "+value+fit)
+		} else {
+			names = append(names, c.Name+" = "+value)
+		}
+	}
+	if c.Other {
+		names = append(names, c.Name+" (other)")
+	}
 	if c.Blanks {
-		names = append(names, c.Heading+" (blank)")
+		names = append(names, c.Name+" (blank)")
 	}
 	return names
 }
@@ -130,78 +166,4 @@ func (c *Column) Features() (names []string) {
 func digest(scaling Scaling, weights []float32) string {
 	sum := sha256.Sum256(fmt.Append(nil, scaling, weights))
 	return fmt.Sprintf(" (fit %x)", sum[:4])
-}
-
-// Encode sets a cell's features, which must be zero before. A cell that is not of the column's kind counts as blank, and
-// is not readable. A category, item or word that is new is readable.
-func (c *Column) Encode(features []float32, cell string) (readable bool) {
-	isBlank := IsBlank(cell)
-	if !isBlank && c.encodeFull(features, cell) {
-		return true
-	}
-	if c.Blanks {
-		features[len(features)-1] = 1
-	}
-	return isBlank
-}
-
-func (c *Column) encodeFull(features []float32, cell string) (readable bool) {
-	switch c.Kind {
-	case Number:
-		if len(c.Measures) > 0 {
-			return c.encodeMeasure(features, cell)
-		}
-		return c.encodeNumber(features, cell)
-	case Date:
-		return c.encodeDate(features, cell)
-	case Category:
-		if at, known := c.place(cell); known {
-			features[at] = 1
-		} else if c.Other {
-			features[len(c.Values)] = 1
-		}
-	case List:
-		if c.Length > 0 {
-			return c.encodeVector(features[:c.Length], cell)
-		}
-		for item := range Items(cell, c.Separator) {
-			if at, known := c.place(item); known {
-				features[at] = 1
-			}
-		}
-	case Text:
-		c.encodeText(features, cell)
-	}
-	return true
-}
-
-func (c *Column) place(value string) (at int, known bool) {
-	if c.places == nil {
-		c.places = make(map[string]int, len(c.Values))
-		for at, value := range c.Values {
-			c.places[value] = at
-		}
-	}
-	at, known = c.places[value]
-	if !known {
-		at, known = c.places[folded(value)]
-	}
-	return at, known
-}
-
-// folded makes one value of its spellings: in any case, in any Unicode form, with a full stop. A short code keeps its own.
-func folded(value string) string {
-	const longestCode = 2
-	value = norm.NFKC.String(strings.ToValidUTF8(value, "\uFFFD")) // which JSON can hold
-	if len(value) <= longestCode {
-		return value
-	}
-	return strings.ToLower(strings.TrimRight(value, "."))
-}
-
-var blanks = []string{"", "nan", "na", "n/a", "#n/a", "<na>", "null", `\n`, "none", "nat"}
-
-// IsBlank knows how databases, R, pandas and spreadsheets write a missing value.
-func IsBlank(cell string) bool {
-	return slices.ContainsFunc(blanks, func(blank string) bool { return len(blank) == len(cell) && strings.EqualFold(blank, cell) })
 }

@@ -4,71 +4,143 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/rgat/rgat/internal/format/table"
 )
 
-// GivesAway reports whether a column alone tells the labels of the sample nearly without error. The labels are in the
-// order of Cells, and empty where there is none. c may be nil.
-func (s *Survey) GivesAway(at int, c *Column, labels []string) bool {
-	var rows []labelledCell
-	classes := map[string]int{}
-	for i, cell := range s.Cells(at) {
-		if labels[i] == "" {
+// Pairing finds out whether values map one-to-one to classes. The zero value has seen none.
+type Pairing[Value comparable] struct {
+	classOf map[Value]int32
+	valueOf map[int32]Value
+	// Broken says that they do not, whatever else is added.
+	Broken bool
+}
+
+// Add takes a labelled row.
+func (p *Pairing[Value]) Add(value Value, class int32) {
+	if p.classOf == nil {
+		p.classOf, p.valueOf = map[Value]int32{}, map[int32]Value{}
+	}
+	before, isKnown := p.classOf[value]
+	if _, isTaken := p.valueOf[class]; isKnown || isTaken || p.Broken {
+		p.Broken = p.Broken || !isKnown || before != class
+		return
+	}
+	p.classOf[value], p.valueOf[class] = class, value
+}
+
+// Holds needs two classes or more.
+func (p *Pairing[Value]) Holds() bool { return !p.Broken && len(p.classOf) > 1 }
+
+// Labels gives a row's class, or -1, and the name of a class.
+type Labels struct {
+	Of    []int32
+	Names []string
+}
+
+// CopiesLabel reports whether a column maps one-to-one to the classes in the sample. A blank may be one of its
+// values. If it is not, share is that of the labelled rows in which the column is filled; otherwise it is 1.
+func (s *Survey) CopiesLabel(at int, labels Labels) (copies bool, share float64) {
+	in := &s.columns[at].sample
+	var withBlanks, withoutBlanks Pairing[string]
+	labelled, filled := 0, 0
+	for i := 0; i < len(s.sample) && !withoutBlanks.Broken; i++ {
+		class, cell := labels.Of[s.sample[i].row], ""
+		if class < 0 {
 			continue
 		}
-		rows = append(rows, labelledCell{cell: cell, value: c.order(cell), label: labels[i]})
-		classes[labels[i]]++
+		if labelled++; !in.Blank(i) {
+			cell = view(table.Key(bytesOf(cellOf(in, i))))
+			withoutBlanks.Add(cell, class)
+			filled++
+		}
+		withBlanks.Add(cell, class)
 	}
-	const leastRows, leastPerClass = 20, 5
+	const leastRows = 50 // fewer could agree by chance
+	if withBlanks.Holds() && !withoutBlanks.Broken {
+		return labelled >= leastRows, 1
+	}
+	return withoutBlanks.Holds() && filled >= leastRows, float64(filled) / float64(max(labelled, 1))
+}
+
+// GivesAway reports whether a column alone tells the labels of the sample nearly without error. c is nil for keys.
+func (s *Survey) GivesAway(at int, c *Column, labels Labels, decimalComma bool) bool {
+	const leastRows, leastPerClass, mostRows = 20, 5, 1000
+	in := &s.columns[at].sample
+	var rows []labelledCell
+	var dates dateParser
+	classes := map[int32]int{}
+	for _, i := range s.shuffled {
+		row := labelledCell{class: labels.Of[s.sample[i].row]}
+		switch {
+		case row.class < 0 || len(rows) >= max(mostRows, 2*leastPerClass*len(classes)):
+			continue
+		case c != nil && c.Length > 0:
+			return false
+		case in.Blank(i):
+			row.isBlank = true
+		case c != nil && (c.Kind == Number || c.Kind == AsIs) && len(c.Measures) == 0:
+			row.value, _ = c.numberAt(in, i, decimalComma)
+		case c != nil && c.Kind == Date:
+			t, _ := c.timeAt(&dates, in, i)
+			row.value = wallSeconds(t)
+		default:
+			row.cell = cellOf(in, i)
+		}
+		rows = append(rows, row)
+		classes[row.class]++
+	}
 	if len(classes) < 2 || len(rows) < max(leastRows, leastPerClass*len(classes)) {
 		return false
 	}
-	if c != nil && (c.Kind == List || c.Kind == Text) && namesOwnLabel(rows) {
+	if c != nil && (c.Kind == List || c.Kind == Text) && namesOwnLabel(rows, labels.Names) {
 		return true
 	}
 
 	// Each row is guessed to have the label of the row before it in sorted order. Equal cells stay in their random order.
-	slices.SortStableFunc(rows, func(a, b labelledCell) int { return cmp.Or(cmp.Compare(a.value, b.value), cmp.Compare(a.cell, b.cell)) })
+	slices.SortStableFunc(rows, labelledCell.compare)
 	wrong := 1 - len(classes) // where one class ends and the next begins
 	for i := 1; i < len(rows); i++ {
-		if rows[i].label != rows[i-1].label {
+		if rows[i].class != rows[i-1].class {
 			wrong++
 		}
 	}
-	byChance := float64(len(rows))
+	agreeing := 0
 	for _, count := range classes {
-		byChance -= float64(count) * float64(count) / float64(len(rows))
+		agreeing += count * count
 	}
+	byChance := float64(len(rows)) - float64(agreeing)/float64(len(rows))
 	return byChance >= leastPerClass+float64(len(classes)) && float64(wrong) <= 0.1*byChance
 }
 
 type labelledCell struct {
-	cell, label string
-	value       float64
+	cell    string
+	value   float64
+	class   int32
+	isBlank bool
 }
 
-// order is what numbers and dates are sorted by.
-func (c *Column) order(cell string) (value float64) {
+func (a labelledCell) compare(b labelledCell) int {
 	switch {
-	case c == nil:
-	case c.Kind == Number || c.Kind == AsIs:
-		value, _ = c.number(cell)
-	case c.Kind == Date:
-		value, _ = c.date(cell)
+	case a.isBlank == b.isBlank:
+		return cmp.Or(cmp.Compare(a.value, b.value), cmp.Compare(a.cell, b.cell))
+	case a.isBlank:
+		return -1
 	}
-	return value
+	return 1
 }
 
 // namesOwnLabel reports whether nearly every cell holds its own label, and most lack that of the row before.
-func namesOwnLabel(rows []labelledCell) bool {
+func namesOwnLabel(rows []labelledCell, names []string) bool {
 	own, others, pairs := 0, 0, 0
 	for i, row := range rows {
 		cell := strings.ToLower(row.cell)
-		if strings.Contains(cell, strings.ToLower(row.label)) {
+		if strings.Contains(cell, strings.ToLower(names[row.class])) {
 			own++
 		}
-		if i > 0 && rows[i-1].label != row.label {
+		if i > 0 && rows[i-1].class != row.class {
 			pairs++
-			if strings.Contains(cell, strings.ToLower(rows[i-1].label)) {
+			if strings.Contains(cell, strings.ToLower(names[rows[i-1].class])) {
 				others++
 			}
 		}

@@ -3,6 +3,8 @@ package encode
 import (
 	"slices"
 	"strings"
+
+	"github.com/rgat/rgat/internal/format/table"
 )
 
 // Measure is one of the units in a column such as "90 min" and "2 Seasons". Its features mark the unit, and hold the number.
@@ -36,35 +38,35 @@ func withoutUnits(cells []string) []string {
 
 // mixedUnits is nil unless the cells are numbers in a few units. Cells with few values, such as 12A and 15, are categories.
 func (f *fitting) mixedUnits() (units []string) {
-	const fewValues = 32
-	if f.holdsNumbers() || !(&fitting{cells: withoutUnits(f.cells)}).holdsNumbers() {
+	const fewValues, enough = 32, 2000
+	if f.in.Kind != table.Text {
 		return nil
 	}
-	if f.choice.Kind == "" && len(tally(f.cells, wholeCell)) <= fewValues {
+	cells := f.cells()[:min(f.in.Len(), enough)]
+	if holdsNumbers(cells) || f.choice.Kind == "" && countDistinct(cells) <= fewValues || !holdsNumbers(withoutUnits(cells)) {
 		return nil
 	}
-	all := make([]string, len(f.cells))
-	for i, cell := range f.cells {
+	all, found := make([]string, len(cells)), newTally()
+	for i, cell := range cells {
 		_, all[i] = cutUnit(cell)
+		found.add(all[i], i)
 	}
-	for _, unit := range top(tally(all, wholeCell), mostUnits) {
+	for _, unit := range top(found.values, mostUnits) {
 		units = append(units, unit.value)
 	}
-	if !mostly(all, func(unit string) bool { return slices.Contains(units, folded(unit)) }) {
+	if !mostly(all, func(unit string) bool { return slices.Contains(units, Fold(unit)) }) {
 		return nil
 	}
 	return units
 }
 
-func (f *fitting) fitMeasures(units []string) {
-	cells := f.cells
-	f.cells, f.Decimal = withoutUnits(cells), f.choice.Decimal
-	if f.Decimal == "" {
-		f.chooseDecimalMark()
+func (f *fitting) fitMeasures(units []string) error {
+	if err := f.chooseDecimalMark(withoutUnits(f.cells())); err != nil {
+		return err
 	}
 	values := map[string][]float64{}
-	for _, cell := range cells {
-		value, unit, ok := f.measure(cell)
+	for _, cell := range f.cells() {
+		value, unit, ok := f.measure(cell, f.style.DecimalComma)
 		if ok && slices.Contains(units, unit) {
 			values[unit] = append(values[unit], value)
 		} else {
@@ -77,25 +79,26 @@ func (f *fitting) fitMeasures(units []string) {
 		f.Measures = append(f.Measures, Measure{unit, fitScaling(values[unit])})
 	}
 	f.Scale = 1
-	f.note("scaled apart for each of the units %q", units)
+	f.note("scaled separately for each of the units %q", units)
+	return nil
 }
 
-func (c *Column) measure(cell string) (value float64, unit string, ok bool) {
+func (c *Column) measure(cell string, decimalComma bool) (value float64, unit string, ok bool) {
 	number, unit := cutUnit(cell)
-	value, ok = c.number(number)
-	return value, folded(unit), ok
+	value, ok = c.number(number, decimalComma)
+	return value, Fold(unit), ok
 }
 
 func (c *Column) measureFeatures() (names []string) {
 	for _, m := range c.Measures {
-		name := c.Heading + " in " + m.Unit
+		name := c.Name + " in " + m.Unit
 		names = append(names, name, name+digest(m.Scaling, nil))
 	}
 	return names
 }
 
-func (c *Column) encodeMeasure(features []float32, cell string) (readable bool) {
-	value, unit, ok := c.measure(cell)
+func (c *Column) encodeMeasure(features []float32, cell string, decimalComma bool) (readable bool) {
+	value, unit, ok := c.measure(cell, decimalComma)
 	at := slices.IndexFunc(c.Measures, func(m Measure) bool { return m.Unit == unit })
 	if !ok || at < 0 {
 		return false

@@ -2,6 +2,7 @@ package encode
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"regexp"
 	"slices"
@@ -10,128 +11,103 @@ import (
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
-	"gonum.org/v1/gonum/stat"
+
+	"github.com/rgat/rgat/internal/format/table"
 )
-
-// Scaling brings numbers to about 1.
-type Scaling struct {
-	// Knee, unless it is 0, first turns x into asinh(x / Knee): linear below it, and a logarithm above.
-	Knee   float64 `json:"knee,omitempty"`
-	Centre float64 `json:"centre,omitempty"`
-	Scale  float64 `json:"scale,omitempty"`
-}
-
-func (s Scaling) apply(value float64) float32 {
-	const farthest = 8 // so that one wild cell cannot drown its row
-	if s.Knee > 0 {
-		value = math.Asinh(value / s.Knee)
-	}
-	return float32(min(max((value-s.Centre)/s.Scale, -farthest), farthest))
-}
-
-// standardise gives sorted values a mean of 0 and a deviation of 1, without letting the extremes decide either.
-func standardise(sorted []float64) Scaling {
-	if len(sorted) == 0 {
-		return Scaling{Scale: 1}
-	}
-	tail := len(sorted) / 200
-	if inner := sorted[tail : len(sorted)-tail]; inner[0] != inner[len(inner)-1] {
-		sorted = inner
-	}
-	if sorted[0] == sorted[len(sorted)-1] {
-		return Scaling{Centre: sorted[0], Scale: 1}
-	}
-	mean, deviation := stat.PopMeanStdDev(sorted, nil)
-	return Scaling{Centre: mean, Scale: cmp.Or(deviation, 1)}
-}
-
-// fitScaling takes the logarithm of a long tail, where that makes the values less skewed.
-func fitScaling(sorted []float64) Scaling {
-	const longTail = 2
-	skew := math.Abs(stat.Skew(sorted, nil))
-	if !(skew > longTail) {
-		return standardise(sorted)
-	}
-	var sizes []float64
-	for _, value := range sorted {
-		if value != 0 {
-			sizes = append(sizes, math.Abs(value))
-		}
-	}
-	slices.Sort(sizes)
-	knee := max(sizes[len(sizes)/10], 1e-30)
-	logs := make([]float64, len(sorted))
-	for i, value := range sorted {
-		logs[i] = math.Asinh(value / knee)
-	}
-	if !(math.Abs(stat.Skew(logs, nil)) < 0.75*skew) {
-		return standardise(sorted)
-	}
-	scaling := standardise(logs)
-	scaling.Knee = knee
-	return scaling
-}
-
-func wholeNumber(cell string) (int, bool) {
-	if cell == "" || cell[len(cell)-1] > '9' { // spares most text the making of an error
-		return 0, false
-	}
-	number, err := strconv.Atoi(strings.TrimSuffix(cell, ".0"))
-	return number, err == nil
-}
 
 var (
-	pointed    = regexp.MustCompile(`^[+-]?([1-9]\d{0,2}([,'\p{Zs}]\d{3})+|\d*)(\.\d*)?([eE][+-]?\d+)?$`)
-	commaed    = regexp.MustCompile(`^[+-]?([1-9]\d{0,2}([.'\p{Zs}]\d{3})+|\d*)(,\d*)?([eE][+-]?\d+)?$`)
-	unitAtEnd  = regexp.MustCompile(`\d\s?([\pL°/²³]{1,12}|\+)$`)
-	clockTime  = regexp.MustCompile(`^\d{1,3}(:[0-5]\d){1,2}(\.\d+)?$`)
-	truthValue = map[string]float64{"true": 1, "false": 0}
+	pointed   = regexp.MustCompile(`^[+-]?([1-9]\d{0,2}([,'’\p{Zs}]\d{3})+|[1-9]\d?(,\d\d)+,\d{3}|\d*)(\.\d*)?([eE][+-]?\d+)?$`)
+	commaed   = regexp.MustCompile(`^[+-]?([1-9]\d{0,2}([.'’\p{Zs}]\d{3})+|\d*)(,\d*)?([eE][+-]?\d+)?$`)
+	unitAtEnd = regexp.MustCompile(`\d\s?([\pL°/²³]{1,12}|\+)$`)
+	clockTime = regexp.MustCompile(`^\d{1,3}(:[0-5]\d){1,2}(\.\d+)?$`)
 )
 
-// number also reads thousands' marks, currency signs, percent signs, the column's unit, and times such as 1:32:10.
-func (c *Column) number(cell string) (float64, bool) {
-	value, err := strconv.ParseFloat(cell, 64)
-	if err != nil || c.Decimal == "," && strings.Contains(cell, ".") {
-		if truth, isTruth := truthValue[strings.ToLower(cell)]; isTruth {
-			return truth, true
+func isFinite(value float64) bool { return math.Abs(value) <= math.MaxFloat32 }
+
+// readings returns a cell's value with a decimal point and with a decimal comma; each is NaN if it has none. It also
+// reads thousands separators, currency and percent signs, the unit, an accountant's (5) for -5, and times such as 1:32:10.
+func readings(cell, unit string) (withPoint, withComma float64) {
+	if value, ok := table.ParseNumber(bytesOf(cell)); ok {
+		switch point := strings.IndexByte(cell, '.'); {
+		case point < 0:
+			return value, value
+		case point != len(cell)-4:
+			return value, math.NaN()
 		}
-		if strings.Contains(cell, ":") {
-			return inSixtieths(cell)
+	} else if comma := strings.IndexByte(cell, ','); comma >= 0 && comma != len(cell)-4 {
+		if value, ok := table.ParseNumber(bytesOf(cell[:comma] + "." + cell[comma+1:])); ok {
+			return math.NaN(), value
 		}
-		text := strings.TrimSpace(strings.Map(withoutSigns, norm.NFKC.String(strings.TrimSuffix(cell, c.Unit))))
-		form, mark := pointed, '.'
-		if c.Decimal == "," {
-			form, mark = commaed, ','
-		}
-		if !form.MatchString(text) {
-			return 0, false
-		}
-		value, err = strconv.ParseFloat(strings.Map(func(r rune) rune { return plainDigit(r, mark) }, text), 64)
 	}
-	return value, err == nil && math.Abs(value) <= math.MaxFloat32
+	if truth := slices.IndexFunc([]string{"false", "true"}, func(word string) bool { return strings.EqualFold(word, cell) }); truth >= 0 {
+		return float64(truth), float64(truth)
+	}
+	if clockTime.MatchString(cell) {
+		return inSixtieths(cell), inSixtieths(cell)
+	}
+	text := strings.TrimSpace(strings.Map(withoutSigns, norm.NFKC.String(strings.TrimSuffix(cell, unit))))
+	if inner, ok := strings.CutPrefix(text, "("); ok && strings.HasSuffix(inner, ")") {
+		text = "-" + strings.TrimSpace(inner[:len(inner)-1])
+	}
+	return readWith(pointed, '.', text), readWith(commaed, ',', text)
+}
+
+func readWith(form *regexp.Regexp, decimalMark rune, text string) float64 {
+	if !form.MatchString(text) {
+		return math.NaN()
+	}
+	value, err := strconv.ParseFloat(strings.Map(func(r rune) rune { return plainDigit(r, decimalMark) }, text), 64)
+	if err != nil {
+		return math.NaN()
+	}
+	return value
+}
+
+// number reads a cell by itself, whatever the other rows hold. Only a cell such as 1,234 needs the column's decimal
+// mark. Its one mark separates thousands if the fitted table had such cells, or if the file's dialect agrees.
+func (c *Column) number(cell string, decimalComma bool) (value float64, ok bool) {
+	if c.Decimal != "," {
+		if value, ok := table.ParseNumber(bytesOf(cell)); ok {
+			return value, isFinite(value)
+		}
+	}
+	withPoint, withComma := readings(cell, c.Unit)
+	switch trusted := c.Grouped || decimalComma == (c.Decimal == ","); {
+	case math.IsNaN(withComma):
+		value = withPoint
+	case math.IsNaN(withPoint), trusted && c.Decimal == ",", !trusted && math.Abs(withComma) < math.Abs(withPoint):
+		value = withComma
+	default:
+		value = withPoint
+	}
+	return value, isFinite(value)
+}
+
+// ReadNumber reads a cell of any type that is not blank as a number, such as 1234.5 or $1,234.50.
+func ReadNumber(in *table.Column, row int, decimalComma bool) (value float64, ok bool) {
+	c := Column{Decimal: "."}
+	if decimalComma {
+		c.Decimal = ","
+	}
+	return c.numberAt(in, row, decimalComma)
+}
+
+// numberAt is number for a cell of any type.
+func (c *Column) numberAt(in *table.Column, row int, decimalComma bool) (value float64, ok bool) {
+	if in.Kind == table.Text {
+		return c.number(view(in.Text(row)), decimalComma)
+	}
+	value, _ = in.Number(row)
+	return value, isFinite(value)
 }
 
 // inSixtieths counts in a time's last unit.
-func inSixtieths(cell string) (value float64, ok bool) {
+func inSixtieths(cell string) (value float64) {
 	for part := range strings.SplitSeq(cell, ":") {
 		number, _ := strconv.ParseFloat(part, 64)
 		value = 60*value + number
 	}
-	return value, clockTime.MatchString(cell)
-}
-
-func (c *Column) encodeNumber(features []float32, cell string) (readable bool) {
-	value, ok := c.number(cell)
-	if !ok {
-		return false
-	}
-	features[0] = c.apply(value)
-	if len(c.Values) > 0 {
-		if at, known := c.place(spell(value)); known {
-			features[1+at] = 1
-		}
-	}
-	return true
+	return value
 }
 
 func spell(value float64) string { return strconv.FormatFloat(value, 'g', -1, 64) }
@@ -156,83 +132,103 @@ func plainDigit(r, decimalMark rune) rune {
 	return -1
 }
 
-func (f *fitting) holdsNumbers() bool {
-	unit := f.commonUnit()
-	return slices.ContainsFunc([]string{".", ","}, func(mark string) bool {
-		trial := Column{Decimal: mark, Unit: unit}
-		return mostly(f.cells, func(cell string) bool { _, ok := trial.number(cell); return ok })
-	})
+func holdsNumbers(cells []string) bool {
+	trial := Column{Unit: commonUnit(cells)}
+	return mostly(cells, func(cell string) bool { _, ok := trial.number(cell, false); return ok })
 }
 
 // commonUnit is the "kg" of a column of "12 kg" and "3.5 kg".
-func (f *fitting) commonUnit() string {
-	for _, cell := range f.cells[:min(len(f.cells), 3)] {
+func commonUnit(cells []string) string {
+	for _, cell := range cells[:min(len(cells), 3)] {
 		found := unitAtEnd.FindStringSubmatch(cell)
-		if found != nil && mostly(f.cells, func(cell string) bool { return strings.HasSuffix(cell, found[1]) }) {
-			return found[1]
+		if found != nil && mostly(cells, func(cell string) bool { return strings.HasSuffix(cell, found[1]) }) {
+			return strings.Clone(found[1])
 		}
 	}
 	return ""
 }
 
-// chooseDecimalMark takes the mark under which more cells are numbers. Only a column of such as 1,234 leaves it open.
-func (f *fitting) chooseDecimalMark() {
-	point, comma := Column{Decimal: ".", Unit: f.Unit}, Column{Decimal: ",", Unit: f.Unit}
-	forPoint, open := 0, ""
-	for _, cell := range f.cells {
-		if !strings.ContainsAny(cell, ".,") {
+// chooseDecimalMark takes the mark under which more cells are numbers. A column of only such as 1,234 follows the
+// table's other columns, or else its dialect.
+func (f *fitting) chooseDecimalMark(cells []string) error {
+	const enough = 2000
+	forPoint, open, marked := 0, -1, 0
+	var hasGroups [2]bool // under the point, and under the comma
+	for i := 0; i < len(cells) && marked < enough; i++ {
+		hasMark := [2]bool{strings.Contains(cells[i], ","), strings.Contains(cells[i], ".")}
+		if !hasMark[0] && !hasMark[1] {
 			continue
 		}
-		_, withPoint := point.number(cell)
-		_, withComma := comma.number(cell)
+		marked++
+		withPoint, withComma := readings(cells[i], f.Unit)
+		isPoint, isComma := !math.IsNaN(withPoint), !math.IsNaN(withComma)
+		hasGroups = [2]bool{hasGroups[0] || isPoint && hasMark[0], hasGroups[1] || isComma && hasMark[1]}
 		switch {
-		case withPoint && withComma:
-			open = cell
-		case withPoint:
+		case isPoint && isComma && withPoint != withComma:
+			open = i
+		case isPoint && !isComma:
 			forPoint++
-		case withComma:
+		case isComma && !isPoint:
 			forPoint--
 		}
 	}
-	switch {
+	switch f.Decimal = f.choice.Decimal; {
+	case f.Decimal != "":
 	case forPoint > 0:
 		f.Decimal = "."
 	case forPoint < 0:
 		f.Decimal = ","
-	case open != "" && f.Decimal == "":
+	case open < 0:
+	case f.style.decimal != "":
+		f.Decimal = f.style.decimal
+	case !f.style.isFinal || f.style.DecimalComma && !strings.Contains(cells[open], ","):
+		const remedy = `say which in the file of --columns, as {kind: number, decimal: "."} or {kind: number, decimal: ","}`
+		return f.refuse(open, fmt.Errorf("in %.40q, the mark may be a decimal mark or separate thousands; %s", cells[open], remedy))
+	case f.style.DecimalComma:
+		f.Decimal = ","
+	default:
 		f.Decimal = "."
-		if f.survey.DecimalComma {
-			f.Decimal = ","
-		}
-		if f.survey.DecimalComma || strings.Contains(open, ",") {
-			value, _ := f.number(open)
-			f.note("unclear: %.40q is read as %v, and decimal: can say otherwise", open, value)
-		}
 	}
+	f.Grouped = f.Decimal == "." && hasGroups[0] || f.Decimal == "," && hasGroups[1]
+	if f.Grouped && open >= 0 {
+		value, _ := f.number(cells[open], f.style.DecimalComma)
+		f.note("%.40q is %v", cells[open], value)
+	}
+	return nil
 }
 
-func (f *fitting) fitNumber() {
-	if units := f.mixedUnits(); units != nil {
-		f.fitMeasures(units)
-		return
+// readNumbers returns the sample's numbers, sorted.
+func (f *fitting) readNumbers() (values []float64, err error) {
+	if f.in.Kind == table.Text {
+		f.Unit = commonUnit(f.cells())
+		if err := f.chooseDecimalMark(f.cells()); err != nil {
+			return nil, err
+		}
 	}
-	f.Unit, f.Decimal = f.commonUnit(), f.choice.Decimal
-	if f.Decimal == "" {
-		f.chooseDecimalMark()
-	}
-	var values []float64
-	for _, cell := range f.cells {
-		if value, ok := f.number(cell); ok {
+	values = make([]float64, 0, f.in.Len())
+	for row := range f.in.Len() {
+		if value, ok := f.numberAt(f.in, row, f.style.DecimalComma); ok {
 			values = append(values, value)
 		}
 	}
-	f.Blanks = len(values) < len(f.cells)
 	slices.Sort(values)
+	return values, nil
+}
+
+func (f *fitting) fitNumber() error {
+	if units := f.mixedUnits(); units != nil {
+		return f.fitMeasures(units)
+	}
+	values, err := f.readNumbers()
+	if err != nil {
+		return err
+	}
+	f.Blanks = len(values) < f.in.Len()
 	levels := slices.Compact(slices.Clone(values))
-	if slices.Equal(levels, []float64{0, 1}) { // centred, a sparse table would be dense
+	if slices.Equal(levels, []float64{0, 1}) { // centred, a column of mostly zeros would have none
 		f.Scaling = Scaling{Scale: 1}
 		f.note("0 or 1")
-		return
+		return nil
 	}
 	f.Scaling = fitScaling(values)
 	if f.Knee > 0 {
@@ -241,17 +237,21 @@ func (f *fitting) fitNumber() {
 		f.note("scaled")
 	}
 	const fewLevels = 31 // as the days of a month are
-	isFraction := func(value float64) bool { return value != math.Trunc(value) }
 	width := f.choice.Width
-	if f.choice.Kind == "" && len(levels) > 2 && len(levels) <= min(fewLevels, len(values)/4) && !slices.ContainsFunc(levels, isFraction) {
-		f.note("unclear: its %d whole values may be categories, so each also has a feature", len(levels))
+	if f.choice.Kind == "" && len(levels) > 2 && len(levels) <= min(fewLevels, len(values)/4) && !slices.ContainsFunc(levels, hasFraction) {
+		f.note("one-hot too, as its %d whole values may be categories", len(levels))
 		width = len(levels)
 	}
 	if width > 0 {
-		spelt := make([]string, len(values))
-		for i, value := range values {
-			spelt[i] = spell(value)
+		all := make([]counted, len(levels))
+		for i, level := range levels {
+			first, _ := slices.BinarySearch(values, level)
+			end, _ := slices.BinarySearchFunc(values, level, func(value, level float64) int { return cmp.Or(cmp.Compare(value, level), -1) })
+			all[i] = counted{value: spell(level), count: end - first}
 		}
-		f.keep(top(tally(spelt, wholeCell), width))
+		f.keep(top(all, width))
 	}
+	return nil
 }
+
+func hasFraction(value float64) bool { return value != math.Trunc(value) }

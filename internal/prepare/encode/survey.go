@@ -1,123 +1,237 @@
 package encode
 
 import (
+	"bytes"
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/rgat/rgat/internal/base/philox"
+	"github.com/rgat/rgat/internal/base/reuse"
+	"github.com/rgat/rgat/internal/format/table"
 )
 
-// sampleBytes does not follow the memory limit, so that equal tables give equal features under any.
-const sampleBytes = 8 << 20
+// The sample's bounds follow neither the memory limit nor the form of the file, so that equal tables give equal features.
+const (
+	sampleRows   = 1 << 15
+	sampleWeight = 24 << 20
+	cellWeight   = 16
+)
 
 // Survey keeps a uniform sample of a table's rows, which is all of a small table, and what a sample could miss.
+// It never sees the rows that are held out for testing.
 type Survey struct {
-	// DecimalComma says that the table's dialect makes a comma likely to be one.
-	DecimalComma bool
-
-	rows    int
-	columns []columnFacts
-	sample  []sampledRow
-	bytes   int
-	// A row is in the sample while its lot is below the bar.
-	bar      uint64
-	shuffled bool
+	fields  []table.Field
+	columns []surveyedColumn
+	// rows counts those that were not held out.
+	rows   int
+	sample []sampledRow
+	weight int
+	// A row is in the sample while its lot is at most the bar.
+	bar uint64
+	// shuffled has the positions in the sample in the order of their lots, once the last batch is in.
+	shuffled []int
 }
 
-type columnFacts struct {
+type surveyedColumn struct {
+	sample table.Column
 	blanks int
-	// examples are the first two full cells that differ.
-	examples []string
+	// examples are the first two cells that are not blank and differ, and exampleRows their rows.
+	examples    table.Column
+	exampleRows []int
 	// last is the number in the last row, while they all count up by one.
-	last    int
+	last    float64
 	counted bool
 }
 
 type sampledRow struct {
-	lot  uint64
-	text string
-	ends []uint32
+	lot         uint64
+	row, weight int
 }
 
-func (r sampledRow) bytes() int { return 64 + len(r.text) + 4*len(r.ends) }
-
-// NewSurvey is for a table of that many columns.
-func NewSurvey(columns int) *Survey {
-	return &Survey{columns: make([]columnFacts, columns), bar: math.MaxUint64}
+// NewSurvey is for the given columns of a table.
+func NewSurvey(fields []table.Field) *Survey {
+	s := &Survey{fields: fields, columns: make([]surveyedColumn, len(fields)), bar: math.MaxUint64}
+	for i, field := range fields {
+		s.columns[i].sample.Reset(field)
+		s.columns[i].examples.Reset(field)
+	}
+	return s
 }
 
-// Bytes is about the most memory that the survey and a column's fitting take.
-func (s *Survey) Bytes() int { return 2 * s.bytes }
+// Rows is the number of rows that the encoders are fitted on.
+func (s *Survey) Rows() int { return s.rows }
 
-// Add takes the next row.
-func (s *Survey) Add(cells []string) {
-	for i, cell := range cells {
-		s.columns[i].add(clipped(cell), s.rows)
-	}
-	lot, _ := philox.Key(0).Block(uint32(s.rows), 0)
-	s.rows++
-	if lot > s.bar {
-		return
-	}
-	var text []byte
-	ends := make([]uint32, len(cells))
-	for i, cell := range cells {
-		text = append(text, clipped(cell)...)
-		ends[i] = uint32(len(text))
-	}
-	row := sampledRow{lot, string(text), ends}
-	s.sample, s.bytes = append(s.sample, row), s.bytes+row.bytes()
-	for s.bytes > sampleBytes {
-		s.bar -= s.bar/4 + 1
-		s.sample = slices.DeleteFunc(s.sample, func(row sampledRow) bool {
-			if row.lot > s.bar {
-				s.bytes -= row.bytes()
+// Size is about the memory that the survey holds, in bytes.
+func (s *Survey) Size() int { return 2 * s.weight }
+
+func isHeld(heldOut []bool, row int) bool { return len(heldOut) > 0 && heldOut[row] }
+
+// CountBlanks is the part of Add that may run for several batches at once. It returns counts, resized.
+func CountBlanks(columns []table.Column, heldOut []bool, counts []int32) []int32 {
+	const longestBlank = 4
+	counts = reuse.Resized(counts, len(columns))
+	for i := range columns {
+		in, blanks := &columns[i], int32(0)
+		switch {
+		case in.Kind == table.Float:
+			for row, value := range in.Floats {
+				if math.IsNaN(value) && !isHeld(heldOut, row) {
+					blanks++
+				}
 			}
-			return row.lot > s.bar
-		})
-	}
-}
-
-func clipped(cell string) string { return cell[:min(len(cell), 128<<10)] }
-
-func (f *columnFacts) add(cell string, row int) {
-	if IsBlank(cell) {
-		f.blanks++
-	} else if len(f.examples) == 0 || len(f.examples) == 1 && f.examples[0] != cell {
-		f.examples = append(f.examples, strings.Clone(cell))
-	}
-	if row == 0 || f.counted {
-		number, isWhole := wholeNumber(cell)
-		f.counted, f.last = isWhole && (row == 0 || number == f.last+1), number
-	}
-}
-
-// Cells returns a column's cells in the sample, whose rows are in a random order.
-func (s *Survey) Cells(at int) []string {
-	if !s.shuffled {
-		slices.SortFunc(s.sample, func(a, b sampledRow) int { return cmp.Compare(a.lot, b.lot) })
-		s.shuffled = true
-	}
-	cells := make([]string, len(s.sample))
-	for i, row := range s.sample {
-		start := uint32(0)
-		if at > 0 {
-			start = row.ends[at-1]
+		case in.Kind == table.Text || in.Kind == table.List:
+			for row, span := range in.Spans {
+				if span.End-span.Start <= longestBlank && in.Blank(row) && !isHeld(heldOut, row) {
+					blanks++
+				}
+			}
+		default:
+			for row, isNull := range in.Null {
+				if isNull && !isHeld(heldOut, row) {
+					blanks++
+				}
+			}
 		}
-		cells[i] = row.text[start:row.ends[at]]
+		counts[i] = blanks
 	}
-	return cells
+	return counts
 }
 
-// full returns the sample's cells that are not blank. They differ if any in the table do.
-func (s *Survey) full(at int) []string {
-	cells := slices.DeleteFunc(s.Cells(at), IsBlank)
-	for _, example := range s.columns[at].examples {
-		if !slices.Contains(cells, example) {
-			cells = append(cells, example)
+// Add takes the next rows, which begin with the table's row first. heldOut may be empty.
+func (s *Survey) Add(columns []table.Column, first, rows int, heldOut []bool, blanks []int32) {
+	for i := range columns {
+		s.columns[i].blanks += int(blanks[i])
+		s.columns[i].watch(&columns[i], first, heldOut)
+	}
+	for row := range rows {
+		if isHeld(heldOut, row) {
+			continue
 		}
+		s.rows++
+		if len(columns) == 0 {
+			continue
+		}
+		lot, _ := philox.Key(0).Block(uint32(first+row), 0)
+		if lot > s.bar {
+			continue
+		}
+		weight := 0
+		for i := range columns {
+			s.columns[i].sample.Add(&columns[i], row)
+			weight += weightOf(&columns[i], row)
+		}
+		s.sample, s.weight = append(s.sample, sampledRow{lot, first + row, weight}), s.weight+weight
+		for len(s.sample) > sampleRows || s.weight > sampleWeight {
+			s.halve()
+		}
+	}
+}
+
+// weightOf is the same for a number and for its text.
+func weightOf(in *table.Column, row int) int {
+	const longestNumber, itemWeight = 32, 8
+	switch in.Kind {
+	case table.Text:
+		return cellWeight + max(0, len(in.Text(row))-longestNumber)
+	case table.List:
+		from, to := in.Range(row)
+		weight := cellWeight + itemWeight*(to-from)
+		for item := from; item < to && in.Items.Kind == table.Text; item++ {
+			weight += len(in.Items.Text(item))
+		}
+		return weight
+	default:
+		return cellWeight
+	}
+}
+
+func (s *Survey) halve() {
+	s.bar /= 2
+	var spare table.Column
+	for i := range s.columns {
+		sample := &s.columns[i].sample
+		spare.Reset(s.fields[i])
+		for at, row := range s.sample {
+			if row.lot <= s.bar {
+				spare.Add(sample, at)
+			}
+		}
+		if *sample, spare = spare, *sample; spare.Kind == table.List || len(spare.Bytes) > longestNumbers(len(s.sample)) {
+			spare = table.Column{} // or a column of numbers would inherit the memory of a large one
+		}
+	}
+	s.sample, s.weight = slices.DeleteFunc(s.sample, func(row sampledRow) bool { return row.lot > s.bar }), 0
+	for _, row := range s.sample {
+		s.weight += row.weight
+	}
+}
+
+func longestNumbers(count int) int { return 2 * cellWeight * count }
+
+// watch stops looking at a column's cells as soon as two differ and it is no counter.
+func (c *surveyedColumn) watch(in *table.Column, first int, heldOut []bool) {
+	var example, cell []byte
+	if len(c.exampleRows) == 1 {
+		example = c.examples.AppendText(nil, 0)
+	}
+	for row := 0; row < in.Len() && len(c.exampleRows) < 2; row++ {
+		if isHeld(heldOut, row) || in.Blank(row) {
+			continue
+		}
+		if cell = in.AppendText(cell[:0], row); example == nil || !bytes.Equal(table.Key(cell), table.Key(example)) {
+			c.examples.Add(in, row)
+			c.exampleRows, example = append(c.exampleRows, first+row), slices.Clone(cell)
+		}
+	}
+	for row := 0; row < in.Len() && (c.counted || first+row == 0); row++ {
+		number, _ := in.Number(row)
+		c.counted, c.last = in.Kind != table.Time && !hasFraction(number) && (first+row == 0 || number == c.last+1), number
+	}
+}
+
+// Close ends the adding of rows. The survey's other methods may then run at once.
+func (s *Survey) Close() {
+	s.shuffled = make([]int, len(s.sample))
+	for i := range s.shuffled {
+		s.shuffled[i] = i
+	}
+	slices.SortFunc(s.shuffled, func(a, b int) int { return cmp.Compare(s.sample[a].lot, s.sample[b].lot) })
+}
+
+// Values returns up to so many of a column's sampled cells that are not blank, in a random order, and their rows in
+// the table. They differ if any in the table do.
+func (s *Survey) Values(at, most int) (values *table.Column, rows []int) {
+	c, values := &s.columns[at], new(table.Column)
+	values.Reset(s.fields[at])
+	for _, i := range s.shuffled {
+		if len(rows) < most && !c.sample.Blank(i) {
+			values.Add(&c.sample, i)
+			rows = append(rows, s.sample[i].row)
+		}
+	}
+	for i, row := range c.exampleRows {
+		if !slices.Contains(rows, row) {
+			values.Add(&c.examples, i)
+			rows = append(rows, row)
+		}
+	}
+	return values, rows
+}
+
+// ListSeparator returns the separator for Items of a column that may hold lists of keys.
+func (s *Survey) ListSeparator(at int) string {
+	if s.fields[at].Kind == table.List {
+		return Bracketed
+	}
+	values, _ := s.Values(at, sampleRows)
+	return listSeparator(cellsOf(values))
+}
+
+func cellsOf(in *table.Column) []string {
+	cells := make([]string, in.Len())
+	for row := range cells {
+		cells[row] = cellOf(in, row)
 	}
 	return cells
 }

@@ -51,16 +51,24 @@ func (s *Stage) IsCurrent(maker, recipe string) bool {
 	return found && present.Maker == maker
 }
 
+// CheckMaker refuses to replace a data set that has another maker.
+func (s *Stage) CheckMaker(maker string) error {
+	if s.Occupied() && s.Maker() != maker {
+		return fmt.Errorf("%s holds a data set that was not made by %s; remove it, or choose another --dataset_size", s.Final, maker)
+	}
+	return nil
+}
+
 // Make turns the arrays, written in order, into the data set. It keeps each file that an earlier run
 // made by the same recipe, and refuses to replace a data set that has another maker.
 func (s *Stage) Make(ctx context.Context, maker string, arrays []Array, log io.Writer) error {
 	if err := s.restore(); err != nil {
 		return err
 	}
-	present := readOrigin(s.Final)
-	if s.Occupied() && present.Maker != maker {
-		return fmt.Errorf("%s holds a data set that was not made by %s; remove it, or choose another --dataset_size", s.Final, maker)
+	if err := s.CheckMaker(maker); err != nil {
+		return err
 	}
+	present := readOrigin(s.Final)
 	lacks := func(a Array) bool { return !present.holds(s.Final, a) }
 	if len(present.Files) == len(arrays) && !slices.ContainsFunc(arrays, lacks) {
 		return s.clearUp()

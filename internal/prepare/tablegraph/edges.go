@@ -1,128 +1,321 @@
 package tablegraph
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/hostmem"
-	"github.com/rgat/rgat/internal/format/chunked"
+	"github.com/rgat/rgat/internal/dataset"
+	"github.com/rgat/rgat/internal/format/npy"
 	"github.com/rgat/rgat/internal/format/table"
+	"github.com/rgat/rgat/internal/prepare/encode"
+	"github.com/rgat/rgat/internal/prepare/ids"
+	"github.com/rgat/rgat/internal/prepare/schema"
 )
 
-// relationWriter is a relation while its edges are found.
-type relationWriter struct {
-	chunked.Relation
-	arrayWriter
-	pair [2]int32
+func (b *builder) readEdgeTables(ctx context.Context) error {
+	for _, file := range b.folder.Edges {
+		if stored := b.schema.Edges[file.Name()]; stored != nil && stored.LeftOut {
+			b.say("%s is left out, as it was for the run of --like", file.base())
+		} else if err := b.readEdges(ctx, file); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// newRelation takes the source type, the name and the destination type. Defer file.Discard.
-func (b *builder) newRelation(names ...string) (w *relationWriter, err error) {
-	edges := b.numbers(strings.Join(names, "__"), 0)
-	edges.AreEdges = true
-	w = &relationWriter{Relation: chunked.Relation{Name: names[1], Src: b.typeNumber(names[0]), Dst: b.typeNumber(names[2]), Edges: edges}}
-	w.arrayWriter, err = createArray(edges, dtype.Int32, 2)
-	return w, err
+// edgeScan reads a table of edges.
+type edgeScan struct {
+	*builder
+	*input
+	*relation
+	stored *schema.Edges
+	// scanned has the two ends, and then the time and the type, where there are such. time and kind are -1 for none.
+	scanned    []int
+	time, kind int
+	times      *npy.Writer
+
+	firstKind string
+	// skipped counts the rows that lack an end.
+	skipped      int
+	firstSkipped string
 }
 
-func (w *relationWriter) add(src, dst int) error {
-	w.pair = [2]int32{int32(src), int32(dst)}
-	w.Edges.Rows++
-	_, err := w.Write(hostmem.As[byte](w.pair[:]))
+type edgeBatch struct {
+	text    [2]*table.Column
+	spelled [2]table.Column
+	nodes   [2][]int32
+	times   []int64
+	pairs   []int64
+	// missing lists the rows that lack an end.
+	missing []int
+}
+
+func (b *builder) readEdges(ctx context.Context, file File) (err error) {
+	s := &edgeScan{builder: b, stored: cmp.Or(b.schema.Edges[file.Name()], &schema.Edges{})}
+	if s.input, err = b.open(ctx, file); err != nil {
+		return err
+	}
+	if s.relation, err = b.newRelation(file.Names[0], file.Names[1], file.Names[2]); err != nil {
+		return err
+	}
+	defer s.relation.file.Discard()
+	how, err := s.findColumns(ctx)
+	if err != nil {
+		return err
+	}
+	if s.isDated = s.time >= 0; s.isDated {
+		if s.times, err = npy.Create(filepath.Join(filepath.Dir(s.path), dataset.EdgeTimeFile), dtype.Int64, npy.AnyRows); err != nil {
+			return err
+		}
+		defer s.times.Discard()
+	}
+	if err := table.Scan(ctx, s.Source, s.scanned, s.work, s.finish); err != nil {
+		return err
+	}
+	if how == byPosition && s.Delimited && s.namesNode(0) && s.namesNode(1) {
+		return fmt.Errorf("%s: the row names two nodes, so it may be an edge; %s", s.Where, addHeader)
+	}
+	if s.isDated {
+		if err := s.times.Commit(); err != nil {
+			return err
+		}
+	}
+	if err := s.relation.file.Commit(); err != nil {
+		return err
+	}
+	s.report(how)
+	if b.Like != nil {
+		return nil
+	}
+	b.schema.Edges[file.Name()] = s.stored
+	if s.stored.LeftOut, err = b.copiesLabel(s.relation); s.stored.LeftOut {
+		b.relations = b.relations[:len(b.relations)-1]
+	}
 	return err
 }
 
-func (b *builder) readEdges(ctx context.Context, s source) error {
-	heading, keys, columns, err := b.open(&s)
-	if err != nil {
-		return err
-	}
-	w, err := b.newRelation(s.names...)
-	if err != nil {
-		return err
-	}
-	defer w.file.Discard()
-	ends := [2]*nodeType{b.types[w.Src], b.types[w.Dst]}
-	if len(columns) > 2 && keys[columns[0]] == "" { // pandas' row numbers
+// How the ends of the edges were found.
+const (
+	byName = iota
+	byPosition
+	withoutHeader
+)
+
+const addHeader = `begin the file with a header row (a heading), such as "source,destination"`
+
+// findColumns finds the ends, the time and the type of the edges.
+func (s *edgeScan) findColumns(ctx context.Context) (how int, err error) {
+	columns := s.input.columns
+	if len(columns) > 2 && s.keys[columns[0]] == "" { // pandas' row numbers
 		columns = columns[1:]
 	}
-	places, named := namedEnds(keys, columns, [2]string{ends[0].name, ends[1].name})
-	how := ""
-	if !named {
-		if places, err = b.endsByPosition(heading, columns, ends); err != nil {
-			return fmt.Errorf("%s: %w", heading.Where, err)
-		}
-		how = fmt.Sprintf(" (by position: the first is the %s, the second the %s)", ends[0].name, ends[1].name)
-	}
-
-	seen, err := b.eachRow(ctx, s, heading, func(cells []string) (err error) {
-		var pair [2]int
-		for end, at := range places {
-			if pair[end], err = b.node(ends[end], ends[1-end], cells[at]); err != nil {
-				return err
+	s.time, s.kind = -1, s.find(func(key string) bool { return key == ":type" || key == "_type" || key == "~label" })
+	for _, at := range columns {
+		if s.Times.names(s.input.file, s.keys[at]) || s.stored.Time != nil && s.stored.Time.Name == s.keys[at] {
+			if s.time >= 0 {
+				return how, twoTimes(s.input, s.time, at)
 			}
+			s.time = at
 		}
-		return w.add(pair[0], pair[1])
-	})
-	if err != nil {
+	}
+	if s.stored.Time != nil && s.time < 0 {
+		return how, fmt.Errorf("%s lacks the column %.40q, which gave the run's edges their times", s.Path, s.stored.Time.Name)
+	}
+	columns = slices.DeleteFunc(slices.Clone(columns), func(at int) bool { return at == s.time || at == s.kind })
+	ends, named := schema.NamedEnds(s.keys, columns, [2]string{s.ends[0].name, s.ends[1].name})
+	if !named {
+		if how, err = s.endsByPosition(columns); err != nil {
+			return how, fmt.Errorf("%s: %w", s.Where, err)
+		}
+		ends = [2]int(columns)
+	}
+	s.scanned = slices.DeleteFunc([]int{ends[0], ends[1], s.time, s.kind}, func(at int) bool { return at < 0 })
+	return how, s.inspectTimes(ctx, slices.DeleteFunc(columns, func(at int) bool { return at == ends[0] || at == ends[1] }))
+}
+
+// inspectTimes fits the time column. Without --time_columns, it looks for times that a dated target must not see.
+func (s *edgeScan) inspectTimes(ctx context.Context, further []int) error {
+	switch {
+	case s.Like != nil:
+		return nil
+	case s.time >= 0:
+		further = []int{s.time}
+	case s.target.table == nil || s.target.table.periods == nil:
+		return nil
+	}
+	sample, err := s.resample(ctx, s.input, further, nil)
+	if s.held -= sample.Size(); err != nil {
 		return err
 	}
-	b.say("%s: %s from %.40q to %.40q%s",
-		s.name(), count(w.Edges.Rows, "edge", ""), heading.Names[places[0]], heading.Names[places[1]], how)
+	if s.time >= 0 {
+		s.stored.Time, err = s.fitTime(ctx, s.input, sample, s.time)
+	} else {
+		s.periods = s.findPeriods(s.input, sample, further)
+	}
+	return err
+}
+
+func (s *edgeScan) namesNode(end int) bool {
+	return s.ends[end].ids.Find([]byte(s.input.name(s.scanned[end]))) != ids.Absent
+}
+
+// endsByPosition takes the first row for an edge if it names nodes of the tables, or else holds whole numbers.
+func (s *edgeScan) endsByPosition(columns []int) (how int, err error) {
+	if len(columns) != 2 {
+		const remedy = `give any other to --skip_columns, or name the two "source" and "target"`
+		return how, fmt.Errorf("an edge has two columns, its %s and its %s, but there are %d; %s", s.ends[0].name, s.ends[1].name, len(columns), remedy)
+	}
+	s.scanned = columns
+	isEdge := s.Delimited
+	for end, t := range s.ends {
+		_, isNumber := table.ParseInt([]byte(s.input.name(columns[end])))
+		isEdge = isEdge && (s.namesNode(end) || t.table == nil && (isNumber || s.ends[1-end].table != nil))
+	}
+	switch {
+	case !isEdge:
+		return byPosition, nil
+	case slices.Equal(s.keys, []string{"0", "1"}):
+		return how, errors.New(`"0,1" may be an edge, or the names that pandas gives two columns; ` + addHeader)
+	}
+	s.Source, err = s.Headerless()
+	return withoutHeader, err
+}
+
+// work finds the nodes of the types that have tables.
+func (s *edgeScan) work(batch *table.Batch, w *edgeBatch) (err error) {
+	w.missing = w.missing[:0]
+	for end, t := range s.ends {
+		in := &batch.Columns[end]
+		if err := schema.CheckNotRounded(in); err != nil {
+			return schema.Locate(batch, s.input.name(s.scanned[end]), err)
+		}
+		if in.Kind == table.List {
+			return fmt.Errorf("%s: the column %.40q holds lists, where an edge has one id at each end", s.Where, s.input.name(s.scanned[end]))
+		}
+		if t.table != nil {
+			w.nodes[end] = t.ids.FindColumn(in, w.nodes[end])
+		}
+		if t.table != nil && !slices.Contains(w.nodes[end], ids.Absent) {
+			continue
+		}
+		w.text[end] = in.AsText(&w.spelled[end])
+		for row := range batch.Rows {
+			switch id := w.text[end].Text(row); {
+			case t.table != nil && w.nodes[end][row] != ids.Absent:
+			case table.IsBlank(id) && (t.table != nil || !table.MayBeValue(id)):
+				w.missing = append(w.missing, row)
+			case t.table != nil:
+				return fmt.Errorf("%s: %w", batch.Where(row), unknownID(t, s.ends[1-end], id))
+			case schema.CheckText("id", id) != nil:
+				return fmt.Errorf("%s: %w", batch.Where(row), schema.CheckText("id of the "+t.name, id))
+			}
+		}
+	}
+	slices.Sort(w.missing)
+	if w.missing = slices.Compact(w.missing); s.time >= 0 {
+		w.times, err = s.stored.Time.Times(&batch.Columns[2], w.times)
+		return schema.Locate(batch, s.input.name(s.time), err)
+	}
+	return nil
+}
+
+// unknownID explains an id that a type's table lacks. otherEnd may be nil.
+func unknownID(t, otherEnd *nodeType, id []byte) error {
+	if otherEnd != nil && otherEnd.table != nil && otherEnd.ids.Find(id) != ids.Absent {
+		return fmt.Errorf("%.40q is no %s but a %s; put the columns in the order of the file's name", id, t.name, otherEnd.name)
+	}
+	return fmt.Errorf("%s has no id %.40q; add the node there, or remove the edge", t.table.Path, id)
+}
+
+// finish adds the nodes of the types without tables, in the order of the rows.
+func (s *edgeScan) finish(batch *table.Batch, w *edgeBatch) error {
+	if err := s.checkOneKind(batch); err != nil {
+		return err
+	}
+	if s.skipped += len(w.missing); s.firstSkipped == "" && s.skipped > 0 {
+		s.firstSkipped = batch.Where(w.missing[0])
+	}
+	sizes := [2]int{s.ends[0].ids.Size(), s.ends[1].ids.Size()}
+	// Whole columns are faster, and number the nodes alike unless both ends share the index.
+	inBulk := len(w.missing) == 0 && s.ends[0] != s.ends[1]
+	for end, t := range s.ends {
+		if t.table == nil && inBulk {
+			w.nodes[end] = t.ids.AddColumn(w.text[end], false, w.nodes[end])
+		}
+	}
+	w.pairs = w.pairs[:0]
+	for row, missing := 0, w.missing; row < batch.Rows; row++ {
+		if len(missing) > 0 && missing[0] == row {
+			missing = missing[1:]
+			continue
+		}
+		if s.time >= 0 {
+			w.times[len(w.pairs)/2] = w.times[row]
+		}
+		for end, t := range s.ends {
+			if t.table == nil && !inBulk {
+				node, _ := t.ids.Add(table.Key(w.text[end].Text(row)))
+				w.pairs = append(w.pairs, int64(node))
+			} else {
+				w.pairs = append(w.pairs, int64(w.nodes[end][row]))
+			}
+		}
+	}
+	for end, t := range slices.Compact(slices.Clone(s.ends[:])) {
+		if err := s.holdIDs(t, sizes[end]); err != nil {
+			return fmt.Errorf("%s: %w", batch.Where(0), err)
+		}
+	}
+	if s.time >= 0 {
+		if _, err := s.times.Write(hostmem.As[byte](w.times[:len(w.pairs)/2])); err != nil {
+			return err
+		}
+	}
+	return s.add(w.pairs)
+}
+
+// checkOneKind refuses a database's export of several relations in one file.
+func (s *edgeScan) checkOneKind(batch *table.Batch) error {
+	var kind []byte
+	for row := 0; row < batch.Rows && s.kind >= 0; row++ {
+		if kind = batch.Columns[len(s.scanned)-1].AppendText(kind[:0], row); batch.First+row == 0 {
+			s.firstKind = string(kind)
+		}
+		if string(kind) != s.firstKind {
+			const message = "the edge is of the type %.40q, and an earlier one of %.40q; " +
+				"save each type as a table of its own, or give the column to --skip_columns to make them one relation"
+			return schema.Locate(batch, s.input.name(s.kind), &encode.CellError{Row: row, Err: fmt.Errorf(message, kind, s.firstKind)})
+		}
+	}
+	return nil
+}
+
+func (s *edgeScan) report(how int) {
+	order := fmt.Sprintf("the first is the %s, the second the %s", s.ends[0].name, s.ends[1].name)
+	switch from, to := s.input.name(s.scanned[0]), s.input.name(s.scanned[1]); how {
+	case byName:
+		s.say("%s: %s from %.40q to %.40q", s.input.file.base(), count(s.edges, "edge", ""), from, to)
+	case byPosition:
+		s.say("%s: %s from %.40q to %.40q (by position: %s)", s.input.file.base(), count(s.edges, "edge", ""), from, to, order)
+	default:
+		s.say("%s: %s, without a header row; of its columns, %s", s.input.file.base(), count(s.edges, "edge", ""), order)
+	}
 	var further []string
-	for _, at := range columns {
-		if !slices.Contains(places[:], at) {
-			further = append(further, heading.Names[at])
+	for _, at := range s.input.columns {
+		if !slices.Contains(s.scanned, at) && s.keys[at] != "" {
+			further = append(further, s.input.name(at))
 		}
 	}
 	if further != nil {
-		b.say("  left out, as edges have no features: %s", listed(further))
+		s.say("  left out, as edges have no features: %s", schema.Listed(further))
 	}
-	b.warnOfRows(s, seen)
-	b.relations = append(b.relations, w.Relation)
-	return w.commit()
-}
-
-func (b *builder) endsByPosition(heading table.Heading, columns []int, ends [2]*nodeType) (places [2]int, err error) {
-	if len(columns) != 2 {
-		const remedy = `give any other to --skip_columns, or head the two "source" and "target"`
-		return places, fmt.Errorf("an edge has two columns, its %s and its %s, but there are %d; %s",
-			ends[0].name, ends[1].name, len(columns), remedy)
+	if s.skipped > 0 {
+		s.warn("%s: the row lacks an id, and gives no edge; there are %s like it in all", s.firstSkipped, count(s.skipped, "row", ""))
 	}
-	areIDs, areNumbers := true, true
-	for end, t := range ends {
-		name := heading.Names[columns[end]]
-		_, notNumber := strconv.Atoi(name)
-		areIDs, areNumbers = areIDs && (t.table == nil || t.ids.has(name)), areNumbers && notNumber == nil
-	}
-	const remedy = `begin the file with a heading, such as "source,destination"`
-	switch hasTable := ends[0].table != nil || ends[1].table != nil; {
-	case areIDs && hasTable:
-		return places, errors.New("this is an edge; " + remedy)
-	case areNumbers:
-		b.job.Warn(heading.Where + ": the row is taken for the heading; if it is an edge, " + remedy)
-	}
-	return [2]int(columns), nil
-}
-
-// node finds an id in its type's table. A type without one has the nodes that the edges name.
-func (b *builder) node(t, otherEnd *nodeType, id string) (int, error) {
-	if number := t.ids.find(id); number >= 0 {
-		return number, nil
-	}
-	switch plain := withoutZeroFraction(id); {
-	case t.table == nil || id == "":
-		return b.add(&t.ids, "id of the "+t.name, id)
-	case otherEnd != nil && otherEnd.table != nil && otherEnd.ids.has(id):
-		return 0, fmt.Errorf("%.40q is no %s but a %s; put the columns in the order of the file's name", id, t.name, otherEnd.name)
-	case t.ids.has(plain), t.ids.has(plain + ".0"):
-		return 0, fmt.Errorf("%s has no id %.40q, but has that number in another spelling (%.40s beside %[3]s.0); spell them alike",
-			t.table.Path, id, plain)
-	}
-	return 0, fmt.Errorf("%s has no id %.40q; add the node there, below the heading, or remove the edge", t.table.Path, id)
 }

@@ -3,7 +3,6 @@ package tablegraph
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,64 +17,68 @@ import (
 const namingRule = "name a table of nodes <type>.csv, and one of edges <source type>__<relation>__<destination type>.csv, " +
 	"as in actor__plays_in__movie.csv"
 
-// Folder is the tables of one graph: <type> for nodes, and <src>__<relation>__<dst> for edges.
+// Folder is the tables of one graph.
 type Folder struct {
-	path         string
-	nodes, edges []source
-	// strays tell of tables, and of what may be meant as one, that are left out. others are the rest of the files.
+	Path         string
+	Nodes, Edges []File
+	// strays are warnings about tables that are left out. others are the names of the files that are no tables.
 	strays, others []string
 }
 
-// source is one table.
-type source struct {
-	table.Sheet
-	// names has the node type, or the source type, the relation and the destination type.
-	names []string
-	// rank is lowest for the form that wins over the others of the same table.
-	rank int
-	// unread is what a folder of parts holds beside them.
-	unread []string
+// File is one table, which may be a folder of parts.
+type File struct {
+	Path string
+	// Names has the node type, or the source type, the relation and the destination type.
+	Names []string
 }
 
-func (s source) name() string { return filepath.Base(s.Path) }
+// Name is that of the table's node type or relation in the data set.
+func (f File) Name() string { return strings.Join(f.Names, "__") }
+
+func (f File) base() string { return filepath.Base(f.Path) }
 
 // Find takes a folder, or a single table. It returns nil where there are no tables.
 func Find(path string) (*Folder, error) {
-	f := &Folder{path: path}
+	f := &Folder{Path: path}
 	paths := []string{path}
 	if !isOneTable(path) {
-		paths = listFolder(path, ".~")
+		paths = listFolder(path)
 	}
-	byName := map[string]source{}
+	byName := map[string]File{}
+	var unread []string
 	for _, path := range paths {
-		found := f.inspect(path)
-		if found.Parts == nil {
+		if !isTable(path) {
+			unread = append(unread, path)
 			continue
 		}
-		name := strings.Join(found.names, "__")
-		if rival, isSecond := byName[name]; isSecond {
-			if rival.rank == found.rank {
-				return nil, fmt.Errorf("%s and %s are both tables of %s; remove one", rival.Path, path, name)
-			}
-			loser := rival
-			if rival.rank < found.rank {
-				found, loser = rival, found
-			}
-			f.strays = append(f.strays, fmt.Sprintf("%q is left out, as %q is the same table in another form", loser.name(), found.name()))
+		found, err := f.name(path)
+		if rival, isSecond := byName[found.Name()]; isSecond {
+			err = fmt.Errorf("%s and %s are both tables of %s, and either may be out of date; move one away", rival.Path, path, found.Name())
 		}
-		byName[name] = found
+		if err != nil {
+			return nil, err
+		}
+		if found.Names != nil {
+			byName[found.Name()] = found
+		}
+	}
+	for _, path := range unread {
+		stem, _, _ := strings.Cut(filepath.Base(path), ".")
+		if _, hasTable := byName[stem]; !hasTable && strings.Count(stem, "__") == 2 {
+			return nil, fmt.Errorf("%s is named as a table of edges, but is none of %s; convert it, or move it away", path, table.Forms)
+		}
+		f.others = append(f.others, filepath.Base(path))
 	}
 	for _, found := range byName {
-		if len(found.names) == 1 {
-			f.nodes = append(f.nodes, found)
+		if len(found.Names) == 1 {
+			f.Nodes = append(f.Nodes, found)
 		} else {
-			f.edges = append(f.edges, found)
+			f.Edges = append(f.Edges, found)
 		}
 	}
 	// A type without a table has its nodes in the order of its edges, which must not depend on their files' forms.
-	asCSV := func(s source) string { return strings.Join(s.names, "__") + ".csv" }
-	for _, sources := range [][]source{f.nodes, f.edges} {
-		slices.SortFunc(sources, func(a, b source) int { return cmp.Compare(asCSV(a), asCSV(b)) })
+	for _, files := range [][]File{f.Nodes, f.Edges} {
+		slices.SortFunc(files, func(a, b File) int { return cmp.Compare(a.Name()+".csv", b.Name()+".csv") })
 	}
 	if len(byName) == 0 && f.strays == nil {
 		return nil, nil
@@ -83,71 +86,73 @@ func Find(path string) (*Folder, error) {
 	return f, nil
 }
 
-// isOneTable knows a folder of parts by its extension or by Spark's marker, unless it holds a table of edges.
-func isOneTable(path string) bool {
+func hasExtension(path string) bool {
 	_, extension := table.CutExtension(path)
-	namesEdges := func(file string) bool { return strings.Count(filepath.Base(file), "__") == 2 }
-	isMarked := extension != "" || atomicfile.Exists(filepath.Join(path, "_SUCCESS"))
-	return isMarked && !slices.ContainsFunc(listFolder(path, ".~"), namesEdges)
+	return extension != ""
 }
 
-// listFolder passes over names that begin with one of the characters: locks, checksums and markers.
-func listFolder(folder, leftovers string) (paths []string) {
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+func isPartition(path string) bool {
+	return strings.Index(filepath.Base(path), "=") > 0 && isFolder(path)
+}
+
+func isTable(path string) bool {
+	if !isFolder(path) {
+		return hasExtension(path) && atomicfile.Exists(path)
+	}
+	return slices.ContainsFunc(listFolder(path), func(part string) bool { return hasExtension(part) || isPartition(part) })
+}
+
+// isOneTable knows a folder of parts by its extension, its partitions or its markers, unless it holds a table of edges.
+func isOneTable(path string) bool {
+	within := listFolder(path)
+	isMarked := hasExtension(path) || slices.ContainsFunc(within, isPartition) ||
+		atomicfile.Exists(filepath.Join(path, "_SUCCESS")) || atomicfile.Exists(filepath.Join(path, "_delta_log"))
+	return isMarked && !slices.ContainsFunc(within, func(file string) bool { return strings.Count(filepath.Base(file), "__") == 2 && !isPartition(file) })
+}
+
+// listFolder passes over hidden files and locks.
+func listFolder(folder string) (paths []string) {
 	entries, _ := os.ReadDir(folder) // a folder that cannot be read has none
-	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return strings.ContainsRune(leftovers, rune(entry.Name()[0])) })
 	for _, entry := range entries {
-		paths = append(paths, filepath.Join(folder, entry.Name()))
+		if name := entry.Name(); name[0] != '.' && name[0] != '~' && name != "__MACOSX" {
+			paths = append(paths, filepath.Join(folder, name))
+		}
 	}
 	return paths
 }
 
 var nameParts = regexp.MustCompile(`[\pL\pN]+`)
 
-// typeNameOf is for a table that is given alone, and named as a download is: "sales.v2 (1)" gives sales_v2_1.
-func typeNameOf(stem string) string {
-	if name := strings.Join(nameParts.FindAllString(stem, -1), "_"); chunked.CheckName(name) == nil {
+// folderName makes sales_v2_1 of "sales.v2 (1)".
+func folderName(text, fallback string) string {
+	if name := strings.Join(nameParts.FindAllString(text, -1), "_"); chunked.CheckName(name) == nil {
 		return name
 	}
-	return "row"
+	return fallback
 }
 
-// inspect returns a source without parts for what is no table.
-func (f *Folder) inspect(path string) source {
-	name := filepath.Base(path)
-	stem, extension := table.CutExtension(name)
-	s := source{Sheet: table.Sheet{Path: path}, names: strings.Split(stem, "__"), rank: slices.Index(table.Extensions, extension)}
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		s.rank += 1 + len(table.Extensions)
-		for _, part := range listFolder(path, ".~_") {
-			if _, extension := table.CutExtension(part); extension != "" {
-				s.Parts = append(s.Parts, part)
-			} else {
-				s.unread = append(s.unread, filepath.Base(part))
-			}
-		}
-	} else if extension != "" {
-		s.Parts = []string{path}
+// name returns a File without Names for a table that is left out.
+func (f *Folder) name(path string) (File, error) {
+	stem, _ := table.CutExtension(filepath.Base(path))
+	file := File{Path: path, Names: strings.Split(stem, "__")}
+	if path == f.Path && len(file.Names) != 3 && chunked.CheckName(stem) != nil {
+		file.Names = []string{folderName(stem, "row")}
 	}
-
-	if path == f.path && len(s.names) != 3 && chunked.CheckName(stem) != nil {
-		s.names = []string{typeNameOf(stem)}
-	}
-
 	var problem error
-	for _, part := range s.names {
+	for _, part := range file.Names {
 		problem = cmp.Or(problem, chunked.CheckName(part))
 	}
 	switch {
-	case s.Parts == nil && len(s.names) == 1:
-		f.others = append(f.others, name)
-	case s.Parts == nil:
-		f.strays = append(f.strays, fmt.Sprintf("%q is left out: a table is one of %s, or a folder of such parts", name, table.Extensions))
+	case len(file.Names) != 1 && len(file.Names) != 3:
+		return File{}, fmt.Errorf("%s has a name of %d parts; %s, or move it away", path, len(file.Names), namingRule)
 	case problem != nil:
-		f.strays = append(f.strays, fmt.Sprintf("%q is left out: %v", name, problem))
-	case len(s.names) != 1 && len(s.names) != 3:
-		f.strays = append(f.strays, fmt.Sprintf("%q is left out: %s", name, namingRule))
-	default:
-		return s
+		f.strays = append(f.strays, fmt.Sprintf("%q is left out: %v", file.base(), problem))
+		return File{}, nil
 	}
-	return source{}
+	return file, nil
 }
