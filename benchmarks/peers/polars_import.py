@@ -131,10 +131,19 @@ def import_ogb(source: Path, out: Path) -> None:
         save(out / f"{stored}_idx.npy", read(f"split/random/{name}")[:, 0])
 
 
-def check(ours: Path, theirs: Path) -> None:
+def standardised(features: Any) -> Any:
+    sample = np.array(features[:: max(1, len(features) // 10_000)], dtype=np.float64)
+    return (sample - sample.mean(0)) / sample.std(0)
+
+
+def check(ours: Path, theirs: Path, scaled: bool) -> None:
+    """rgat also fits a scale to each column of a table, which polars is spared."""
     for path in theirs.rglob("*.*"):
         other = ours / path.relative_to(theirs)
-        if path.suffix == ".npy":
+        if scaled and path.name == "node_feat.npy":
+            got, want = np.load(other, mmap_mode="r"), np.load(path, mmap_mode="r")
+            equal = got.shape == want.shape and np.allclose(standardised(got), standardised(want), atol=1e-4)
+        elif path.suffix == ".npy":
             want = np.load(path)
             equal = np.array_equal(np.load(other), np.sort(want) if path.stem.endswith("_idx") else want)
         else:
@@ -151,7 +160,7 @@ def main() -> None:
         {"numbers": make_numbers, "vectors": make_vectors, "ids": make_ids, "ogb": make_ogb}[graph](unfinished, int(second))
         unfinished.rename(first)
     elif job == "check":
-        check(Path(first), Path(second))
+        check(Path(first), Path(second), scaled=graph != "ogb")
     elif graph == "ids":
         import_ids(Path(first), Path(second))
     elif graph == "ogb":
