@@ -18,8 +18,8 @@ import (
 	"github.com/rgat/rgat/internal/base/parallel"
 	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/dataset"
-	"github.com/rgat/rgat/internal/format/chunked"
 	"github.com/rgat/rgat/internal/format/table"
+	"github.com/rgat/rgat/internal/prepare/dgl"
 	"github.com/rgat/rgat/internal/prepare/importer"
 	"github.com/rgat/rgat/internal/prepare/ogb"
 	"github.com/rgat/rgat/internal/prepare/stage"
@@ -81,7 +81,7 @@ func Import(ctx context.Context, o ImportOptions) (err error) {
 	if err != nil {
 		return err
 	}
-	source, err := filepath.Abs(strings.TrimSuffix(o.SrcPath, chunked.MetadataName))
+	source, err := filepath.Abs(strings.TrimSuffix(o.SrcPath, dgl.MetadataName))
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func Import(ctx context.Context, o ImportOptions) (err error) {
 		return err
 	}
 	var folder *tablegraph.Folder
-	job.Graph, err = chunked.Read(source)
+	job.Graph, err = dgl.Read(source)
 	isOGB := job.Graph == nil && ogb.Holds(source)
 	if isOGB {
 		err = nil
@@ -98,7 +98,7 @@ func Import(ctx context.Context, o ImportOptions) (err error) {
 		folder, err = tablegraph.Find(source)
 		if err == nil && folder == nil {
 			err = fmt.Errorf("found neither tables nor a %s in %s; set --src_path to the folder that holds them.\nA table is %s",
-				chunked.MetadataName, source, table.Forms)
+				dgl.MetadataName, source, table.Forms)
 		}
 	}
 	switch flag := o.tableFlag(); {

@@ -189,7 +189,7 @@ func TestImportNamesWhatIsWrong(t *testing.T) {
 		"feat-2.npy is cut short: expected 3968 bytes, found 1000": func(g *chunkedGraph) {
 			g.edit("node_data/paper/feat-2.npy", func(text string) string { return text[:1000] })
 		},
-		"fos1.txt: no such file or directory; metadata.json lists it": func(g *chunkedGraph) { os.Remove(filepath.Join(g.SrcPath, topics)) },
+		"fos1.txt: no such file or directory; it should hold the edges": func(g *chunkedGraph) { os.Remove(filepath.Join(g.SrcPath, topics)) },
 		"feat-1.npy, row 0: feature 23 of journal 1 is missing, NaN or too large": func(g *chunkedGraph) {
 			g.save("journal/feat-1.npy", append(make([]float32, 23), float32(math.Inf(1))), 1, 24)
 		},

@@ -9,7 +9,6 @@ import (
 	"github.com/rgat/rgat/internal/base/progress"
 	"github.com/rgat/rgat/internal/base/reuse"
 	"github.com/rgat/rgat/internal/format/array"
-	"github.com/rgat/rgat/internal/format/chunked"
 	"github.com/rgat/rgat/internal/format/npy"
 	"github.com/rgat/rgat/internal/format/table"
 	"github.com/rgat/rgat/internal/prepare/stage"
@@ -17,8 +16,8 @@ import (
 
 const edgeBytes = 16
 
-func (j *Job) edges(ctx context.Context, r chunked.Relation) (stage.Array, error) {
-	ends := [2]chunked.NodeType{j.Graph.Types[r.Src], j.Graph.Types[r.Dst]}
+func (j *Job) edges(ctx context.Context, r SourceRelation) (stage.Array, error) {
+	ends := [2]SourceType{j.Graph.Types[r.Src], j.Graph.Types[r.Dst]}
 	fill := func(w *npy.Writer, bar *progress.Bar) error {
 		var ids [2][]int64
 		var pairs []int64
@@ -48,9 +47,9 @@ func (j *Job) edges(ctx context.Context, r chunked.Relation) (stage.Array, error
 	}, err
 }
 
-func hasNode(t chunked.NodeType, id int64) bool { return id >= 0 && id < int64(t.Count) }
+func hasNode(t SourceType, id int64) bool { return id >= 0 && id < int64(t.Count) }
 
-func badEdge(ends [2]chunked.NodeType, ids [2][]int64, row int) error {
+func badEdge(ends [2]SourceType, ids [2][]int64, row int) error {
 	end := 0
 	if hasNode(ends[0], ids[0][row]) {
 		end = 1

@@ -8,7 +8,6 @@ import (
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/progress"
 	"github.com/rgat/rgat/internal/base/reuse"
-	"github.com/rgat/rgat/internal/format/chunked"
 	"github.com/rgat/rgat/internal/format/npy"
 	"github.com/rgat/rgat/internal/format/table"
 	"github.com/rgat/rgat/internal/prepare/stage"
@@ -20,7 +19,7 @@ func (j *Job) allFeatures(ctx context.Context, edges []stage.Array) ([]stage.Arr
 	var types []NodeType
 	numbers := make([]int, len(j.Graph.Types))
 	for i, t := range j.Graph.Types {
-		if !slices.ContainsFunc(j.Graph.Relations, func(r chunked.Relation) bool { return r.Src == i || r.Dst == i }) {
+		if !slices.ContainsFunc(j.Graph.Relations, func(r SourceRelation) bool { return r.Src == i || r.Dst == i }) {
 			j.Warn(t.Name + " is left out, as it is in no relation")
 			continue
 		}
@@ -55,12 +54,12 @@ func featureTable(t NodeType, element dtype.Type, width int) stage.Array {
 }
 
 // features keeps 16-bit floats as they are, and makes all other numbers 32-bit floats.
-func (j *Job) features(ctx context.Context, t NodeType, chunks chunked.Chunks) (stage.Array, error) {
+func (j *Job) features(ctx context.Context, t NodeType, chunks Matrix) (stage.Array, error) {
 	source, err := recipe(ctx, chunks)
 	if err != nil {
 		return stage.Array{}, err
 	}
-	element, width := dtype.Float32, max(chunks.Width, 1)
+	element, width := dtype.Float32, 1
 	err = j.read(ctx, chunks, 0, func(_ int, block table.Block) error {
 		width = block.Width()
 		if block.Half {

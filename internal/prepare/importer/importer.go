@@ -1,4 +1,4 @@
-// Package importer turns a DGL chunked graph into the files of IGBH's layout, a block at a time.
+// Package importer turns a graph that is stored as matrices of numbers into the files of IGBH's layout, a block at a time.
 package importer
 
 import (
@@ -14,7 +14,6 @@ import (
 
 	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/base/progress"
-	"github.com/rgat/rgat/internal/format/chunked"
 	"github.com/rgat/rgat/internal/format/npy"
 	"github.com/rgat/rgat/internal/format/table"
 	"github.com/rgat/rgat/internal/prepare/stage"
@@ -42,7 +41,7 @@ const featureFile, edgeFile = "node_feat.npy", "edge_index.npy"
 
 // Job is one import.
 type Job struct {
-	Graph *chunked.Graph
+	Graph *Graph
 	Stage *stage.Stage
 	Names Names
 	// Split, if it is set, replaces the masks. It returns the ids of a type's nodes under a mask's name, or nil.
@@ -90,13 +89,13 @@ func (j *Job) Arrays(ctx context.Context) ([]stage.Array, error) {
 }
 
 // isConcurrent says to read several gzipped tables at once, since only one core can unpack each.
-func (j *Job) isConcurrent(chunks chunked.Chunks) bool {
+func (j *Job) isConcurrent(chunks Matrix) bool {
 	return j.Threads > 1 && slices.ContainsFunc(chunks.Files, func(file string) bool { return filepath.Ext(file) == ".gz" })
 }
 
 // read hands visit the blocks of all the files, each with the number of rows before it. It holds them
-// to the width, unless that is 0, and to the metadata's count.
-func (j *Job) read(ctx context.Context, chunks chunked.Chunks, width int, visit func(first int, block table.Block) error) error {
+// to the width, unless that is 0, and to the count.
+func (j *Job) read(ctx context.Context, chunks Matrix, width int, visit func(first int, block table.Block) error) error {
 	// A block is held a few times over as it is converted, and is fastest if that stays in a core's cache.
 	const bytesPerValue, mostValues = 128, 1 << 17
 	reader := table.Reader{
@@ -106,7 +105,7 @@ func (j *Job) read(ctx context.Context, chunks chunked.Chunks, width int, visit 
 	if j.isConcurrent(chunks) {
 		reader.BlockValues, reader.Memory = reader.BlockValues/stage.MostConcurrent, j.Memory/stage.MostConcurrent
 	}
-	rows, suspect, stopped, counts := 0, "", false, cmp.Or(chunks.CountedIn, chunked.MetadataName)
+	rows, suspect, stopped, counts := 0, "", false, chunks.CountedIn
 	for i, file := range chunks.Files {
 		before := rows
 		err := reader.Read(file, func(block table.Block) error {
@@ -144,20 +143,17 @@ func (j *Job) read(ctx context.Context, chunks chunked.Chunks, width int, visit 
 }
 
 // CheckRows reads a small table, to find a wrong count before space is claimed for the large ones.
-func (j *Job) CheckRows(ctx context.Context, chunks chunked.Chunks, check func(table.Block) error) error {
+func (j *Job) CheckRows(ctx context.Context, chunks Matrix, check func(table.Block) error) error {
 	return j.read(ctx, chunks, 0, func(_ int, block table.Block) error { return check(block) })
 }
 
 // recipe identifies the files by their content, and with them whatever else matters.
-func recipe(ctx context.Context, chunks chunked.Chunks, settings ...any) (string, error) {
+func recipe(ctx context.Context, chunks Matrix, settings ...any) (string, error) {
 	facts := []any{chunks.Format, chunks.Delimiter, chunks.Rows, settings}
 	for _, file := range chunks.Files {
 		info, err := os.Stat(file)
-		if err != nil && chunks.CountedIn != "" {
-			return "", fmt.Errorf("%w; it should hold %s", err, chunks.Name)
-		}
 		if err != nil {
-			return "", fmt.Errorf("%w; %s lists it for %s", err, chunked.MetadataName, chunks.Name)
+			return "", fmt.Errorf("%w; it should hold %s, which %s counts", err, chunks.Name, chunks.CountedIn)
 		}
 		if !info.Mode().IsRegular() {
 			return "", fmt.Errorf("%s is not a plain file; it should hold %s", file, chunks.Name)

@@ -16,7 +16,6 @@ import (
 	"github.com/rgat/rgat/internal/base/progress"
 	"github.com/rgat/rgat/internal/base/reuse"
 	"github.com/rgat/rgat/internal/dataset"
-	"github.com/rgat/rgat/internal/format/chunked"
 	"github.com/rgat/rgat/internal/format/npy"
 	"github.com/rgat/rgat/internal/format/table"
 	"github.com/rgat/rgat/internal/prepare/stage"
@@ -92,7 +91,7 @@ func seedArray(name string, seeds []int32) stage.Array {
 }
 
 // target falls back on paper where the labels do not tell.
-func (j *Job) target() (chunked.NodeType, error) {
+func (j *Job) target() (SourceType, error) {
 	var names, labelled []string
 	for _, t := range j.Graph.Types {
 		names = append(names, t.Name)
@@ -108,16 +107,16 @@ func (j *Job) target() (chunked.NodeType, error) {
 	case i >= 0 && (j.Target != "" || len(labelled) == 0 || slices.Contains(labelled, name)):
 		return j.Graph.Types[i], nil
 	case j.Target != "":
-		return chunked.NodeType{}, fmt.Errorf("there is no node type %q; set --target_type to one of %q", name, names)
+		return SourceType{}, fmt.Errorf("there is no node type %q; set --target_type to one of %q", name, names)
 	case len(labelled) > 0:
-		return chunked.NodeType{}, fmt.Errorf("several node types have labels; set --target_type to one of %q", labelled)
+		return SourceType{}, fmt.Errorf("several node types have labels; set --target_type to one of %q", labelled)
 	default:
-		return chunked.NodeType{}, fmt.Errorf("no node type has the node_data %q; set --label_name to one of %q, or give --target_type",
+		return SourceType{}, fmt.Errorf("no node type has the node_data %q; set --label_name to one of %q, or give --target_type",
 			j.Names.Labels, j.dataNames())
 	}
 }
 
-func (j *Job) column(ctx context.Context, column nodeColumn, chunks chunked.Chunks) (stage.Array, error) {
+func (j *Job) column(ctx context.Context, column nodeColumn, chunks Matrix) (stage.Array, error) {
 	fill := func(w *npy.Writer, bar *progress.Bar) error {
 		var values []float32
 		var out []int64
@@ -126,7 +125,7 @@ func (j *Job) column(ctx context.Context, column nodeColumn, chunks chunked.Chun
 			block.Column(0).ReadFloat32(values, 0)
 			for row, value := range values {
 				if out, err = column.convert(out, first+row, value); err != nil {
-					if chunks.CountedIn == "" {
+					if j.Graph.HasNamedData {
 						err = fmt.Errorf("%w, or set %s to other node_data", err, column.flag)
 					}
 					return fmt.Errorf("%s: %w", block.Where(row), err)

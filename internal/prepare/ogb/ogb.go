@@ -1,5 +1,5 @@
 // Package ogb describes one of the Open Graph Benchmark's node-classification data sets, as it is downloaded,
-// as a chunked graph for the importer. It has one node type or many, in gzipped CSV or in .npz archives.
+// for the importer. It has one node type or many, in gzipped CSV or in .npz archives.
 package ogb
 
 import (
@@ -14,7 +14,6 @@ import (
 	"github.com/rgat/rgat/internal/base/atomicfile"
 	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/dataset"
-	"github.com/rgat/rgat/internal/format/chunked"
 	"github.com/rgat/rgat/internal/format/table"
 	"github.com/rgat/rgat/internal/prepare/importer"
 )
@@ -70,7 +69,7 @@ func Describe(ctx context.Context, job *importer.Job, folder, split, scratch str
 type reader struct {
 	job             *importer.Job
 	folder, scratch string
-	graph           chunked.Graph
+	graph           importer.Graph
 	// used has the paths of the files that are read, and unread the members of archives that are not.
 	used, unread []string
 	scratchFiles int
@@ -93,19 +92,19 @@ func (r *reader) newScratchFile(name string) string {
 }
 
 func (r *reader) addType(name string, count int64) error {
-	if err := chunked.CheckName(name); err != nil {
+	if err := graph.CheckName(name); err != nil {
 		return err
 	}
 	if count > graph.MaxNodes || r.typeIndex(name) >= 0 || len(r.graph.Types) == 2*dataset.MaxRelations {
 		return fmt.Errorf("%s: the node type %s is listed twice, is one too many, or has more than %d nodes",
 			r.folder, name, graph.MaxNodes)
 	}
-	r.graph.Types = append(r.graph.Types, chunked.NodeType{Name: name, Count: int(count), Data: map[string]chunked.Chunks{}})
+	r.graph.Types = append(r.graph.Types, importer.SourceType{Name: name, Count: int(count), Data: map[string]importer.Matrix{}})
 	return nil
 }
 
 func (r *reader) typeIndex(name string) int {
-	return slices.IndexFunc(r.graph.Types, func(t chunked.NodeType) bool { return t.Name == name })
+	return slices.IndexFunc(r.graph.Types, func(t importer.SourceType) bool { return t.Name == name })
 }
 
 // checkTriplet comes before its names go into a path.
@@ -116,25 +115,25 @@ func (r *reader) checkTriplet(names []string) error {
 	if len(r.graph.Relations) == dataset.MaxRelations {
 		return fmt.Errorf("%s has more than %d relations, which is the limit", r.folder, dataset.MaxRelations)
 	}
-	return chunked.CheckName(names[1])
+	return graph.CheckName(names[1])
 }
 
 func (r *reader) addRelation(names []string, path string, count int64, countedIn string) {
 	edges := r.chunksOf("the edges of "+strings.Join(names, " "), path, int(count), countedIn)
 	edges.AreEdges = true
 	r.graph.Relations = append(r.graph.Relations,
-		chunked.Relation{Name: names[1], Src: r.typeIndex(names[0]), Dst: r.typeIndex(names[2]), Edges: edges})
+		importer.SourceRelation{Name: names[1], Src: r.typeIndex(names[0]), Dst: r.typeIndex(names[2]), Edges: edges})
 }
 
 // addData does nothing without a file.
-func (r *reader) addData(t chunked.NodeType, key, path string) {
+func (r *reader) addData(t importer.SourceType, key, path string) {
 	if path != "" && atomicfile.Exists(path) {
 		t.Data[key] = r.chunksOf(fmt.Sprintf("the %s of %s", key, t.Name), path, t.Count, r.nodeCounts)
 	}
 }
 
-func (r *reader) chunksOf(name, path string, rows int, countedIn string) chunked.Chunks {
-	chunks := chunked.Chunks{Name: name, Format: table.NumPy, Files: []string{path}, Rows: rows, CountedIn: countedIn, Origin: r.origins[path]}
+func (r *reader) chunksOf(name, path string, rows int, countedIn string) importer.Matrix {
+	chunks := importer.Matrix{Name: name, Format: table.NumPy, Files: []string{path}, Rows: rows, CountedIn: countedIn, Origin: r.origins[path]}
 	if filepath.Ext(path) != ".npy" {
 		chunks.Format, chunks.Delimiter = table.CSV, ","
 	}

@@ -16,8 +16,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/rgat/rgat/internal/base/atomicfile"
+	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/dataset/naming"
-	"github.com/rgat/rgat/internal/format/chunked"
 	"github.com/rgat/rgat/internal/format/manifest"
 	"github.com/rgat/rgat/internal/prepare/encode"
 )
@@ -187,7 +187,7 @@ func (s *Schema) Marshal() ([]byte, error) {
 }
 
 func (s *Schema) check() error {
-	problem := chunked.CheckName(s.Target)
+	problem := graph.CheckName(s.Target)
 	if !slices.Contains(Tasks, s.Task) || s.Task == MultiLabel && len(s.Classes) == 0 {
 		return fmt.Errorf("the task %.40q is unknown, or has no labels", s.Task)
 	}
@@ -208,14 +208,14 @@ func (s *Schema) check() error {
 		if t == nil || slices.Contains(t.Columns, nil) {
 			return fmt.Errorf("the table %.40q has an empty entry", name)
 		}
-		problem = cmp.Or(problem, chunked.CheckName(name))
+		problem = cmp.Or(problem, graph.CheckName(name))
 		for _, c := range t.Columns {
 			if err := c.Check(); err != nil {
 				return fmt.Errorf("the column %.40q: %w", c.Name, err)
 			}
 		}
 		for _, l := range t.Links {
-			problem = cmp.Or(problem, chunked.CheckName(l.To), chunked.CheckName(l.Relation))
+			problem = cmp.Or(problem, graph.CheckName(l.To), graph.CheckName(l.Relation))
 		}
 	}
 	return problem

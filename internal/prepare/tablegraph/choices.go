@@ -15,7 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/rgat/rgat/internal/base/atomicfile"
-	"github.com/rgat/rgat/internal/format/chunked"
+	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/prepare/encode"
 	"github.com/rgat/rgat/internal/prepare/schema"
 )
@@ -146,10 +146,10 @@ func (c *choice) set(setting string, node *yaml.Node) error {
 		}
 	case "to":
 		c.to = value
-		return chunked.CheckName(value)
+		return graph.CheckName(value)
 	case "relation":
 		c.relation = value
-		return chunked.CheckName(value)
+		return graph.CheckName(value)
 	case "separator":
 		c.Separator = &value
 	case "decimal":

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/rgat/rgat/internal/base/atomicfile"
-	"github.com/rgat/rgat/internal/format/chunked"
+	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/format/table"
 )
 
@@ -130,7 +130,7 @@ var nameParts = regexp.MustCompile(`[\pL\pN]+`)
 
 // folderName makes sales_v2_1 of "sales.v2 (1)".
 func folderName(text, fallback string) string {
-	if name := strings.Join(nameParts.FindAllString(text, -1), "_"); chunked.CheckName(name) == nil {
+	if name := strings.Join(nameParts.FindAllString(text, -1), "_"); graph.CheckName(name) == nil {
 		return name
 	}
 	return fallback
@@ -140,12 +140,12 @@ func folderName(text, fallback string) string {
 func (f *Folder) name(path string) (File, error) {
 	stem, _ := table.CutExtension(filepath.Base(path))
 	file := File{Path: path, Names: strings.Split(stem, "__")}
-	if path == f.Path && len(file.Names) != 3 && chunked.CheckName(stem) != nil {
+	if path == f.Path && len(file.Names) != 3 && graph.CheckName(stem) != nil {
 		file.Names = []string{folderName(stem, "row")}
 	}
 	var problem error
 	for _, part := range file.Names {
-		problem = cmp.Or(problem, chunked.CheckName(part))
+		problem = cmp.Or(problem, graph.CheckName(part))
 	}
 	switch {
 	case len(file.Names) != 1 && len(file.Names) != 3:

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/base/reuse"
 	"github.com/rgat/rgat/internal/base/usage"
-	"github.com/rgat/rgat/internal/format/chunked"
 	"github.com/rgat/rgat/internal/format/table"
 	"github.com/rgat/rgat/internal/prepare/encode"
 	"github.com/rgat/rgat/internal/prepare/ids"
@@ -26,7 +26,7 @@ func ParseLinks(entries []string) (map[string]string, error) {
 			column, to = entry[:at], entry[at+1:]
 		}
 		column, to = schema.Key(strings.TrimSpace(column)), strings.TrimSpace(to)
-		if err := chunked.CheckName(to); err != nil {
+		if err := graph.CheckName(to); err != nil {
 			return nil, usage.Errorf("--link_columns takes column=type, as in director_name=director, but %v", err)
 		}
 		if other := links[column]; other != "" && other != to {

@@ -7,8 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rgat/rgat/internal/format/chunked"
 	"github.com/rgat/rgat/internal/format/table"
+	"github.com/rgat/rgat/internal/prepare/dgl"
 	"github.com/rgat/rgat/internal/prepare/encode"
 	"github.com/rgat/rgat/internal/prepare/importer"
 	"github.com/rgat/rgat/internal/prepare/schema"
@@ -181,7 +181,7 @@ func (b *builder) warnUnconnected(file File) {
 
 func (b *builder) noGraph() error {
 	return fmt.Errorf("%s has %d tables of nodes and %d of edges, which make no graph, and no %s; %s.\n%s", b.folder.Path,
-		len(b.folder.Nodes), len(b.folder.Edges), chunked.MetadataName, namingRule,
+		len(b.folder.Nodes), len(b.folder.Edges), dgl.MetadataName, namingRule,
 		"Columns of keys become edges with --link_columns, and --src_path may name a single table")
 }
 

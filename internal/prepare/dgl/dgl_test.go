@@ -1,4 +1,4 @@
-package chunked
+package dgl
 
 import (
 	"path/filepath"
@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rgat/rgat/internal/prepare/importer"
 	"github.com/rgat/rgat/internal/testkit"
 )
 
@@ -16,21 +17,23 @@ const sample = `{
 "node_data": {"film": {"feat": {"format": {"name": "numpy"}, "data": ["feat.npy"]}}}
 }`
 
-func parseEdited(old, replacement string) (*Graph, error) {
+func parseEdited(old, replacement string) (*importer.Graph, error) {
 	return parse(strings.NewReader(strings.ReplaceAll(sample, old, replacement)), "/chunks")
 }
 
 func TestMetadataAsItIsSaved(t *testing.T) {
-	want := &Graph{
-		Types: []NodeType{
-			{Name: "user", Count: 5, Data: map[string]Chunks{}},
-			{Name: "film", Count: 3, Data: map[string]Chunks{
-				"feat": {Name: `the node_data "feat" of film`, Format: "numpy", Delimiter: ",", Files: []string{"/chunks/feat.npy"}, Rows: 3},
+	want := &importer.Graph{
+		HasNamedData: true,
+		Types: []importer.SourceType{
+			{Name: "user", Count: 5, Data: map[string]importer.Matrix{}},
+			{Name: "film", Count: 3, Data: map[string]importer.Matrix{
+				"feat": {Name: `the node_data "feat" of film`, Format: "numpy", Delimiter: ",", Files: []string{"/chunks/feat.npy"}, Rows: 3,
+					CountedIn: MetadataName},
 			}},
 		},
-		Relations: []Relation{{Name: "likes", Src: 0, Dst: 1, Edges: Chunks{
+		Relations: []importer.SourceRelation{{Name: "likes", Src: 0, Dst: 1, Edges: importer.Matrix{
 			Name: "the edges of user:likes:film", AreEdges: true, Format: "csv", Delimiter: ",",
-			Files: []string{"/chunks/edges/0.csv", "/elsewhere/1.csv"}, Rows: 7, PerFile: []int{4, 3},
+			Files: []string{"/chunks/edges/0.csv", "/elsewhere/1.csv"}, Rows: 7, PerFile: []int{4, 3}, CountedIn: MetadataName,
 		}}},
 	}
 	for _, edit := range [][2]string{

@@ -1,5 +1,5 @@
-// Package chunked reads the metadata.json of a graph in DGL's chunked format.
-package chunked
+// Package dgl reads the metadata.json of a graph in DGL's chunked format.
+package dgl
 
 import (
 	"cmp"
@@ -10,7 +10,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -19,6 +18,7 @@ import (
 
 	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/format/table"
+	"github.com/rgat/rgat/internal/prepare/importer"
 )
 
 // MetadataName is the file that describes the graph.
@@ -29,43 +29,6 @@ const (
 	maxTypes         = 1024
 	maxEdges         = 1 << 48
 )
-
-// Graph is what the metadata says. Its names are safe as folder names.
-type Graph struct {
-	Types     []NodeType
-	Relations []Relation
-}
-
-// NodeType is one kind of node, with its data by name.
-type NodeType struct {
-	Name  string
-	Count int
-	Data  map[string]Chunks
-}
-
-// Relation is one kind of edge; Src and Dst index Graph.Types.
-type Relation struct {
-	Name     string
-	Src, Dst int
-	Edges    Chunks
-}
-
-// Chunks is one table, cut into files.
-type Chunks struct {
-	// Name says which table this is, in a message.
-	Name      string
-	AreEdges  bool
-	Format    table.Format
-	Delimiter string
-	Files     []string
-	// Rows is the number in all the files together. PerFile is nil unless the metadata has a count for each.
-	Rows    int
-	PerFile []int
-	// CountedIn names the file that gives Rows, and Origin, if it is set, the one from which Files were unpacked.
-	CountedIn, Origin string
-	// Width, which no metadata gives, is 0 unless it is known without a row to tell it.
-	Width int
-}
 
 type metadata struct {
 	NodeTypes     []string                          `json:"node_type"`
@@ -87,7 +50,7 @@ type storedFiles struct {
 }
 
 // Read reads and checks the metadata in folder. It does not look at the files that are listed there.
-func Read(folder string) (*Graph, error) {
+func Read(folder string) (*importer.Graph, error) {
 	path := filepath.Join(folder, MetadataName)
 	file, err := os.Open(path)
 	if err != nil {
@@ -101,7 +64,7 @@ func Read(folder string) (*Graph, error) {
 	return g, nil
 }
 
-func parse(source io.Reader, folder string) (*Graph, error) {
+func parse(source io.Reader, folder string) (*importer.Graph, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), maxMetadataBytes+1))
 	if err != nil {
 		return nil, err
@@ -116,7 +79,7 @@ func parse(source io.Reader, folder string) (*Graph, error) {
 	if len(m.NodeTypes) == 0 || len(m.EdgeTypes) == 0 || max(len(m.NodeTypes), len(m.EdgeTypes)) > maxTypes {
 		return nil, fmt.Errorf("node_type and edge_type must each list from 1 to %d names", maxTypes)
 	}
-	g := &Graph{}
+	g := &importer.Graph{HasNamedData: true}
 	if g.Types, err = m.types(folder); err != nil {
 		return nil, err
 	}
@@ -137,7 +100,7 @@ func explain(err error, text []byte) error {
 	return err
 }
 
-func (m metadata) types(folder string) ([]NodeType, error) {
+func (m metadata) types(folder string) ([]importer.SourceType, error) {
 	counts, err := readCounts("nodes", m.NodeTypes, m.NodesPerType, m.NodesPerChunk, graph.MaxNodes)
 	if err != nil {
 		return nil, err
@@ -147,12 +110,12 @@ func (m metadata) types(folder string) ([]NodeType, error) {
 			return nil, fmt.Errorf("node_data has %q, which node_type does not list", name)
 		}
 	}
-	types := make([]NodeType, len(m.NodeTypes))
+	types := make([]importer.SourceType, len(m.NodeTypes))
 	for i, name := range m.NodeTypes {
-		if err := CheckName(name); err != nil {
+		if err := graph.CheckName(name); err != nil {
 			return nil, err
 		}
-		types[i] = NodeType{Name: name, Count: counts[i].Rows, Data: map[string]Chunks{}}
+		types[i] = importer.SourceType{Name: name, Count: counts[i].Rows, Data: map[string]importer.Matrix{}}
 		for _, key := range slices.Sorted(maps.Keys(m.NodeData[name])) {
 			counts[i].Name = fmt.Sprintf("the node_data %q of %s", key, name)
 			if types[i].Data[key], err = m.NodeData[name][key].chunks(counts[i], folder); err != nil {
@@ -163,7 +126,7 @@ func (m metadata) types(folder string) ([]NodeType, error) {
 	return types, nil
 }
 
-func (m metadata) relations(folder string) ([]Relation, error) {
+func (m metadata) relations(folder string) ([]importer.SourceRelation, error) {
 	counts, err := readCounts("edges", m.EdgeTypes, m.EdgesPerType, m.EdgesPerChunk, maxEdges)
 	if err != nil {
 		return nil, err
@@ -173,20 +136,20 @@ func (m metadata) relations(folder string) ([]Relation, error) {
 			return nil, fmt.Errorf("edges has %q, which edge_type does not list", name)
 		}
 	}
-	relations := make([]Relation, len(m.EdgeTypes))
+	relations := make([]importer.SourceRelation, len(m.EdgeTypes))
 	for i, name := range m.EdgeTypes {
 		parts := strings.Split(name, ":")
 		if len(parts) != 3 || !slices.Contains(m.NodeTypes, parts[0]) || !slices.Contains(m.NodeTypes, parts[2]) {
 			return nil, fmt.Errorf("the edge_type %q must be source:name:destination, with both ends from node_type", name)
 		}
-		if err := CheckName(parts[1]); err != nil {
+		if err := graph.CheckName(parts[1]); err != nil {
 			return nil, err
 		}
 		stored, ok := m.Edges[name]
 		if !ok {
 			return nil, fmt.Errorf("edges has no files for the edge_type %q", name)
 		}
-		relations[i] = Relation{Name: parts[1], Src: slices.Index(m.NodeTypes, parts[0]), Dst: slices.Index(m.NodeTypes, parts[2])}
+		relations[i] = importer.SourceRelation{Name: parts[1], Src: slices.Index(m.NodeTypes, parts[0]), Dst: slices.Index(m.NodeTypes, parts[2])}
 		counts[i].Name, counts[i].AreEdges = "the edges of "+name, true
 		if relations[i].Edges, err = stored.chunks(counts[i], folder); err != nil {
 			return nil, err
@@ -196,12 +159,12 @@ func (m metadata) relations(folder string) ([]Relation, error) {
 }
 
 // readCounts returns each type's Rows and PerFile, from either list of counts or both.
-func readCounts(noun string, names []string, perType []int, perChunk [][]int, limit int) ([]Chunks, error) {
+func readCounts(noun string, names []string, perType []int, perChunk [][]int, limit int) ([]importer.Matrix, error) {
 	typeKey, chunkKey := "num_"+noun+"_per_type", "num_"+noun+"_per_chunk"
 	if perType == nil && perChunk == nil || perType != nil && len(perType) != len(names) || perChunk != nil && len(perChunk) != len(names) {
 		return nil, fmt.Errorf("%s or %s must have an entry for each of the %d types of %s", typeKey, chunkKey, len(names), noun)
 	}
-	counts := make([]Chunks, len(names))
+	counts := make([]importer.Matrix, len(names))
 	for i, name := range names {
 		if slices.Index(names, name) < i {
 			return nil, fmt.Errorf("the type %q is listed twice", name)
@@ -226,7 +189,8 @@ func readCounts(noun string, names []string, perType []int, perChunk [][]int, li
 	return counts, nil
 }
 
-func (s storedFiles) chunks(c Chunks, folder string) (Chunks, error) {
+func (s storedFiles) chunks(c importer.Matrix, folder string) (importer.Matrix, error) {
+	c.CountedIn = MetadataName
 	c.Format, c.Delimiter = table.Format(strings.ToLower(s.Format.Name)), cmp.Or(s.Format.Delimiter, ",")
 	if !slices.Contains([]table.Format{table.CSV, table.NumPy, table.Parquet}, c.Format) {
 		return c, fmt.Errorf("the format of %s must be named csv, numpy or parquet, not %q", c.Name, s.Format.Name)
@@ -242,18 +206,4 @@ func (s storedFiles) chunks(c Chunks, folder string) (Chunks, error) {
 		c.PerFile = nil // DGL may cut each kind of node data in its own way
 	}
 	return c, nil
-}
-
-// validName keeps a name whole in a folder's name, where "__" separates it from others, and in a tensor's.
-// DGL's own, _N and _E, begin with a _.
-var validName = regexp.MustCompile(`^_?[\pL\pN]+([-_ ][\pL\pN]+)*$`)
-
-// CheckName refuses what cannot name a node type or a relation.
-func CheckName(name string) error {
-	const maxBytes = 80
-	if !validName.MatchString(name) || len(name) > maxBytes || name == "CSC" || name == "CSR" {
-		return fmt.Errorf("%.100q cannot name a folder of the data set; use up to %d letters and digits, with single _ or - between them",
-			name, maxBytes)
-	}
-	return nil
 }
