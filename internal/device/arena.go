@@ -50,7 +50,8 @@ func (a *Arena) Reserve(bytes int) {
 // Alloc returns memory of undefined content, whose Ptr is nil if there was none to be had.
 func (a *Arena) Alloc(bytes int) Buffer {
 	need := roundUp(max(bytes, 1), arenaAlignment)
-	if a.top.level == 0 && (len(a.chunks) > 1 || a.overflowed) && a.isOnGPU() {
+	if outgrown := len(a.chunks) == 1 && need > a.size; a.top.level == 0 && (len(a.chunks) > 1 || a.overflowed || outgrown) && a.isOnGPU() {
+		a.need = max(a.need, need)
 		a.mergeChunks()
 	}
 	for a.top.chunk < len(a.chunks) && a.top.used+need > a.chunks[a.top.chunk].Size {

@@ -188,3 +188,11 @@ func TestAStepThatIsTooLargeFinishesAndTellsTheWholeNeed(t *testing.T) {
 		t.Errorf("a need of %d is noted: %v", gpu.usage.Needed(), queue.Sync())
 	}
 }
+
+func TestABlockThatTheFirstPieceOutgrowsIsReplaced(t *testing.T) {
+	arena, gpu, queue := newGPUArena(100 << 20)
+	defer arena.Close()
+	if !step(arena, 60) || !step(arena, 61) {
+		t.Errorf("it holds %d bytes: %v", gpu.taken, queue.Sync())
+	}
+}
