@@ -165,9 +165,7 @@ func (s *Survey) fit(r Request, spelling style) (*Fitted, error) {
 	case Number:
 		err = f.fitNumber()
 	case AsIs:
-		if f.in.Kind == table.Text {
-			err = f.chooseDecimalMark(f.cells())
-		}
+		err = f.fitAsIs()
 	case Date:
 		err = f.fitDate()
 	case Category:

@@ -197,6 +197,19 @@ func (f *fitting) chooseDecimalMark(cells []string) error {
 	return nil
 }
 
+// fitAsIs takes a decimal comma, but does not guess at thousands separators.
+func (f *fitting) fitAsIs() error {
+	if f.in.Kind != table.Text {
+		return nil
+	}
+	if err := f.chooseDecimalMark(f.cells()); err != nil || !f.Grouped || f.choice.Decimal != "" {
+		return err
+	}
+	other := map[string]string{".": ",", ",": "."}[f.Decimal]
+	row := slices.IndexFunc(f.cells(), func(cell string) bool { return strings.Contains(cell, other) })
+	return f.refuse(row, fmt.Errorf("%.40q may have a thousands separator; save the numbers without any, or give --encode auto", f.cells()[row]))
+}
+
 // readNumbers returns the sample's numbers, sorted.
 func (f *fitting) readNumbers() (values []float64, err error) {
 	if f.in.Kind == table.Text {

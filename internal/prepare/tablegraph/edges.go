@@ -139,14 +139,14 @@ func (s *edgeScan) findColumns(ctx context.Context) (how int, err error) {
 	return how, s.inspectTimes(ctx, slices.DeleteFunc(columns, func(at int) bool { return at == ends[0] || at == ends[1] }))
 }
 
-// inspectTimes fits the time column. Without --time_columns, it looks for times that a dated target must not see.
+// inspectTimes fits the time column. Without one, it looks for times that a dated target must not see.
 func (s *edgeScan) inspectTimes(ctx context.Context, further []int) error {
 	switch {
 	case s.Like != nil:
 		return nil
 	case s.time >= 0:
 		further = []int{s.time}
-	case s.target.table == nil || s.target.table.periods == nil:
+	case !s.Times.areGiven() && (s.target.table == nil || s.target.table.periods == nil):
 		return nil
 	}
 	sample, err := s.resample(ctx, s.input, further, nil)

@@ -37,32 +37,34 @@ func TestOneRawTableIsAGraph(t *testing.T) {
 		"film/node_feat.npy":                    []float32{0, 1, -deviations, 0, 1, 0, deviations, 0, 0, 1, 0, 1, 1, 0, 0, 0},
 		"actor/node_feat.npy":                   []float32{1, 0, 0, 0, 1, 0, 0, 0, 1}, // 7 and 8 recur
 		"film/node_label.npy":                   []float32{1, 0, -1, 1},
-		"film__actor__actor/edge_index.npy":     []float32{0, 0, 0, 1, 1, 1, 2, 0, 3, 2},
+		"film__actor_1__actor/edge_index.npy":   []float32{0, 0, 1, 1, 3, 2},
+		"film__actor_2__actor/edge_index.npy":   []float32{0, 1, 2, 0},
 		"film__director__person/edge_index.npy": []float32{0, 2, 2, 2, 3, 3},
 		"film__crew__person/edge_index.npy":     []float32{0, 0, 0, 1, 1, 1, 3, 0},
 	})
-	for _, want := range []string{"numbered from 0", `"colour"   category`, `"minutes"  number`, `lists of keys between "|"`} {
+	for _, want := range []string{"numbered from 0", `"colour"   category`, `"minutes"  number`, "from lists of keys"} {
 		if !strings.Contains(said, want) {
 			t.Errorf("it did not say %s:\n%s", want, said)
 		}
 	}
 }
 
-func TestALoneTableMayHaveAnyNameButNeedsALink(t *testing.T) {
+func TestALoneTableMayHaveAnyNameAndNeedsNoLink(t *testing.T) {
 	o := rawOptions()
 	o.SrcPath, o.Path, o.DatasetSize = filepath.Join(t.TempDir(), "films.v2 (1).CSV"), t.TempDir(), "mine"
 	testkit.Overwrite(t, o.SrcPath, []byte(rawFilms))
 	testkit.Check(t, data.Import(t.Context(), o))
 	requireContent(t, filepath.Join(o.Path, "mine", "processed"), map[string]any{"films_v2_1/node_label.npy": []float32{1, 0, -1, 1}})
 	o.LinkColumns = nil
-	if err := data.Import(t.Context(), o); !strings.Contains(fmt.Sprint(err), `--link_columns. Its columns are "colour"`) {
-		t.Errorf("without links: %v", err)
-	}
+	testkit.Check(t, data.Import(t.Context(), o))
+	requireContent(t, filepath.Join(o.Path, "mine", "processed"), map[string]any{
+		"films_v2_1__self__films_v2_1/edge_index.npy": []float32{0, 0, 1, 1, 2, 2, 3, 3},
+	})
 }
 
 func TestKeysMayLeadToATableAndToTheirOwn(t *testing.T) {
 	source := files{"staff.csv": "name,boss,site,age,label\na,b,s2,1,x\nb,,s1,2,y\n", "site.csv": "site,size\ns1,1\ns2,2\n"}
-	o := data.ImportOptions{LinkColumns: []string{"boss=staff", "site"}}
+	o := data.ImportOptions{Encode: "none", LinkColumns: []string{"boss=staff", "site"}}
 	root, _ := mustImport(t, source, o)
 	requireContent(t, root, map[string]any{
 		"staff__boss__staff/edge_index.npy": []float32{0, 1}, "staff__site__site/edge_index.npy": []float32{0, 1, 1, 0},
@@ -98,8 +100,8 @@ func TestLikeEncodesNewTablesAsVersion1Did(t *testing.T) {
 	root, _ := mustImport(t, files{"_SUCCESS": "", "part-0.csv": strings.Replace(rawFilms, "action", "abstract", 1)}, like)
 	requireContent(t, root, map[string]any{"film/node_label.npy": []float32{1, 2, -1, 1}})
 	for want, source := range map[string]files{
-		`lacks columns that the run of --like had: "minutes"`: {"film.csv": strings.Replace(rawFilms, "minutes", "hours", 1)},
-		`had a table of "film"`:                               {"films.csv": rawFilms, "notes.csv": "id\n1\n"},
+		`lacks columns that the run's table had: "minutes"`: {"film.csv": strings.Replace(rawFilms, "minutes", "hours", 1)},
+		`had a table of "film"`:                             {"films.csv": rawFilms, "notes.csv": "id\n1\n"},
 	} {
 		if _, err := importTables(t, source, like); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, and want %s", err, want)
@@ -153,7 +155,7 @@ func TestTheColumnsFileOverridesAndIsChecked(t *testing.T) {
 		"color: {kind: list}\n":                        `line 1: the folder has no column "color"`,
 		"colour:\n":                                    `line 1: "" is no kind`,
 		"film:\n  colour: {kind: link, to: ../away}\n": `line 2: "../away" cannot name`,
-		strings.Repeat("#", 2<<20):                     "too large",
+		strings.Repeat("#", 17<<20):                    "too large",
 	} {
 		testkit.Overwrite(t, o.Columns, []byte(text))
 		if _, err := importTables(t, files{"film.csv": rawFilms}, o); !strings.Contains(fmt.Sprint(err), want) {
@@ -163,12 +165,12 @@ func TestTheColumnsFileOverridesAndIsChecked(t *testing.T) {
 }
 
 func TestDoubtfulRawColumnsGetAWarning(t *testing.T) {
-	table := "id,shop,Valid Mask,refunded,label\nx,s0,lots,no,0\n"
+	table := "id,shop,size,refunded,label\nx,s0,lots,no,0\n"
 	for i := range 60 {
 		table += fmt.Sprintf("n%d,s%d,%d,%s,%d\n", i, i%7, i*i%31, []string{"no", "yes"}[i%2], i%2)
 	}
 	_, said := mustImport(t, files{"sale.csv": table + "Exported on Monday\n"}, data.ImportOptions{Encode: "auto", LinkColumns: []string{"shop"}})
-	warnings := []string{`"refunded" gives the label away`, `such as "lots"`, "if it is a note", `"Valid Mask" looks like a split`}
+	warnings := []string{`"refunded" gives the label away`, `such as "lots"`, "if it is a note"}
 	for _, want := range warnings {
 		if !strings.Contains(said, want) || strings.Count(said, "warning") != len(warnings) {
 			t.Errorf("for %s, it said:\n%s", want, said)

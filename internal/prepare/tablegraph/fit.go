@@ -30,11 +30,11 @@ func (b *builder) inferFromSample(ctx context.Context, t *nodeTable, s *sample) 
 			return err
 		}
 	}
+	if !b.Times.None && t.time < 0 && len(b.tables)+len(b.folder.Edges) > 1 {
+		t.periods = b.findPeriods(t.input, s, t.others)
+	}
 	if b.Times.areGiven() {
 		return nil // the encoders wait until the test period is known
-	}
-	if !b.Times.None && len(b.tables)+len(b.folder.Edges) > 1 {
-		t.periods = b.findPeriods(t.input, s, t.others)
 	}
 	return b.fit(ctx, t, s)
 }

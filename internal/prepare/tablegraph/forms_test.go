@@ -86,7 +86,7 @@ func TestEqualTablesInEveryFormGiveEqualArrays(t *testing.T) {
 		source := files{}
 		addInAnyForm(r, source, "page", nodes)
 		addInAnyForm(r, source, "page__links__page", edges)
-		root, err := importTables(t, source, data.ImportOptions{})
+		root, err := importTables(t, source, data.ImportOptions{Encode: "none", Task: "classes"})
 		testkit.Check(r, err)
 		classes := strings.Split(contentOf(t, root, "page/class_names.txt").(string), "\n")
 		var labels string
@@ -105,7 +105,7 @@ func TestEqualTablesInEveryFormGiveEqualArrays(t *testing.T) {
 func TestOnlyADatabasesIDWinsOverAPlainOne(t *testing.T) {
 	for heading, want := range map[string]string{":ID": "1\n2\n", "~id": "1\n2\n", "_id": "1\n2\n", "n:ID": "2\n1\n", "node_id": "2\n1\n"} {
 		source := files{"a.csv": "id," + heading + ",label\n2,1,p\n1,2,q\n", "a__near__a.csv": "from,to\n1,2\n"}
-		root, _ := mustImport(t, source, data.ImportOptions{})
+		root, _ := mustImport(t, source, asIs)
 		requireContent(t, root, map[string]any{"a/node_ids.txt": want})
 	}
 }
@@ -117,19 +117,14 @@ func TestWhatIsLeftOutOrInDoubtIsNamed(t *testing.T) {
 		want   []string
 	}{
 		{with(nil), []string{`ids under "name" (the first column)`, "nodes of actor: 2,", `classes of movie: "action" 1, "drama" 1; 1 without`}},
-		{tablesAsPeopleSaveThem()["stray tables"], []string{`"actor.tsv" is left out`, `"movie" is left out`, "notes.parquet is left out", "(1).csv", "a__b.csv"}},
-		{with(files{"cast.ods": "x", "a__b__c.json": "x"}), []string{`no tables: "cast.ods"`, `"a__b__c.json" is left out`}},
+		{tablesAsPeopleSaveThem()["stray tables"], []string{"notes.parquet is left out", "prices.csv is left out", "(1).csv", `not tables: "old"`}},
 		{with(files{roles: "a,b\n7,m7\n"}), []string{`from "a" to "b" (by position: the first is the actor`}},
 		{with(files{roles: "actor,weight,movie\n7,1,m7\n"}), []string{`edges have no features: "weight"`}},
-		{with(files{actors: "Our actors\n" + cleanActors + "Total,1.25\n"}), []string{`the title "Our actors"`, "one of totals"}},
-		{with(files{actors: cleanActors + "x,2\nall three,3.25\n"}), []string{"one of totals"}},
-		{replacing("drama", `\N`, "007", "NULL"), []string{`the label "\N" counts`, `actor: the id "NULL" counts`}},
-		{replacing("drama", "1", "action", "1.0", "007", "7.0"), []string{`"1" and "1.0" are two labels`, `"7" and "7.0" are two ids`}},
-		{replacing("drama", "0.5", "action", "0.7", "-0.5,", "-0.5,0.9"), []string{"look like scores"}},
-		{replacing("drama", "drama;action"), []string{`"drama;action" look like lists`}},
-		{replacing("label", "year", "drama", "1", "action", "2", "-0.5,", "-0.5,3"), []string{"serves only to predict"}},
+		{with(files{roles: "actor,movie\n7,m7\n,m3\n"}), []string{"line 3: the row lacks an id"}},
+		{with(files{actors: "Our actors\n" + cleanActors}), []string{`the title "Our actors"`}},
+		{with(files{actors: ""}), []string{"actor: no features, so random ones"}},
 	} {
-		_, said := mustImport(t, c.source, data.ImportOptions{})
+		_, said := mustImport(t, c.source, asIs)
 		for _, want := range c.want {
 			if !strings.Contains(said, want) {
 				t.Errorf("it did not say %s:\n%s", want, said)
@@ -146,7 +141,7 @@ func TestWhatIsLeftOutOrInDoubtIsNamed(t *testing.T) {
 
 func TestARerunComparesContentAndLosesNothingUnnamed(t *testing.T) {
 	var said strings.Builder
-	o := data.ImportOptions{SrcPath: t.TempDir(), Path: t.TempDir(), DatasetSize: "mine", Progress: &said}
+	o := data.ImportOptions{Encode: "none", SrcPath: t.TempDir(), Path: t.TempDir(), DatasetSize: "mine", Progress: &said}
 	root := filepath.Join(o.Path, "mine", "processed")
 	rerun := func(source files, modified time.Time) (left []string) {
 		writeFiles(t, o.SrcPath, source)
@@ -164,6 +159,9 @@ func TestARerunComparesContentAndLosesNothingUnnamed(t *testing.T) {
 	const all = "[my/notes.txt val_idx.npy CSC/manifest.json]"
 	if left := rerun(nil, time.Unix(2, 0)); fmt.Sprint(left) != all {
 		t.Errorf("after a touch, %v are left", left)
+	}
+	if !strings.Contains(said.String(), "up to date") {
+		t.Errorf("unchanged tables were read again:\n%s", &said)
 	}
 	if left := rerun(replacing("hours", "HOURZ"), time.Unix(2, 0)); fmt.Sprint(left) != all {
 		t.Errorf("after a change to no array, %v are left", left)

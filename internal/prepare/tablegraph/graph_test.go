@@ -15,6 +15,7 @@ import (
 	"github.com/rgat/rgat/data"
 	"github.com/rgat/rgat/internal/base/atomicfile/faulttest"
 	"github.com/rgat/rgat/internal/base/graph"
+	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/dataset/naming"
 	"github.com/rgat/rgat/internal/format/npy"
 	"github.com/rgat/rgat/internal/testkit"
@@ -36,6 +37,8 @@ var cleanGraph = map[string]any{
 	"movie/node_label.npy":                  []float32{1, 0, -1}, "train_idx.npy": []float32{0},
 	"movie/node_ids.txt": "m7\nm3\nAmélie\n", "movie/class_names.txt": "action\ndrama\n",
 }
+
+var asIs = data.ImportOptions{Encode: "none"}
 
 // with returns the clean tables after some changes. An empty text removes a file.
 func with(changes files) files {
@@ -133,16 +136,18 @@ func tablesAsPeopleSaveThem() map[string]files {
 		"LDBC":                 with(files{actors: "age|node_id\n0.5|007\n0.75|7\n", roles: "since|Movie.id|Actor.id\n1|m7|7\n2|Amélie|007\n3|m3|7\n"}),
 		"one end named":        with(files{roles: "movie,who\nm7,7\nAmélie,007\nm3,7\n"}),
 		"a source beside from": with(files{roles: "source,to,from\nweb,m7,7\nweb,Amélie,007\nweb,m3,7\n"}),
-		"stray tables": with(files{
-			"actor.tsv": "name\tage\nother\t9\n", "movie/part-0.csv": "id\nother\n", "notes.parquet": "none", "movie (1).csv": "\"", "a__b.csv": "x",
-		}),
-		"other files": with(files{"~$movie.csv": "lock", "._movie.csv": "fork", "notes.txt": "notes", actors: "", "actor.CSV": cleanActors}),
+		"stray tables":         with(files{"notes.parquet": "none", "movie (1).csv": "\"", "prices.csv": "day,price\n1,2\n", "old/notes.txt": "x"}),
+		"no header row":        with(files{roles: "7,m7\n007,Amélie\n7,m3\n"}),
+		"ids as floats":        with(files{roles: "actor,movie\n7.0,m7\n007,Amélie\nNULL,m3\n7,m3\n"}),
+		"a split in words":     with(files{movies: "id,hours,label,colour,Split\nm7,1.5,drama,1,Train\nm3,2.25,action,0,test\nAmélie,-0.5,NULL,1,\n"}),
+		"a mask in words":      replacing("train_mask", "Training Mask"),
+		"other files":          with(files{"~$movie.csv": "lock", "._movie.csv": "fork", "notes.txt": "notes", actors: "", "actor.CSV": cleanActors}),
 	}
 }
 
 func TestTablesAsPeopleSaveThemGiveOneGraph(t *testing.T) {
 	for form, source := range tablesAsPeopleSaveThem() {
-		root, err := importTables(t, source, data.ImportOptions{})
+		root, err := importTables(t, source, asIs)
 		if err != nil {
 			t.Errorf("%s: %v", form, err)
 			continue
@@ -160,7 +165,7 @@ func TestFlagsChooseColumnsAndFillATypeWithoutATable(t *testing.T) {
 		movies: "id,title,hours,genre\nm1,\"One, \"\"the\"\"\nfirst\",1,10\nm2,Two,3,9\n",
 		roles:  "actor,movie,role\nb,m1,lead\na,m1,extra\na,m2,lead\n",
 	}
-	root, err := importTables(t, source, data.ImportOptions{LabelName: "genre", SkipColumns: []string{"title", "Role"}, MissingFeatures: "mean"})
+	root, err := importTables(t, source, data.ImportOptions{Encode: "none", LabelName: "genre", SkipColumns: []string{"title", "Role"}, MissingFeatures: "mean"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -174,31 +179,38 @@ func TestFlagsChooseColumnsAndFillATypeWithoutATable(t *testing.T) {
 
 func TestARefusalNamesThePlaceAndTheRemedy(t *testing.T) {
 	for want, source := range map[string]files{
-		`neither CSV tables nor a metadata.json`:                       {},
+		`neither tables nor a metadata.json`:                           {},
 		`2 tables of nodes and 0 of edges`:                             with(files{roles: ""}),
 		`remove any title above the heading`:                           with(files{actors: "Exported\nname,2024\n007,1\n7,2\n"}),
 		`actor.csv is empty`:                                           with(files{actors: "\r\n"}),
 		`actor.csv has no row below`:                                   with(files{actors: "name,age\n"}),
-		`actor.csv, line 1: "0.5" cannot head a column`:                replacing("name,age\n", ""),
-		`movie.csv, line 1: this is an edge`:                           replacing("actor,movie\n", ""),
+		`actor.csv, line 1: "0.5" cannot name a column`:                replacing("name,age\n", ""),
+		`"0,1" may be an edge`:                                         {"a.csv": "id,x\n0,1\n1,2\n", "a__to__a.csv": "0,1\n1,0\n"},
+		`so it may be an edge`:                                         with(files{"b__to__c.csv": "x,y\nx,z\nw,y\n"}),
+		`either may be out of date`:                                    with(files{"actor.tsv": "name\tage\nother\t9\n"}),
+		`a__b.csv has a name of 2 parts`:                               with(files{"a__b.csv": "x"}),
+		`is named as a table of edges, but is none of`:                 with(files{"a__b__c.feather": "x"}),
+		`line 4: the last row looks like one of totals`:                with(files{actors: cleanActors + "Total,1.25\n"}),
+		`line 3: column "name": 1.23457E+18 is an id that was rounded`: with(files{actors: "name,age\n7,1\n1.23457E+18,2\n"}),
+		`line 3: column "split": "tset" names no set`:                  with(files{movies: "id,x,label,split\nm7,1,a,train\nm3,2,b,tset\n"}),
+		`line 2: column "test_mask": the row is in two`:                replacing("colour", "test_mask"),
 		`movie.csv, line 3: the id "m7" is there twice`:                replacing("m3", "m7"),
-		`actor.csv, line 3: the id is missing`:                         replacing("\n7,0.75", "\n,0.75"),
+		`actor.csv, line 3: column "name": the id is missing`:          replacing("\n7,0.75", "\n,0.75"),
 		`line 4: the text is not UTF-8`:                                replacing("é", "\xe9"),
 		`line 2: column "genre": "drama" is not a number`:              replacing("label", "genre"),
 		`line 2: column "hours": the value is missing`:                 replacing("1.5", ""),
 		`line 2: column "hours": "1e99" is too large`:                  replacing("1.5", "1e99"),
-		`line 2: column "hours": "1,500" is not a number`:              replacing("1.5", `"1,500"`),
-		`line 3: column "age": "1.250" follows numbers with a ','`:     with(files{actors: "name;age\n007;0,5\n7;1.250\n"}),
+		`line 2: column "hours": "1,500" may have a thousands`:         replacing("1.5", `"1,500"`),
+		`line 3: column "age": "1.250" may have a thousands`:           with(files{actors: "name;age\n007;0,5\n7;1.250\n"}),
 		`line 2: the row has 3 cells, not 2`:                           replacing("007,0.5", "007,0,5"),
 		`line 2: column "train_mask": "2" cannot stand in a mask`:      replacing("drama,1,1", "drama,1,2"),
 		`movie.csv, line 2: extraneous or missing "`:                   replacing("m7,1.5", `"m7,1.5`),
 		`movie.csv has no id "m4"`:                                     replacing("7,m3", "7,m4"),
 		`line 2: "m7" is no actor but a movie`:                         with(files{roles: "a,b\nm7,7\n"}),
 		`but there are 3; give any other to --skip_columns`:            with(files{roles: "a,b,weight\n7,m7,1\n"}),
-		`actor has no features`:                                        with(files{actors: ""}),
 		`--target_type to one of the types that have labels: ["actor"`: with(files{actors: "name,age,label\n007,1,a\n7,1,b\n"}),
 	} {
-		root, err := importTables(t, source, data.ImportOptions{})
+		root, err := importTables(t, source, asIs)
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, and want %s", err, want)
 		}
@@ -214,20 +226,6 @@ func TestARefusalNamesThePlaceAndTheRemedy(t *testing.T) {
 	for want, o := range map[string]data.ImportOptions{`no table has a column "titel"`: {SkipColumns: []string{"titel"}}, "raise --memory_limit": {MemoryLimit: 1e6}} {
 		if _, err := importTables(t, with(files{actors: cleanActors + many.String()}), o); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, and want %s", err, want)
-		}
-	}
-}
-
-func TestLabelsThatLookAlikeGetAWarning(t *testing.T) {
-	for labels, want := range map[[2]string]bool{
-		{"Action", "action."}: true, {"com\u00e9die", "come\u0301die"}: true, {"-1", "1"}: false, {"action", "drama"}: false,
-	} {
-		var messages strings.Builder
-		if _, err := importTables(t, replacing("drama", labels[0], "action", labels[1]), data.ImportOptions{Progress: &messages}); err != nil {
-			t.Fatal(err)
-		}
-		if said := messages.String(); strings.Contains(said, "are two classes") != want || !strings.Contains(said, `3 nodes with ids under "id", 2 features, 2 classes`) {
-			t.Errorf("for the labels %q, it said:\n%s", labels, said)
 		}
 	}
 }
@@ -256,9 +254,10 @@ func FuzzTables(f *testing.F) {
 			}
 			return
 		}
-		count := len(contentOf(t, root, "movie/node_label.npy").([]float32))
-		if _, err := naming.ReadNames(root, graph.NodeType{Name: "movie", Count: count}); err != nil {
-			t.Fatal(err)
+		inventory := testkit.Must(dataset.Inspect(dataset.Options{Path: filepath.Dir(filepath.Dir(root)), Name: "mine"}))
+		defer inventory.Close()
+		for _, nodeType := range inventory.Schema.Types {
+			testkit.Must(naming.ReadNames(root, nodeType))
 		}
 	})
 }

@@ -77,7 +77,7 @@ func (b *builder) checkRelations(ctx context.Context) error {
 		return err
 	}
 	if !b.isInRelation(b.target) {
-		if b.target.table == nil || b.relations != nil {
+		if b.target.table == nil || len(b.relations) > 0 {
 			return fmt.Errorf("no relation leads from or to %s; check the tables' names and --link_columns", b.target.name)
 		}
 		if len(b.tables) > 1 && b.folder.Edges == nil {

@@ -93,6 +93,10 @@ func (b *builder) applyTimes(ctx context.Context) error {
 		}
 	}
 	start := target.testPeriod()
+	for _, later := range b.laterPeriods(start) {
+		b.warn("%.80q has dates in the test period or after it, but is not in --time_columns; "+
+			"if it says when its rows happened, add it, or the model learns from the future", later.name)
+	}
 	for _, t := range b.tables {
 		if t.heldOut == nil && t.of.times != nil {
 			t.heldOut = make([]bool, t.rows)
@@ -232,27 +236,37 @@ func (b *builder) findPeriods(in *input, s *sample, columns []int) (periods []pe
 	return periods
 }
 
+// laterPeriods returns, for each table but the target's, the column whose times reach furthest past a time, the latest first.
+func (b *builder) laterPeriods(time int64) (later []period) {
+	add := func(periods []period) {
+		if periods != nil && slices.MaxFunc(periods, byEnd).last > time {
+			later = append(later, slices.MaxFunc(periods, byEnd))
+		}
+	}
+	for _, t := range b.tables {
+		if t.of != b.target {
+			add(t.periods)
+		}
+	}
+	for _, r := range b.relations {
+		add(r.periods)
+	}
+	slices.SortStableFunc(later, func(a, b period) int { return byEnd(b, a) })
+	return later
+}
+
+func byEnd(a, b period) int { return cmp.Compare(a.last, b.last) }
+
 // checkNoLaterDates refuses dated targets that could see rows from after their dates.
 func (b *builder) checkNoLaterDates() error {
 	target := b.target.table
 	if target == nil || target.periods == nil || target.label < 0 {
 		return nil
 	}
-	own := slices.MaxFunc(target.periods, func(a, b period) int { return cmp.Compare(a.last, b.last) })
-	var others [][]period
-	for _, t := range b.tables {
-		if t != target {
-			others = append(others, t.periods)
-		}
-	}
-	for _, r := range b.relations {
-		others = append(others, r.periods)
-	}
+	own := slices.MaxFunc(target.periods, byEnd)
 	entries := []string{own.name}
-	for _, periods := range others {
-		if at := slices.IndexFunc(periods, func(p period) bool { return p.last > own.first }); at >= 0 {
-			entries = append(entries, periods[at].name)
-		}
+	for _, later := range b.laterPeriods(own.first) {
+		entries = append(entries, later.name)
 	}
 	if len(entries) == 1 {
 		return nil
