@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"runtime/debug"
+
 	"github.com/spf13/cobra"
 
 	"github.com/rgat/rgat/data"
@@ -34,6 +36,8 @@ If the input and the flags are unchanged, a rerun does nothing.`,
   rgat import --src_path mag240m-chunks --dataset_size mag240m --missing_features mean`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			// The heap is mostly buffers without pointers, which cost little to collect often.
+			defer debug.SetGCPercent(debug.SetGCPercent(30))
 			o.Progress = cmd.ErrOrStderr()
 			return printFolder(cmd, o.Path, o.DatasetSize, data.Import(cmd.Context(), o))
 		},

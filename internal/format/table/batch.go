@@ -225,7 +225,11 @@ func (c *Column) Add(from *Column, row int) {
 		c.Spans = append(c.Spans, Span{uint32(start), uint32(len(c.Bytes))})
 	case c.Kind == List:
 		start := c.Items.Len()
-		if from.Kind == List {
+		if from.Kind == List && from.Items.Kind == Float && c.Items.Kind == Float && len(from.Items.Null) == 0 {
+			first, end := from.Range(row)
+			c.Items.Floats = append(c.Items.Floats, from.Items.Floats[first:end]...)
+			c.Items.markPresent()
+		} else if from.Kind == List {
 			for item, end := from.Range(row); item < end; item++ {
 				c.Items.Add(from.Items, item)
 			}
