@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 	"unsafe"
 
 	"golang.org/x/text/unicode/norm"
@@ -85,9 +86,36 @@ func countIdeographs(text string) (count int) {
 
 func isWordGap(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !unicode.IsMark(r) }
 
+func isASCII(text string) bool {
+	for i := range len(text) {
+		if text[i] >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
+}
+
+// asciiWords is the fast path of words, for text in lower case.
+func asciiWords(text string, yield func(string) bool) {
+	start := 0
+	for i := range len(text) + 1 {
+		if i < len(text) && (text[i]-'a' < 26 || text[i]-'0' < 10) {
+			continue
+		}
+		if i > start && !yield(text[start:i]) {
+			return
+		}
+		start = i + 1
+	}
+}
+
 // words are the runs of letters and digits, in lower case. Scripts without spaces have a word for each character.
 func words(cell string) iter.Seq[string] {
 	return func(yield func(string) bool) {
+		if isASCII(cell) {
+			asciiWords(strings.ToLower(cell), yield)
+			return
+		}
 		for run := range strings.FieldsFuncSeq(strings.ToLower(cell), isWordGap) {
 			if !strings.ContainsFunc(run, isIdeograph) {
 				if !yield(run) {

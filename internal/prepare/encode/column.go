@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Kind is how a column is read.
@@ -127,6 +128,9 @@ func (c *Column) Widths() (dense, sparse int) {
 // never given features that only look like its own.
 func (c *Column) Features() (names []string) {
 	fit := digest(c.Scaling, c.Weights)
+	if c.Kind == Text && !c.Version1 {
+		fit = " (tf-idf" + strings.TrimPrefix(fit, " (fit")
+	}
 	switch {
 	case c.Kind == LeftOut:
 		return nil

@@ -159,11 +159,16 @@ func TestCellsGetTheirFeatures(t *testing.T) {
 	}
 }
 
-// The values are twice those of scikit-learn's TfidfVectorizer(binary=True, smooth_idf=False, min_df=2).
-func TestWordsAreWeighedByTheirRarity(t *testing.T) {
+// The values are twice those of scikit-learn's TfidfVectorizer(smooth_idf=False, min_df=2), with binary=True for version 1.
+func TestWordsAreWeighedByTheirCountAndRarity(t *testing.T) {
 	column := fitted([]string{"The red fox", "the red, red hen", "the fox", "THE end"}, Text)
-	if got := fmt.Sprintf("%v %.4f", column.Values, encoded(column, "Fox, the new fox")); got != "[fox red the] [1.7221 0.0000 1.0171]" {
-		t.Errorf("got %s", got)
+	for _, want := range []string{"[fox red the] [1.9181 0.0000 0.5664]", "[fox red the] [1.7221 0.0000 1.0171]"} {
+		for _, cell := range []string{"Fox, the new fox", "Fox, the n\u00e9w fox"} {
+			if got := fmt.Sprintf("%v %.4f", column.Values, encoded(column, cell)); got != want {
+				t.Errorf("%q gives %s, not %s", cell, got, want)
+			}
+		}
+		column.UpgradeFromVersion1()
 	}
 }
 

@@ -254,24 +254,30 @@ func (e *Encoder) encodeCell(input int, cells *table.Column, at, row int, out *B
 // textLength is the Euclidean length of a text's features. One number has about 1.
 const textLength = 2
 
-// encodeTokens is one-hot for categories and items. Words are weighed by their rarity (TF-IDF with binary counts).
+// encodeTokens is one-hot for categories and items, and TF-IDF for words. Version 1 counted each word once.
 func (in *boundInput) encodeTokens(cells *table.Column, at, row int, out *Block) {
 	out.found = in.appendPlaces(out.found[:0], in.places, cells, at)
 	if len(out.found) == 0 && in.Other {
 		out.found = append(out.found, int32(len(in.Values)))
 	}
-	squares := 0.0
-	if in.Kind == Text {
-		for _, place := range out.found {
-			squares += float64(in.Weights[place]) * float64(in.Weights[place])
+	first := len(out.entries)
+	for i, place := range out.found {
+		if i == 0 || place != out.found[i-1] {
+			out.entries = append(out.entries, entry{int32(row), in.sparse + place, 1})
+		} else if in.Kind == Text && !in.Version1 {
+			out.entries[len(out.entries)-1].value++
 		}
 	}
-	for _, place := range out.found {
-		value := float32(1)
-		if squares > 0 {
-			value = float32(float64(in.Weights[place]) * textLength / math.Sqrt(squares))
-		}
-		out.entries = append(out.entries, entry{int32(row), in.sparse + place, value})
+	if in.Kind != Text {
+		return
+	}
+	weighted := func(e entry) float64 { return float64(e.value) * float64(in.Weights[e.column-in.sparse]) }
+	squares := 0.0
+	for _, e := range out.entries[first:] {
+		squares += weighted(e) * weighted(e)
+	}
+	for i := first; i < len(out.entries) && squares > 0; i++ {
+		out.entries[i].value = float32(weighted(out.entries[i]) * textLength / math.Sqrt(squares))
 	}
 }
 

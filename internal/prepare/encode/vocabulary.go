@@ -90,12 +90,12 @@ func (c *Column) tokens(in *table.Column, row int) iter.Seq[string] {
 	}
 }
 
-// appendPlaces appends the places of a cell's tokens, in ascending order and each once.
+// appendPlaces appends the places of a cell's tokens, in ascending order.
 func (c *Column) appendPlaces(found []int32, places map[string]int32, in *table.Column, row int) []int32 {
 	start := len(found)
 	for token := range c.tokens(in, row) {
 		at, known := places[token]
-		if !known && !c.Exact {
+		if !known && !c.Exact && !(c.Kind == Text && isASCII(token)) { // such a word has one spelling
 			if other := c.respell(token); other != token {
 				at, known = places[other]
 			}
@@ -105,7 +105,7 @@ func (c *Column) appendPlaces(found []int32, places map[string]int32, in *table.
 		}
 	}
 	slices.Sort(found[start:])
-	return found[:start+len(slices.Compact(found[start:]))]
+	return found
 }
 
 func (c *Column) respell(token string) string {
@@ -153,7 +153,9 @@ func (v *Vocabulary) Find(in *table.Column, heldOut []bool, found *Found) {
 	found.places, found.cells = found.places[:0], 0
 	for row := range in.Len() {
 		if !isHeld(heldOut, row) && !in.Blank(row) {
+			start := len(found.places)
 			found.places = v.fitted.appendPlaces(found.places, v.places, in, row)
+			found.places = found.places[:start+len(slices.Compact(found.places[start:]))]
 			found.cells++
 		}
 	}
