@@ -124,7 +124,7 @@ func TestScoresAreTheSameOnAnyNumberOfRanks(t *testing.T) {
 	}
 }
 
-func predictedRows(t *testing.T, o train.EvaluateOptions) [][]string {
+func predictedCells(t *testing.T, o train.EvaluateOptions) [][]string {
 	var table bytes.Buffer
 	testkit.Check(t, train.Predict(t.Context(), train.PredictOptions{EvaluateOptions: o, Output: &table}))
 	return testkit.Must(csv.NewReader(&table).ReadAll())
@@ -137,7 +137,7 @@ func TestPredictedValuesAreInTheLabelsUnitsAlsoWithoutLabels(t *testing.T) {
 	folder := filepath.Join(o.Path, "mini", "processed")
 	values, _ := readFloats(t, filepath.Join(folder, "paper", "node_label_values.npy"))
 	testkit.Check(t, os.Remove(filepath.Join(folder, "paper", "node_label_values.npy")))
-	rows := predictedRows(t, train.EvaluateOptions{Options: train.DefaultOptions(), Run: o.OutDir, Seeds: filepath.Join(folder, "val_idx.npy")})
+	rows := predictedCells(t, train.EvaluateOptions{Options: train.DefaultOptions(), Run: o.OutDir, Seeds: filepath.Join(folder, "val_idx.npy")})
 	got := 0.0
 	for _, row := range rows[1:] {
 		got += math.Abs(testkit.Must(strconv.ParseFloat(row[1], 64))-float64(values[testkit.Must(strconv.Atoi(row[0]))])) / miniValidationSeeds
@@ -157,7 +157,7 @@ func TestEveryPredictedLabelHasARow(t *testing.T) {
 		}
 	}
 	got, seeds := map[string]int64{}, filepath.Join(o.Path, "mini", "processed", "val_idx.npy")
-	for _, row := range predictedRows(t, train.EvaluateOptions{Options: train.DefaultOptions(), Run: o.OutDir, Seeds: seeds})[1:] {
+	for _, row := range predictedCells(t, train.EvaluateOptions{Options: train.DefaultOptions(), Run: o.OutDir, Seeds: seeds})[1:] {
 		got[row[2]]++
 	}
 	if len(want) == 0 || !reflect.DeepEqual(got, want) {

@@ -108,7 +108,7 @@ func datedOptions(t *testing.T, d database, fanOut ...int) train.Options {
 func outputOf(t *testing.T, run train.Options, d database, question event) float64 {
 	e := train.EvaluateOptions{Options: train.DefaultOptions(), Run: run.OutDir}
 	e.Path = d.write(t)
-	return testkit.Must(strconv.ParseFloat(predictedRows(t, e)[1+slices.Index(d.questions, question)][1], 64))
+	return testkit.Must(strconv.ParseFloat(predictedCells(t, e)[1+slices.Index(d.questions, question)][1], 64))
 }
 
 func TestNoRowAtOrAfterASeedsTimeChangesItsOutput(t *testing.T) {
