@@ -91,6 +91,8 @@ type Edges struct {
 	Time *encode.TimeColumn `json:"time,omitempty"`
 	// LeftOut marks a relation that copies the labels, and is not in the graph.
 	LeftOut bool `json:"left_out,omitempty"`
+	// Types, if a column such as :TYPE has several values, lists them. Each is a relation with an entry of its own.
+	Types []string `json:"types,omitempty"`
 }
 
 // Key is a column's name as it is compared and stored.

@@ -7,22 +7,35 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/hostmem"
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/format/npy"
 	"github.com/rgat/rgat/internal/format/table"
-	"github.com/rgat/rgat/internal/prepare/encode"
 	"github.com/rgat/rgat/internal/prepare/ids"
 	"github.com/rgat/rgat/internal/prepare/schema"
 )
 
 func (b *builder) readEdgeTables(ctx context.Context) error {
 	for _, file := range b.folder.Edges {
-		if stored := b.schema.Edges[file.Name()]; stored != nil && stored.LeftOut {
+		if stored := b.schema.Edges[file.Name()]; stored != nil && stored.LeftOut && stored.Types == nil {
 			b.say("%s is left out, as it was for the run of --like", file.base())
-		} else if err := b.readEdges(ctx, file); err != nil {
+			continue
+		}
+		in, err := b.open(ctx, file)
+		if err != nil {
+			return err
+		}
+		types, err := b.edgeTypes(ctx, in)
+		if err == nil && types == nil {
+			err = b.readEdges(ctx, in, "")
+		}
+		for i := 0; i < len(types) && err == nil; i++ {
+			err = b.readEdges(ctx, in, types[i])
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -40,7 +53,8 @@ type edgeScan struct {
 	time, kind int
 	times      *npy.Writer
 
-	firstKind string
+	// only, unless it is empty, is the type of the edges that are taken.
+	only string
 	// skipped counts the rows that lack an end.
 	skipped      int
 	firstSkipped string
@@ -52,14 +66,23 @@ type edgeBatch struct {
 	nodes   [2][]int32
 	times   []int64
 	pairs   []int64
-	// missing lists the rows that lack an end.
-	missing []int
+	// missing lists the rows that lack an end, and omitted also those of other types.
+	missing, omitted []int
+	spelledTypes     table.Column
 }
 
-func (b *builder) readEdges(ctx context.Context, file File) (err error) {
-	s := &edgeScan{builder: b, stored: cmp.Or(b.schema.Edges[file.Name()], &schema.Edges{})}
-	if s.input, err = b.open(ctx, file); err != nil {
-		return err
+func (b *builder) readEdges(ctx context.Context, in *input, only string) (err error) {
+	file := in.file
+	if only != "" {
+		file.Names = []string{file.Names[0], folderName(only, ""), file.Names[2]}
+	}
+	s := &edgeScan{builder: b, input: in, only: only, stored: cmp.Or(b.schema.Edges[file.Name()], &schema.Edges{})}
+	if b.Like != nil && s.stored.LeftOut {
+		b.say("%s is left out, as it was for the run of --like", file.Name())
+		return nil
+	}
+	if slices.ContainsFunc(b.relations, func(r *relation) bool { return strings.EqualFold(r.name, file.Name()) }) {
+		return fmt.Errorf("%s: another table or another type of edges also gives the relation %s; rename one", in.Path, file.Name())
 	}
 	if s.relation, err = b.newRelation(file.Names[0], file.Names[1], file.Names[2]); err != nil {
 		return err
@@ -115,7 +138,7 @@ func (s *edgeScan) findColumns(ctx context.Context) (how int, err error) {
 	if len(columns) > 2 && s.keys[columns[0]] == "" { // pandas' row numbers
 		columns = columns[1:]
 	}
-	s.time, s.kind = -1, s.find(func(key string) bool { return key == ":type" || key == "_type" || key == "~label" })
+	s.time, s.kind = -1, s.find(isEdgeType)
 	for _, at := range columns {
 		if s.Times.names(s.input.file, s.keys[at]) || s.stored.Time != nil && s.stored.Time.Name == s.keys[at] {
 			if s.time >= 0 {
@@ -218,7 +241,11 @@ func (s *edgeScan) work(batch *table.Batch, w *edgeBatch) (err error) {
 		}
 	}
 	slices.Sort(w.missing)
-	if w.missing = slices.Compact(w.missing); s.time >= 0 {
+	w.missing = slices.Compact(w.missing)
+	if w.omitted = append(w.omitted[:0], w.missing...); s.only != "" {
+		s.omitOtherTypes(batch, w)
+	}
+	if s.time >= 0 {
 		w.times, err = s.stored.Time.Times(&batch.Columns[2], w.times)
 		return schema.Locate(batch, s.input.name(s.time), err)
 	}
@@ -235,24 +262,21 @@ func unknownID(t, otherEnd *nodeType, id []byte) error {
 
 // finish adds the nodes of the types without tables, in the order of the rows.
 func (s *edgeScan) finish(batch *table.Batch, w *edgeBatch) error {
-	if err := s.checkOneKind(batch); err != nil {
-		return err
-	}
 	if s.skipped += len(w.missing); s.firstSkipped == "" && s.skipped > 0 {
 		s.firstSkipped = batch.Where(w.missing[0])
 	}
 	sizes := [2]int{s.ends[0].ids.Size(), s.ends[1].ids.Size()}
 	// Whole columns are faster, and number the nodes alike unless both ends share the index.
-	inBulk := len(w.missing) == 0 && s.ends[0] != s.ends[1]
+	inBulk := len(w.omitted) == 0 && s.ends[0] != s.ends[1]
 	for end, t := range s.ends {
 		if t.table == nil && inBulk {
 			w.nodes[end] = t.ids.AddColumn(w.text[end], false, w.nodes[end])
 		}
 	}
 	w.pairs = w.pairs[:0]
-	for row, missing := 0, w.missing; row < batch.Rows; row++ {
-		if len(missing) > 0 && missing[0] == row {
-			missing = missing[1:]
+	for row, omitted := 0, w.omitted; row < batch.Rows; row++ {
+		if len(omitted) > 0 && omitted[0] == row {
+			omitted = omitted[1:]
 			continue
 		}
 		if s.time >= 0 {
@@ -280,31 +304,19 @@ func (s *edgeScan) finish(batch *table.Batch, w *edgeBatch) error {
 	return s.add(w.pairs)
 }
 
-// checkOneKind refuses a database's export of several relations in one file.
-func (s *edgeScan) checkOneKind(batch *table.Batch) error {
-	var kind []byte
-	for row := 0; row < batch.Rows && s.kind >= 0; row++ {
-		if kind = batch.Columns[len(s.scanned)-1].AppendText(kind[:0], row); batch.First+row == 0 {
-			s.firstKind = string(kind)
-		}
-		if string(kind) != s.firstKind {
-			const message = "the edge is of the type %.40q, and an earlier one of %.40q; " +
-				"save each type as a table of its own, or give the column to --skip_columns to make them one relation"
-			return schema.Locate(batch, s.input.name(s.kind), &encode.CellError{Row: row, Err: fmt.Errorf(message, kind, s.firstKind)})
-		}
-	}
-	return nil
-}
-
 func (s *edgeScan) report(how int) {
 	order := fmt.Sprintf("the first is the %s, the second the %s", s.ends[0].name, s.ends[1].name)
+	edges := count(s.edges, "edge", "")
+	if s.only != "" {
+		edges += fmt.Sprintf(" of the type %.40q", s.only)
+	}
 	switch from, to := s.input.name(s.scanned[0]), s.input.name(s.scanned[1]); how {
 	case byName:
-		s.say("%s: %s from %.40q to %.40q", s.input.file.base(), count(s.edges, "edge", ""), from, to)
+		s.say("%s: %s from %.40q to %.40q", s.input.file.base(), edges, from, to)
 	case byPosition:
-		s.say("%s: %s from %.40q to %.40q (by position: %s)", s.input.file.base(), count(s.edges, "edge", ""), from, to, order)
+		s.say("%s: %s from %.40q to %.40q (by position: %s)", s.input.file.base(), edges, from, to, order)
 	default:
-		s.say("%s: %s, without a header row; of its columns, %s", s.input.file.base(), count(s.edges, "edge", ""), order)
+		s.say("%s: %s, without a header row; of its columns, %s", s.input.file.base(), edges, order)
 	}
 	var further []string
 	for _, at := range s.input.columns {
