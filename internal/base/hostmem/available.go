@@ -1,6 +1,9 @@
 package hostmem
 
-import "math"
+import (
+	"math"
+	"runtime"
+)
 
 // Room is what is left of the host's memory, in bytes.
 type Room struct {
@@ -16,3 +19,12 @@ const unlimited = math.MaxInt
 // Available is the memory that the process can still allocate and touch without swapping or being
 // killed: the least that the machine, its control groups and its resource limits allow.
 func Available() int { return Probe().Private }
+
+// AvailableWithHeap is Available for a need of which so many bytes lie on Go's heap. The heap reuses what it
+// has freed, although that still counts against the process's resource limits.
+func AvailableWithHeap(heapBytes int) int {
+	var heap runtime.MemStats
+	runtime.ReadMemStats(&heap)
+	free := Probe()
+	return free.Private + max(0, min(free.Resident-free.Private, int(heap.HeapIdle), heapBytes))
+}

@@ -18,11 +18,12 @@ import (
 
 // CheckMemoryFor refuses a model that cannot fit, before Go's heap would crash on it.
 func (d *Data) CheckMemoryFor(layout *model.Layout) error {
-	copies := 4 // the first weights, and the three buffers of a checkpoint
+	const onHeap = 4 // the first weights, and the three buffers of a checkpoint
+	copies := onHeap
 	if d.job.DeviceInfo().SharesHostMemory {
 		copies += 4 * len(d.job.Ranks) // weights, gradients and two moments
 	}
-	if need, room := 4*layout.Len*copies, hostmem.Available(); need > room {
+	if need, room := 4*layout.Len*copies, hostmem.AvailableWithHeap(4*layout.Len*onHeap); need > room {
 		return fmt.Errorf("a model of %d parameters needs %s of host memory, and there is %s; "+
 			"lower --hidden_channels or --num_layers, or allow more memory",
 			layout.Parameters(), tier.Size(need), tier.Size(room))

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/rgat/rgat/internal/base/undo"
+	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/model/layerwise"
 	"github.com/rgat/rgat/internal/train/task"
 )
@@ -44,13 +45,15 @@ func (p *Predictor) precompute(ctx context.Context, weights []float32, seeds []i
 // MeasureExactly is Evaluator.Measure from every neighbour, for a replica as NewExactPredictor takes it.
 func (p *Predictor) MeasureExactly(ctx context.Context, seeds []int32) (score, accuracy float64, err error) {
 	r := p.replica
-	weights, err := r.Model.Download(r.Model.Weights)
-	if err != nil {
+	if p.weights == nil {
+		p.weights = make([]float32, r.Model.Len)
+	}
+	if err := device.Download(r.Rank.Device, r.Queue, p.weights, r.Model.Weights); err != nil {
 		return 0, 0, err
 	}
 	var opened undo.Stack
 	defer opened.Run()
-	if err := p.precompute(ctx, weights, seeds, nil, &opened); err != nil {
+	if err := p.precompute(ctx, p.weights, seeds, nil, &opened); err != nil {
 		return 0, 0, err
 	}
 	return measure(p.Fill(ctx, seeds, r.Task.NewTally()))

@@ -28,6 +28,8 @@ type Predictor struct {
 	replica *Replica
 	// exact, if it is set, replaces sampling.
 	exact *layerwise.Embeddings
+	// weights is where MeasureExactly puts the model's.
+	weights []float32
 	// The slots take turns, so that a GPU works on one batch while the host visits the one before.
 	slots [2]slot
 }
