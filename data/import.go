@@ -56,7 +56,7 @@ type ImportOptions struct {
 	DateOrder string
 	// NoLabel lists the texts that mean no label.
 	NoLabel []string
-	// Like is the folder of a run, whose columns, encoders and classes are taken.
+	// Like is the folder of a run, or a copy of its weights, whose columns, encoders and classes are taken.
 	Like string
 	// SplitName chooses among the folders in an OGB data set's split/, where there are several.
 	SplitName string

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 
 	"github.com/rgat/rgat/internal/base/usage"
@@ -13,6 +14,7 @@ import (
 	"github.com/rgat/rgat/internal/prepare/schema"
 	"github.com/rgat/rgat/internal/prepare/stage"
 	"github.com/rgat/rgat/internal/prepare/tablegraph"
+	"github.com/rgat/rgat/internal/train/rundir"
 )
 
 func (o ImportOptions) tableOptions() (tablegraph.Options, error) {
@@ -39,9 +41,28 @@ func (o ImportOptions) tableOptions() (tablegraph.Options, error) {
 	case o.Columns != "":
 		options.Choices, badFile = tablegraph.ReadChoices(o.Columns)
 	case o.Like != "":
-		options.Like, badFile = schema.Read(o.Like)
+		options.Like, badFile = schemaOf(o.Like)
 	}
 	return options, errors.Join(badLinks, badTimes, badFile)
+}
+
+// schemaOf takes a run's folder, or a file of weights that carries its encoders.
+func schemaOf(like string) (*schema.Schema, error) {
+	if info, err := os.Stat(like); err != nil || info.IsDir() {
+		return schema.Read(like)
+	}
+	weights, err := rundir.ReadCheckpoint(like)
+	if err != nil {
+		return nil, fmt.Errorf("--like: %w", err)
+	}
+	if weights.Notes == nil || weights.Notes.Data.Encoders == nil {
+		return nil, fmt.Errorf("--like: %s carries no encoders; give the --out_dir of a run on tables that rgat imported", like)
+	}
+	s, err := schema.Parse(weights.Notes.Data.Encoders)
+	if err != nil {
+		return nil, fmt.Errorf("--like: the record of encoders in %s %w", like, err)
+	}
+	return s, nil
 }
 
 // tableFlag names a flag that was given, of those that only tables take.

@@ -31,6 +31,8 @@ type herd struct {
 	kinds []string
 	// order seeds the order of the rows.
 	order uint64
+	// like is the run whose encoders are taken. Without one, the numbers are taken as they are.
+	like string
 }
 
 func newHerd(random *rand.Rand, animals int) herd {
@@ -57,7 +59,11 @@ func (h herd) importInto(t *testing.T, o train.Options) {
 	testkit.Check(t, atomicfile.WriteFile(filepath.Join(source, "animal.csv"), []byte(rows)))
 	testkit.Check(t, atomicfile.WriteFile(filepath.Join(source, "animal__follows__animal.csv"), []byte(edges)))
 	testkit.Check(t, os.RemoveAll(filepath.Join(o.Path, o.DatasetSize)))
-	testkit.Check(t, data.Import(t.Context(), data.ImportOptions{Path: o.Path, DatasetSize: o.DatasetSize, SrcPath: source, Threads: 1}))
+	options := data.ImportOptions{Path: o.Path, DatasetSize: o.DatasetSize, SrcPath: source, Like: h.like, Threads: 1}
+	if h.like == "" {
+		options.Encode = "none"
+	}
+	testkit.Check(t, data.Import(t.Context(), options))
 }
 
 // herdOptions leave --auto on, but give it one model.
@@ -198,6 +204,11 @@ func TestACopyOfTheWeightsKeepsItsModelClassesAndEncoders(t *testing.T) {
 	bare.Path, bare.DatasetSize = o.Path, o.DatasetSize
 	if got := predictedRows(t, train.EvaluateOptions{Options: bare, Weights: copied}); !slices.Equal(got, want) {
 		t.Errorf("the copy predicts %v, and the run %v", got[:3], want[:3])
+	}
+	h.like = copied
+	h.importInto(t, o)
+	if got := predictedRows(t, train.EvaluateOptions{Options: bare, Weights: copied}); !slices.Equal(got, want) {
+		t.Errorf("on tables imported like it, the copy predicts %v, and the run %v", got[:3], want[:3])
 	}
 	bare.InitWeights, bare.OutDir, bare.MaxSteps = copied, t.TempDir(), 1
 	mustRun(t, bare)

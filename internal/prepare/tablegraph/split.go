@@ -90,7 +90,7 @@ func (s splitColumns) read(cells []table.Column, decimalComma bool, sets []set) 
 				problem = fmt.Errorf("%.40q cannot stand in a mask; use 0 and 1", text)
 			}
 			if problem == nil && sets[row] != noSet && sets[row] != chosen {
-				problem = errors.New("the row is in two of the training, validation and test sets; put it in one")
+				problem = errors.New("the sets overlap: the row is in two of the training, validation and test sets; put it in one")
 			}
 			if problem != nil {
 				return &encode.CellError{Column: at, Row: row, Err: problem}

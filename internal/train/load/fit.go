@@ -126,6 +126,10 @@ func (s earlierData) checkSchema(schema graph.Schema, headings naming.Headings) 
 	}
 	for t, nodeType := range s.Types {
 		columns := headings.Features[nodeType.Name]
+		if refitted := firstRefitted(nodeType.Columns, columns); refitted != "" {
+			return s.mismatch("in %s, the encoder of %.80q was fitted again after the rows or their split changed, so its values mean something else.\n"+
+				"To take the run's encoders, import the tables with --like %s", nodeType.Name, refitted, shellquote.Join(s.Source))
+		}
 		if difference := differ("column", nodeType.Columns, columns); difference != "" && nodeType.Columns != nil && columns != nil {
 			return s.mismatch("in %s, %s.\nTo take the run's columns and encoders, import the tables with --like %s",
 				nodeType.Name, difference, shellquote.Join(s.Source))
@@ -135,6 +139,20 @@ func (s earlierData) checkSchema(schema graph.Schema, headings naming.Headings) 
 		}
 	}
 	return nil
+}
+
+// firstRefitted names a feature that both lists have with different fits, unless they differ in more than that.
+func firstRefitted(was, now []string) (name string) {
+	for i := 0; i < len(was) && len(was) == len(now); i++ {
+		before, _, _ := strings.Cut(was[i], " (fit ")
+		if after, _, _ := strings.Cut(now[i], " (fit "); before != after {
+			return ""
+		}
+		if was[i] != now[i] {
+			name = cmp.Or(name, before)
+		}
+	}
+	return name
 }
 
 // differ names what only one of two lists has.

@@ -5,7 +5,9 @@ import (
 	"context"
 	"io"
 	"os"
+	"slices"
 
+	"github.com/rgat/rgat/internal/base/hostmem"
 	"github.com/rgat/rgat/internal/base/undo"
 	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/model/layerwise"
@@ -45,10 +47,13 @@ func (p *Predictor) precompute(ctx context.Context, weights []float32, seeds []i
 // MeasureExactly is Evaluator.Measure from every neighbour, for a replica as NewExactPredictor takes it.
 func (p *Predictor) MeasureExactly(ctx context.Context, seeds []int32) (score, accuracy float64, err error) {
 	r := p.replica
-	if p.weights == nil {
-		p.weights = make([]float32, r.Model.Len)
+	if r.Rank.Device.Info().SharesHostMemory {
+		p.weights, err = hostmem.As[float32](r.Model.Weights.Bytes()), r.Queue.Sync()
+	} else {
+		p.weights = slices.Grow(p.weights[:0], r.Model.Len)[:r.Model.Len]
+		err = device.Download(r.Rank.Device, r.Queue, p.weights, r.Model.Weights)
 	}
-	if err := device.Download(r.Rank.Device, r.Queue, p.weights, r.Model.Weights); err != nil {
+	if err != nil {
 		return 0, 0, err
 	}
 	var opened undo.Stack

@@ -1,9 +1,12 @@
 package rundir
 
 import (
+	"bytes"
 	"cmp"
+	"compress/flate"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 
 	"github.com/rgat/rgat/internal/format/manifest"
@@ -21,7 +24,8 @@ type Notes struct {
 	// Settings are those that a forward pass needs, and the regularisation that goes with the model.
 	Settings settings.Values `json:"settings"`
 	Data     *DataInfo       `json:"data"`
-	Encoders string          `json:"encoders,omitempty"`
+	// Encoders is Data.Encoders, deflated.
+	Encoders []byte `json:"encoders,omitempty"`
 }
 
 func newNotes(s settings.Settings, data *DataInfo) *Notes {
@@ -30,7 +34,13 @@ func newNotes(s settings.Settings, data *DataInfo) *Notes {
 	for _, flag := range []string{"dataset_size", "synthetic", "dim", "precision"} { // the weights may be used with others
 		delete(values, flag)
 	}
-	return &Notes{Settings: values, Data: data, Encoders: string(data.Encoders)}
+	var packed bytes.Buffer
+	if data.Encoders != nil {
+		deflater, _ := flate.NewWriter(&packed, flate.BestSpeed) // the level is valid, and a buffer cannot fail
+		_, _ = deflater.Write(data.Encoders)
+		_ = deflater.Close()
+	}
+	return &Notes{Settings: values, Data: data, Encoders: packed.Bytes()}
 }
 
 // forFinalWeights leaves out whatever would make two files of equal weights differ. The benchmark's recipe on plain arrays gets no notes.
@@ -70,10 +80,10 @@ func readNotes(metadata map[string]string) (*Notes, error) {
 	if stored.Details.Data == nil {
 		return nil, fmt.Errorf("the file is damaged: its %s describe no data", notesKey)
 	}
-	if stored.Details.Encoders != "" {
-		stored.Details.Data.Encoders = []byte(stored.Details.Encoders)
+	if packed := stored.Details.Encoders; packed != nil {
+		stored.Details.Data.Encoders, err = io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(packed)), maxNotesBytes))
 	}
-	return &stored.Details, nil
+	return &stored.Details, err
 }
 
 // Data describes what the weights at a path were trained on: by their own notes, or else by the run that they lie in. It may be nil.

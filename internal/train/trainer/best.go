@@ -1,7 +1,7 @@
 package trainer
 
 import (
-	"github.com/rgat/rgat/internal/model"
+	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/train/replica"
 	"github.com/rgat/rgat/internal/train/rundir"
 	"github.com/rgat/rgat/internal/train/task"
@@ -9,16 +9,18 @@ import (
 
 // bestTracker follows the best evaluation, which is the first of equal ones. With --keep_best it holds that one's weights.
 type bestTracker struct {
-	model  *model.Model
-	metric task.Metric
-	keeps  bool
+	replica *replica.Replica
+	metric  task.Metric
+	keeps   bool
 	// weights is flat, and nil until there are some to keep.
 	weights []float32
+	// own takes each new best. The first weights may be shared with other ranks.
+	own []float32
 }
 
 // newBestTracker makes the progress forget a best evaluation whose weights are wanted but were not kept.
 func newBestTracker(r *replica.Replica, from *replica.State, at *rundir.Progress) *bestTracker {
-	b := &bestTracker{model: r.Model, metric: r.Task.Metric(), keeps: r.Settings.KeepBest}
+	b := &bestTracker{replica: r, metric: r.Task.Metric(), keeps: r.Settings.KeepBest}
 	if at.Metric != b.metric { // scores by another metric cannot be compared
 		at.Metric, at.EvaluatedStep = b.metric, 0
 		forgetBest(at)
@@ -47,7 +49,10 @@ func (b *bestTracker) note(at *rundir.Progress) (err error) {
 	}
 	at.BestStep, at.BestScore, at.BestAccuracy, at.SinceBest = at.Step, at.Score, at.Accuracy, 0
 	if b.keeps {
-		b.weights, err = b.model.Download(b.model.Weights)
+		if b.own == nil {
+			b.own = make([]float32, b.replica.Model.Len)
+		}
+		b.weights, err = b.own, device.Download(b.replica.Rank.Device, b.replica.Queue, b.own, b.replica.Model.Weights)
 	}
 	return err
 }
