@@ -21,6 +21,7 @@ import (
 	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/testkit"
 	"github.com/rgat/rgat/internal/train/run"
+	"github.com/rgat/rgat/internal/train/rundir"
 	"github.com/rgat/rgat/train"
 )
 
@@ -83,7 +84,7 @@ func savedRun(o train.Options) train.EvaluateOptions {
 	return train.EvaluateOptions{Options: train.DefaultOptions(), Run: o.OutDir}
 }
 
-func predictedRows(t *testing.T, o train.EvaluateOptions) []string {
+func sortedPredictions(t *testing.T, o train.EvaluateOptions) []string {
 	t.Helper()
 	var table strings.Builder
 	testkit.Check(t, train.Predict(t.Context(), train.PredictOptions{EvaluateOptions: o, Output: &table}))
@@ -195,19 +196,19 @@ func TestACopyOfTheWeightsKeepsItsModelClassesAndEncoders(t *testing.T) {
 	o, h := herdOptions(t), newHerd(rand.New(rand.NewPCG(4, 1)), 60)
 	h.importInto(t, o)
 	mustRun(t, o)
-	want, copied := predictedRows(t, savedRun(o)), filepath.Join(t.TempDir(), "best.safetensors")
+	want, copied := sortedPredictions(t, savedRun(o)), filepath.Join(t.TempDir(), "best.safetensors")
 	testkit.Check(t, atomicfile.Copy(copied, filepath.Join(o.OutDir, "model.safetensors")))
 	encoders := runFile(t, o, "encoders.json")
 	h.kinds = []string{"eel", "cat", "cat"} // which the data numbers otherwise
 	h.importInto(t, o)
 	bare := train.DefaultOptions()
 	bare.Path, bare.DatasetSize = o.Path, o.DatasetSize
-	if got := predictedRows(t, train.EvaluateOptions{Options: bare, Weights: copied}); !slices.Equal(got, want) {
+	if got := sortedPredictions(t, train.EvaluateOptions{Options: bare, Weights: copied}); !slices.Equal(got, want) {
 		t.Errorf("the copy predicts %v, and the run %v", got[:3], want[:3])
 	}
 	h.like = copied
 	h.importInto(t, o)
-	if got := predictedRows(t, train.EvaluateOptions{Options: bare, Weights: copied}); !slices.Equal(got, want) {
+	if got := sortedPredictions(t, train.EvaluateOptions{Options: bare, Weights: copied}); !slices.Equal(got, want) {
 		t.Errorf("on tables imported like it, the copy predicts %v, and the run %v", got[:3], want[:3])
 	}
 	bare.InitWeights, bare.OutDir, bare.MaxSteps = copied, t.TempDir(), 1
@@ -379,7 +380,24 @@ func TestNotesOfVersion1StillNameTheClassesAndTheTrainedNodes(t *testing.T) {
 	stored := train.EvaluateOptions{Options: o, Weights: testkit.Path("testdata", "formats", "notes_v1.safetensors"), Split: "test"}
 	_, err := train.Evaluate(t.Context(), stored)
 	requireMentions(t, err, "trained on all the test seeds")
-	if rows := predictedRows(t, stored); !strings.HasPrefix(rows[0], "n0,1,cat,") {
+	if rows := sortedPredictions(t, stored); !strings.HasPrefix(rows[0], "n0,1,cat,") {
 		t.Errorf("the weights predict %q", rows[:3])
 	}
+}
+
+func TestWeightsWithoutARecordOfTheirNodesAreRefusedAfterANewSplit(t *testing.T) {
+	t.Parallel()
+	o := miniOptions(t)
+	o.Path, o.MaxSteps = testkit.CopyGolden(t), 1
+	mustRun(t, o)
+	described := testkit.Must(rundir.ReadData(o.OutDir))
+	described.Trained = nil // as earlier releases left it
+	testkit.Check(t, described.Write(o.OutDir))
+	testkit.Must(train.Evaluate(t.Context(), savedRun(o)))
+	testkit.Check(t, data.SplitSeeds(t.Context(), data.SplitSeedsOptions{Path: o.Path, DatasetSize: "mini", RandomSeed: 7, Replace: true}))
+	_, err := train.Evaluate(t.Context(), savedRun(o))
+	requireMentions(t, err, "no record of the nodes")
+	o.InitWeights, o.OutDir = filepath.Join(o.OutDir, "model.safetensors"), t.TempDir()
+	_, err = train.Run(t.Context(), o)
+	requireMentions(t, err, "no record of the nodes")
 }

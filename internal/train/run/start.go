@@ -82,7 +82,7 @@ func (r *run) stateFromWeights() (*replica.State, error) {
 		return state, err
 	}
 	if err := r.data.CheckHeldOut(r.earlier, r.info); err != nil {
-		r.job.Log.Warn(err)
+		return nil, fmt.Errorf("%w.\nRestore its split, or train anew", err)
 	}
 	changes := strings.Join(r.earlier.ContentChanges(r.info), "; ")
 	if changes == "" || state.Step == 0 {
