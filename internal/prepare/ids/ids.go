@@ -13,7 +13,7 @@ import (
 const Absent = -1
 
 // Index is a hash table of ids. The zero value is empty. Lookups may run concurrently while nothing is added.
-// Its users keep to fewer than 2^31 ids, each shorter than 16 MiB.
+// Its users keep to fewer than 2^31 ids.
 type Index struct {
 	// lines has the ids as they were first spelled, each followed by a line break; ends has the breaks' positions.
 	lines []byte
@@ -22,15 +22,11 @@ type Index struct {
 	slots []slot
 }
 
-// slot leads straight to an id's bytes, so that a lookup touches two cache lines.
 type slot struct {
-	// place has the key's position in lines above its length. It is 0 in an empty slot, as no key is empty.
-	place  uint64
-	hash   uint32
-	number int32
+	hash uint32
+	// next is one more than the id's number, and 0 in an empty slot.
+	next int32
 }
-
-const lengthBits = 24
 
 var seed = maphash.MakeSeed()
 
@@ -40,7 +36,7 @@ func hashOf(key []byte) uint32 { return uint32(maphash.Bytes(seed, key)) }
 func (x *Index) Len() int { return len(x.ends) }
 
 // Size is the memory that the index holds, in bytes.
-func (x *Index) Size() int { return cap(x.lines) + 8*cap(x.ends) + 16*len(x.slots) }
+func (x *Index) Size() int { return cap(x.lines) + 8*cap(x.ends) + 8*len(x.slots) }
 
 // Lines returns the ids in order, each followed by a line break.
 func (x *Index) Lines() []byte { return x.lines }
@@ -60,10 +56,7 @@ func (x *Index) Find(id []byte) int32 {
 		return Absent
 	}
 	key := table.Key(id)
-	if s := x.probe(key, hashOf(key)); s.place != 0 {
-		return s.number
-	}
-	return Absent
+	return x.probe(key, hashOf(key)).next - 1
 }
 
 // Add returns an id's number, and whether it is new. An empty id is not added, and is Absent. The id is stored as it
@@ -79,27 +72,23 @@ func (x *Index) Add(id []byte) (number int32, added bool) {
 
 func (x *Index) add(id, key []byte, hash uint32) (number int32, added bool) {
 	s := x.probe(key, hash)
-	if s.place != 0 {
-		return s.number, false
+	if s.next != 0 {
+		return s.next - 1, false
 	}
-	*s = slot{place: uint64(len(x.lines))<<lengthBits | uint64(len(key)), hash: hash, number: int32(len(x.ends))}
+	*s = slot{hash: hash, next: int32(len(x.ends) + 1)}
 	x.lines = append(append(x.lines, id...), '\n')
 	x.ends = append(x.ends, len(x.lines)-1)
-	return s.number, true
+	return s.next - 1, true
 }
 
 // probe returns the slot that has the key, or the empty one where it would go.
 func (x *Index) probe(key []byte, hash uint32) *slot {
 	mask := uint32(len(x.slots) - 1)
 	for at := hash & mask; ; at = (at + 1) & mask {
-		if s := &x.slots[at]; s.place == 0 || s.hash == hash && string(x.key(s.place)) == string(key) {
+		if s := &x.slots[at]; s.next == 0 || s.hash == hash && string(table.Key(x.ID(int(s.next-1)))) == string(key) {
 			return s
 		}
 	}
-}
-
-func (x *Index) key(place uint64) []byte {
-	return x.lines[place>>lengthBits:][:place&(1<<lengthBits-1)]
 }
 
 // reserve makes space for more ids.
@@ -114,9 +103,9 @@ func (x *Index) reserve(more int) {
 	old, mask := x.slots, uint32(size-1)
 	x.slots = make([]slot, size)
 	for _, s := range old {
-		if s.place != 0 {
+		if s.next != 0 {
 			at := s.hash & mask
-			for x.slots[at].place != 0 {
+			for x.slots[at].next != 0 {
 				at = (at + 1) & mask
 			}
 			x.slots[at] = s
@@ -128,7 +117,8 @@ func (x *Index) reserve(more int) {
 type group struct {
 	ids, keys [groupSize][]byte
 	hashes    [groupSize]uint32
-	places    [groupSize]uint64
+	slots     [groupSize]slot
+	ends      [groupSize]int
 	spelled   []byte
 	// touched keeps the compiler from dropping the loads that only fill the cache.
 	touched byte
@@ -152,19 +142,22 @@ func (g *group) load(x *Index, c *table.Column, from, count int) {
 	}
 	mask := uint32(len(x.slots) - 1)
 	for i, hash := range g.hashes[:count] {
-		g.places[i] = x.slots[hash&mask].place
+		g.slots[i] = x.slots[hash&mask]
 	}
 	if len(x.lines) == 0 {
 		return
 	}
 	for i, hash := range g.hashes[:count] {
-		for at := hash & mask; g.places[i] != 0 && x.slots[at].hash != hash; {
+		for at := hash & mask; g.slots[i].next != 0 && g.slots[i].hash != hash; {
 			at = (at + 1) & mask
-			g.places[i] = x.slots[at].place
+			g.slots[i] = x.slots[at]
 		}
 	}
-	for _, place := range g.places[:count] {
-		g.touched += x.lines[place>>lengthBits]
+	for i, s := range g.slots[:count] {
+		g.ends[i] = x.ends[max(s.next-1, 0)]
+	}
+	for i, end := range g.ends[:count] {
+		g.touched += x.lines[end] + x.lines[max(end-len(g.keys[i]), 0)]
 	}
 }
 
@@ -181,9 +174,7 @@ func (x *Index) FindColumn(c *table.Column, numbers []int32) []int32 {
 		for i := range found {
 			found[i] = Absent
 			if x.slots != nil {
-				if s := x.probe(g.keys[i], g.hashes[i]); s.place != 0 {
-					found[i] = s.number
-				}
+				found[i] = x.probe(g.keys[i], g.hashes[i]).next - 1
 			}
 		}
 	}
