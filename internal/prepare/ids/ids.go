@@ -4,6 +4,7 @@ package ids
 
 import (
 	"hash/maphash"
+	"slices"
 
 	"github.com/rgat/rgat/internal/base/reuse"
 	"github.com/rgat/rgat/internal/format/table"
@@ -88,6 +89,17 @@ func (x *Index) probe(key []byte, hash uint32) *slot {
 		if s := &x.slots[at]; s.next == 0 || s.hash == hash && string(table.Key(x.ID(int(s.next-1)))) == string(key) {
 			return s
 		}
+	}
+}
+
+// Expect makes space for so many ids in all, as long as those so far, unless that would take more than the given bytes.
+// Growing step by step would leave as much again in garbage.
+func (x *Index) Expect(total, mostBytes int) {
+	const mostBesideText = 32
+	more, length := total-x.Len(), len(x.lines)/max(x.Len(), 1)
+	if more > 0 && total <= mostBytes/(length+mostBesideText) {
+		x.lines, x.ends = slices.Grow(x.lines, more*length), slices.Grow(x.ends, more)
+		x.reserve(more)
 	}
 }
 

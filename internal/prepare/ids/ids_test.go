@@ -15,6 +15,7 @@ func TestAnIndexNumbersIDsAsAMapWould(t *testing.T) {
 		var x Index
 		want := map[string]int32{"": Absent}
 		for range 2 {
+			x.Expect(rapid.IntRange(-1, 1000).Draw(r, "expected"), 1<<14)
 			var column table.Column
 			ids := cells.Draw(r, "ids")
 			for _, id := range ids {

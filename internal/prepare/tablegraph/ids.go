@@ -204,7 +204,9 @@ func (s *idScan) finish(batch *table.Batch, w *idBatch) error {
 		return fmt.Errorf("%s has more than %d rows, which is the limit", t.Path, graph.MaxNodes)
 	}
 	if s.id >= 0 || s.indexes {
-		w.numbers = t.of.ids.AddColumn(w.ids, true, w.numbers)
+		if w.numbers = t.of.ids.AddColumn(w.ids, true, w.numbers); batch.First == 0 {
+			t.of.ids.Expect(t.Source.Rows, (s.job.Memory-s.held)/2)
+		}
 		for row, number := range w.numbers {
 			if int(number) != batch.First+row {
 				return s.repeatedID(batch, w.ids, row)
