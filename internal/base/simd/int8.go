@@ -63,7 +63,7 @@ func (k *Kernels) Quantize(dst, src []float32) {
 }
 
 func (k *Kernels) quantizeBlocks(dst, src []float32, n, blocks int) {
-	dst = dst[:(blocks-1)*QuadStride+n/4+2]
+	dst = dst[:(blocks-1)*QuadStride+n/4+4] // the assembly keeps two more numbers after the zero
 	if k.quantize != nil {
 		k.quantize(first(dst), QuadStride, first(src), n, blocks)
 		return

@@ -731,6 +731,9 @@ func spreadPairsAVX512(dst *float32, stride int, rows **float32, count int, piec
 func spreadHalvesAVX512(dst *float32, stride int, rows **uint16, count int, pieces int)
 
 //go:noescape
+func dot4x3AVX512(out *float32, outStride int, rows **float32, y *float32, stride int, n int, ahead *uintptr)
+
+//go:noescape
 func dot4x4AVX512(out *float32, outStride int, rows **float32, y *float32, stride int, n int, ahead *uintptr)
 
 //go:noescape

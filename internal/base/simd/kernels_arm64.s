@@ -3953,23 +3953,15 @@ one_done:
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
 	FMOVQ F2, 0(R0)
 	ADD R1<<2, R0, R0
-	WORD $0x4ea81d00 // orr v0.16b, v8.16b, v8.16b
-	WORD $0x4ea91d21 // orr v1.16b, v9.16b, v9.16b
-	WORD $0x4eaa1d42 // orr v2.16b, v10.16b, v10.16b
-	WORD $0x4eab1d63 // orr v3.16b, v11.16b, v11.16b
-	WORD $0x4eac1d84 // orr v4.16b, v12.16b, v12.16b
-	WORD $0x4ead1da5 // orr v5.16b, v13.16b, v13.16b
-	WORD $0x4eae1dc6 // orr v6.16b, v14.16b, v14.16b
-	WORD $0x4eaf1de7 // orr v7.16b, v15.16b, v15.16b
-	WORD $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
-	WORD $0x6e23d421 // faddp v1.4s, v1.4s, v3.4s
-	WORD $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
-	WORD $0x6e27d4a5 // faddp v5.4s, v5.4s, v7.4s
-	WORD $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
-	WORD $0x6e25d421 // faddp v1.4s, v1.4s, v5.4s
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	FMOVQ F2, 0(R0)
+	WORD $0x6e2ad508 // faddp v8.4s, v8.4s, v10.4s
+	WORD $0x6e2bd529 // faddp v9.4s, v9.4s, v11.4s
+	WORD $0x6e2ed58c // faddp v12.4s, v12.4s, v14.4s
+	WORD $0x6e2fd5ad // faddp v13.4s, v13.4s, v15.4s
+	WORD $0x6e2cd508 // faddp v8.4s, v8.4s, v12.4s
+	WORD $0x6e2dd529 // faddp v9.4s, v9.4s, v13.4s
+	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ F0, 0(R0)
 	ADD R1<<2, R0, R0
 	RET
 
@@ -4167,41 +4159,25 @@ one_done:
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
 	FMOVQ F2, 0(R0)
 	ADD R1<<2, R0, R0
-	WORD $0x4ea81d00 // orr v0.16b, v8.16b, v8.16b
-	WORD $0x4ea91d21 // orr v1.16b, v9.16b, v9.16b
-	WORD $0x4eaa1d42 // orr v2.16b, v10.16b, v10.16b
-	WORD $0x4eab1d63 // orr v3.16b, v11.16b, v11.16b
-	WORD $0x4eac1d84 // orr v4.16b, v12.16b, v12.16b
-	WORD $0x4ead1da5 // orr v5.16b, v13.16b, v13.16b
-	WORD $0x4eae1dc6 // orr v6.16b, v14.16b, v14.16b
-	WORD $0x4eaf1de7 // orr v7.16b, v15.16b, v15.16b
-	WORD $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
-	WORD $0x6e23d421 // faddp v1.4s, v1.4s, v3.4s
-	WORD $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
-	WORD $0x6e27d4a5 // faddp v5.4s, v5.4s, v7.4s
-	WORD $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
-	WORD $0x6e25d421 // faddp v1.4s, v1.4s, v5.4s
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	FMOVQ F2, 0(R0)
+	WORD $0x6e2ad508 // faddp v8.4s, v8.4s, v10.4s
+	WORD $0x6e2bd529 // faddp v9.4s, v9.4s, v11.4s
+	WORD $0x6e2ed58c // faddp v12.4s, v12.4s, v14.4s
+	WORD $0x6e2fd5ad // faddp v13.4s, v13.4s, v15.4s
+	WORD $0x6e2cd508 // faddp v8.4s, v8.4s, v12.4s
+	WORD $0x6e2dd529 // faddp v9.4s, v9.4s, v13.4s
+	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ F0, 0(R0)
 	ADD R1<<2, R0, R0
-	WORD $0x4eb01e00 // orr v0.16b, v16.16b, v16.16b
-	WORD $0x4eb11e21 // orr v1.16b, v17.16b, v17.16b
-	WORD $0x4eb21e42 // orr v2.16b, v18.16b, v18.16b
-	WORD $0x4eb31e63 // orr v3.16b, v19.16b, v19.16b
-	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
-	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
-	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
-	WORD $0x4eb71ee7 // orr v7.16b, v23.16b, v23.16b
-	WORD $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
-	WORD $0x6e23d421 // faddp v1.4s, v1.4s, v3.4s
-	WORD $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
-	WORD $0x6e27d4a5 // faddp v5.4s, v5.4s, v7.4s
-	WORD $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
-	WORD $0x6e25d421 // faddp v1.4s, v1.4s, v5.4s
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	FMOVQ F2, 0(R0)
+	WORD $0x6e32d610 // faddp v16.4s, v16.4s, v18.4s
+	WORD $0x6e33d631 // faddp v17.4s, v17.4s, v19.4s
+	WORD $0x6e36d694 // faddp v20.4s, v20.4s, v22.4s
+	WORD $0x6e37d6b5 // faddp v21.4s, v21.4s, v23.4s
+	WORD $0x6e34d610 // faddp v16.4s, v16.4s, v20.4s
+	WORD $0x6e35d631 // faddp v17.4s, v17.4s, v21.4s
+	WORD $0x4eb11e20 // orr v0.16b, v17.16b, v17.16b
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ F0, 0(R0)
 	ADD R1<<2, R0, R0
 	RET
 
@@ -7407,139 +7383,335 @@ store:
 
 // func quantizeNEON(dst *float32, stride int, src *float32, n int, blocks int)
 TEXT ·quantizeNEON(SB), NOSPLIT, $0-40
-	MOVD dst+0(FP), R0
-	MOVD src+16(FP), R1
-	MOVD $0x437f0000, R2
-	FMOVS R2, F0
+	MOVD $0x437f0000, R0
+	FMOVS R0, F0
 	WORD $0x4e040401 // dup v1.4s, v0.s[0]
 	WORD $0x4e040400 // dup v0.4s, v0.s[0]
-	MOVD $0x3b808081, R2
-	FMOVS R2, F2
+	MOVD $0x3b808081, R0
+	FMOVS R0, F2
 	WORD $0x4e040443 // dup v3.4s, v2.s[0]
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
-	MOVD $0x0d800000, R2
-	FMOVS R2, F4
+	MOVD $0x0d800000, R0
+	FMOVS R0, F4
 	WORD $0x4e040485 // dup v5.4s, v4.s[0]
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	MOVD $0xffffff80, R2
-	FMOVS R2, F6
+	MOVD $0xffffff80, R0
+	FMOVS R0, F6
 	WORD $0x4e0404c7 // dup v7.4s, v6.s[0]
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	MOVD $0x80000000, R2
-	FMOVS R2, F8
+	MOVD $0x80000000, R0
+	FMOVS R0, F8
 	WORD $0x4e040509 // dup v9.4s, v8.s[0]
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	MOVD dst+0(FP), R0
+	MOVD src+16(FP), R1
 	MOVD blocks+32(FP), R2
 	CMP $0x00000001, R2
-	BLT block_done
+	BLT scales_done
 
-block:
+scales:
 	VMOVI $0, V10.B16
 	VMOVI $0, V11.B16
-	WORD $0x4ea81d0c // orr v12.16b, v8.16b, v8.16b
-	WORD $0x4ea91d2d // orr v13.16b, v9.16b, v9.16b
-	MOVD R1, R3
-	MOVD n+24(FP), R6
-	CMP $0x00000010, R6
-	BLT range_done
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	WORD $0x4ea81d0e // orr v14.16b, v8.16b, v8.16b
+	WORD $0x4ea91d2f // orr v15.16b, v9.16b, v9.16b
+	WORD $0x4ea81d10 // orr v16.16b, v8.16b, v8.16b
+	WORD $0x4ea91d31 // orr v17.16b, v9.16b, v9.16b
+	MOVD n+24(FP), R3
+	CMP $0x00000040, R3
+	BLT range4_done
 
-range:
-	FLDPQ 0(R3), (F14, F15)
-	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
-	WORD $0x4eaf656b // smax v11.4s, v11.4s, v15.4s
-	WORD $0x6eae658c // umax v12.4s, v12.4s, v14.4s
-	WORD $0x6eaf65ad // umax v13.4s, v13.4s, v15.4s
-	FLDPQ 32(R3), (F14, F15)
-	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
-	WORD $0x4eaf656b // smax v11.4s, v11.4s, v15.4s
-	WORD $0x6eae658c // umax v12.4s, v12.4s, v14.4s
-	WORD $0x6eaf65ad // umax v13.4s, v13.4s, v15.4s
-	ADD $0x40, R3
-	SUB $0x00000010, R6
-	CMP $0x00000010, R6
-	BGE range
+range4:
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4eb2654a // smax v10.4s, v10.4s, v18.4s
+	WORD $0x4eb3656b // smax v11.4s, v11.4s, v19.4s
+	WORD $0x6eb265ce // umax v14.4s, v14.4s, v18.4s
+	WORD $0x6eb365ef // umax v15.4s, v15.4s, v19.4s
+	FLDPQ 32(R1), (F18, F19)
+	WORD $0x4eb2658c // smax v12.4s, v12.4s, v18.4s
+	WORD $0x4eb365ad // smax v13.4s, v13.4s, v19.4s
+	WORD $0x6eb26610 // umax v16.4s, v16.4s, v18.4s
+	WORD $0x6eb36631 // umax v17.4s, v17.4s, v19.4s
+	FLDPQ 64(R1), (F18, F19)
+	WORD $0x4eb2658c // smax v12.4s, v12.4s, v18.4s
+	WORD $0x4eb365ad // smax v13.4s, v13.4s, v19.4s
+	WORD $0x6eb26610 // umax v16.4s, v16.4s, v18.4s
+	WORD $0x6eb36631 // umax v17.4s, v17.4s, v19.4s
+	FLDPQ 96(R1), (F18, F19)
+	WORD $0x4eb2654a // smax v10.4s, v10.4s, v18.4s
+	WORD $0x4eb3656b // smax v11.4s, v11.4s, v19.4s
+	WORD $0x6eb265ce // umax v14.4s, v14.4s, v18.4s
+	WORD $0x6eb365ef // umax v15.4s, v15.4s, v19.4s
+	FLDPQ 128(R1), (F18, F19)
+	WORD $0x4eb2654a // smax v10.4s, v10.4s, v18.4s
+	WORD $0x4eb3656b // smax v11.4s, v11.4s, v19.4s
+	WORD $0x6eb265ce // umax v14.4s, v14.4s, v18.4s
+	WORD $0x6eb365ef // umax v15.4s, v15.4s, v19.4s
+	FLDPQ 160(R1), (F18, F19)
+	WORD $0x4eb2658c // smax v12.4s, v12.4s, v18.4s
+	WORD $0x4eb365ad // smax v13.4s, v13.4s, v19.4s
+	WORD $0x6eb26610 // umax v16.4s, v16.4s, v18.4s
+	WORD $0x6eb36631 // umax v17.4s, v17.4s, v19.4s
+	FLDPQ 192(R1), (F18, F19)
+	WORD $0x4eb2658c // smax v12.4s, v12.4s, v18.4s
+	WORD $0x4eb365ad // smax v13.4s, v13.4s, v19.4s
+	WORD $0x6eb26610 // umax v16.4s, v16.4s, v18.4s
+	WORD $0x6eb36631 // umax v17.4s, v17.4s, v19.4s
+	FLDPQ 224(R1), (F18, F19)
+	WORD $0x4eb2654a // smax v10.4s, v10.4s, v18.4s
+	WORD $0x4eb3656b // smax v11.4s, v11.4s, v19.4s
+	WORD $0x6eb265ce // umax v14.4s, v14.4s, v18.4s
+	WORD $0x6eb365ef // umax v15.4s, v15.4s, v19.4s
+	ADD $0x00000100, R1
+	SUB $0x00000040, R3
+	CMP $0x00000040, R3
+	BGE range4
 
-range_done:
-	WORD $0x4eab1d6e // orr v14.16b, v11.16b, v11.16b
-	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
-	WORD $0x6e0a414e // ext v14.16b, v10.16b, v10.16b, #8
-	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
-	WORD $0x4ea0094e // rev64 v14.4s, v10.4s
-	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
-	WORD $0x4e04054b // dup v11.4s, v10.s[0]
-	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	WORD $0x4ead1dae // orr v14.16b, v13.16b, v13.16b
-	WORD $0x6eae658c // umax v12.4s, v12.4s, v14.4s
-	WORD $0x6e0c418e // ext v14.16b, v12.16b, v12.16b, #8
-	WORD $0x6eae658c // umax v12.4s, v12.4s, v14.4s
-	WORD $0x4ea0098e // rev64 v14.4s, v12.4s
-	WORD $0x6eae658c // umax v12.4s, v12.4s, v14.4s
-	WORD $0x4e04058d // dup v13.4s, v12.s[0]
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
-	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
+range4_done:
+	CMP $0x00000010, R3
+	BLT range1_done
+
+range1:
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4eb2654a // smax v10.4s, v10.4s, v18.4s
+	WORD $0x4eb3656b // smax v11.4s, v11.4s, v19.4s
+	WORD $0x6eb265ce // umax v14.4s, v14.4s, v18.4s
+	WORD $0x6eb365ef // umax v15.4s, v15.4s, v19.4s
+	FLDPQ 32(R1), (F18, F19)
+	WORD $0x4eb2658c // smax v12.4s, v12.4s, v18.4s
+	WORD $0x4eb365ad // smax v13.4s, v13.4s, v19.4s
+	WORD $0x6eb26610 // umax v16.4s, v16.4s, v18.4s
+	WORD $0x6eb36631 // umax v17.4s, v17.4s, v19.4s
+	ADD $0x00000040, R1
+	SUB $0x00000010, R3
+	CMP $0x00000010, R3
+	BGE range1
+
+range1_done:
+	WORD $0x6eb065ce // umax v14.4s, v14.4s, v16.4s
+	WORD $0x6eb165ef // umax v15.4s, v15.4s, v17.4s
+	WORD $0x4eaf1df0 // orr v16.16b, v15.16b, v15.16b
+	WORD $0x6eb065ce // umax v14.4s, v14.4s, v16.4s
+	WORD $0x6e0e41d0 // ext v16.16b, v14.16b, v14.16b, #8
+	WORD $0x6eb065ce // umax v14.4s, v14.4s, v16.4s
+	WORD $0x4ea009d0 // rev64 v16.4s, v14.4s
+	WORD $0x6eb065ce // umax v14.4s, v14.4s, v16.4s
+	WORD $0x4eac654a // smax v10.4s, v10.4s, v12.4s
+	WORD $0x4ead656b // smax v11.4s, v11.4s, v13.4s
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4eac654a // smax v10.4s, v10.4s, v12.4s
+	WORD $0x6e0a414c // ext v12.16b, v10.16b, v10.16b, #8
+	WORD $0x4eac654a // smax v10.4s, v10.4s, v12.4s
+	WORD $0x4ea0094c // rev64 v12.4s, v10.4s
+	WORD $0x4eac654a // smax v10.4s, v10.4s, v12.4s
+	WORD $0x4eaed54a // fsub v10.4s, v10.4s, v14.4s
 	WORD $0x4e24d54a // fadd v10.4s, v10.4s, v4.4s
-	WORD $0x4e25d56b // fadd v11.4s, v11.4s, v5.4s
-	WORD $0x6e2afc0e // fdiv v14.4s, v0.4s, v10.4s
-	WORD $0x6e2bfc2f // fdiv v15.4s, v1.4s, v11.4s
+	WORD $0x6e2afc0c // fdiv v12.4s, v0.4s, v10.4s
 	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
-	WORD $0x6e23dd6b // fmul v11.4s, v11.4s, v3.4s
-	WORD $0x6e2edd8c // fmul v12.4s, v12.4s, v14.4s
-	WORD $0x6e2fddad // fmul v13.4s, v13.4s, v15.4s
-	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
-	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
-	WORD $0x6eac84cc // sub v12.4s, v6.4s, v12.4s
-	WORD $0x6ead84ed // sub v13.4s, v7.4s, v13.4s
-	MOVD R0, R3
-	MOVD n+24(FP), R6
-	CMP $0x00000010, R6
-	BLT code_done
-
-code:
-	FMOVQ 0(R1), F22
-	WORD $0x6e36ddd0 // fmul v16.4s, v14.4s, v22.4s
-	FMOVQ 16(R1), F22
-	WORD $0x6e36ddf1 // fmul v17.4s, v15.4s, v22.4s
-	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
-	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
-	WORD $0x4eac8610 // add v16.4s, v16.4s, v12.4s
-	WORD $0x4ead8631 // add v17.4s, v17.4s, v13.4s
-	FMOVQ 32(R1), F22
-	WORD $0x6e36ddd2 // fmul v18.4s, v14.4s, v22.4s
-	FMOVQ 48(R1), F22
-	WORD $0x6e36ddf3 // fmul v19.4s, v15.4s, v22.4s
-	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
-	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
-	WORD $0x4eac8652 // add v18.4s, v18.4s, v12.4s
-	WORD $0x4ead8673 // add v19.4s, v19.4s, v13.4s
-	WORD $0x4eb11e34 // orr v20.16b, v17.16b, v17.16b
-	WORD $0x0e614a16 // sqxtn v22.4h, v16.4s
-	WORD $0x4e614a96 // sqxtn2 v22.8h, v20.4s
-	WORD $0x4eb61ed0 // orr v16.16b, v22.16b, v22.16b
-	WORD $0x4eb31e74 // orr v20.16b, v19.16b, v19.16b
-	WORD $0x0e614a56 // sqxtn v22.4h, v18.4s
-	WORD $0x4e614a96 // sqxtn2 v22.8h, v20.4s
-	WORD $0x4eb61ed2 // orr v18.16b, v22.16b, v22.16b
-	WORD $0x0e214a16 // sqxtn v22.8b, v16.8h
-	WORD $0x4e214a56 // sqxtn2 v22.16b, v18.8h
-	WORD $0x4eb61ed0 // orr v16.16b, v22.16b, v22.16b
-	FMOVQ F16, 0(R3)
-	ADD $0x40, R1
-	ADD $0x10, R3
-	SUB $0x00000010, R6
-	CMP $0x00000010, R6
-	BGE code
-
-code_done:
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVS F10, 0(R3)
-	FMOVS F12, 4(R3)
+	WORD $0x6e2cddce // fmul v14.4s, v14.4s, v12.4s
+	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
+	WORD $0x6eae84ce // sub v14.4s, v6.4s, v14.4s
+	WORD $0x4e21d9d0 // scvtf v16.4s, v14.4s
+	MOVD n+24(FP), R3
+	ADD R3<<0, R0, R19
+	FMOVS F10, 0(R19)
+	FMOVS F16, 4(R19)
+	FMOVS F12, 8(R19)
+	FMOVS F14, 12(R19)
 	MOVD stride+8(FP), R3
 	ADD R3<<2, R0, R0
 	SUB $0x00000001, R2
 	CMP $0x00000001, R2
-	BGE block
+	BGE scales
 
-block_done:
+scales_done:
+	MOVD dst+0(FP), R0
+	MOVD src+16(FP), R1
+	MOVD blocks+32(FP), R2
+	CMP $0x00000001, R2
+	BLT codes_done
+
+codes:
+	MOVD n+24(FP), R3
+	ADD R3<<0, R0, R20
+	FMOVS 8(R20), F0
+	WORD $0x4e040401 // dup v1.4s, v0.s[0]
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	MOVD n+24(FP), R3
+	ADD R3<<0, R0, R21
+	FMOVS 12(R21), F2
+	WORD $0x4e040443 // dup v3.4s, v2.s[0]
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	MOVD R0, R3
+	MOVD n+24(FP), R6
+	CMP $0x00000040, R6
+	BLT code4_done
+
+code4:
+	FMOVQ 0(R1), F20
+	WORD $0x6e34dc04 // fmul v4.4s, v0.4s, v20.4s
+	FMOVQ 16(R1), F20
+	WORD $0x6e34dc25 // fmul v5.4s, v1.4s, v20.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
+	FMOVQ 32(R1), F20
+	WORD $0x6e34dc06 // fmul v6.4s, v0.4s, v20.4s
+	FMOVQ 48(R1), F20
+	WORD $0x6e34dc27 // fmul v7.4s, v1.4s, v20.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea284c6 // add v6.4s, v6.4s, v2.4s
+	WORD $0x4ea384e7 // add v7.4s, v7.4s, v3.4s
+	WORD $0x4ea51ca8 // orr v8.16b, v5.16b, v5.16b
+	WORD $0x0e614894 // sqxtn v20.4h, v4.4s
+	WORD $0x4e614914 // sqxtn2 v20.8h, v8.4s
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
+	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
+	WORD $0x0e6148d4 // sqxtn v20.4h, v6.4s
+	WORD $0x4e614914 // sqxtn2 v20.8h, v8.4s
+	WORD $0x4eb41e86 // orr v6.16b, v20.16b, v20.16b
+	WORD $0x0e214894 // sqxtn v20.8b, v4.8h
+	WORD $0x4e2148d4 // sqxtn2 v20.16b, v6.8h
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
+	FMOVQ F4, 0(R3)
+	FMOVQ 64(R1), F20
+	WORD $0x6e34dc04 // fmul v4.4s, v0.4s, v20.4s
+	FMOVQ 80(R1), F20
+	WORD $0x6e34dc25 // fmul v5.4s, v1.4s, v20.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
+	FMOVQ 96(R1), F20
+	WORD $0x6e34dc06 // fmul v6.4s, v0.4s, v20.4s
+	FMOVQ 112(R1), F20
+	WORD $0x6e34dc27 // fmul v7.4s, v1.4s, v20.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea284c6 // add v6.4s, v6.4s, v2.4s
+	WORD $0x4ea384e7 // add v7.4s, v7.4s, v3.4s
+	WORD $0x4ea51ca8 // orr v8.16b, v5.16b, v5.16b
+	WORD $0x0e614894 // sqxtn v20.4h, v4.4s
+	WORD $0x4e614914 // sqxtn2 v20.8h, v8.4s
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
+	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
+	WORD $0x0e6148d4 // sqxtn v20.4h, v6.4s
+	WORD $0x4e614914 // sqxtn2 v20.8h, v8.4s
+	WORD $0x4eb41e86 // orr v6.16b, v20.16b, v20.16b
+	WORD $0x0e214894 // sqxtn v20.8b, v4.8h
+	WORD $0x4e2148d4 // sqxtn2 v20.16b, v6.8h
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
+	FMOVQ F4, 16(R3)
+	FMOVQ 128(R1), F20
+	WORD $0x6e34dc04 // fmul v4.4s, v0.4s, v20.4s
+	FMOVQ 144(R1), F20
+	WORD $0x6e34dc25 // fmul v5.4s, v1.4s, v20.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
+	FMOVQ 160(R1), F20
+	WORD $0x6e34dc06 // fmul v6.4s, v0.4s, v20.4s
+	FMOVQ 176(R1), F20
+	WORD $0x6e34dc27 // fmul v7.4s, v1.4s, v20.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea284c6 // add v6.4s, v6.4s, v2.4s
+	WORD $0x4ea384e7 // add v7.4s, v7.4s, v3.4s
+	WORD $0x4ea51ca8 // orr v8.16b, v5.16b, v5.16b
+	WORD $0x0e614894 // sqxtn v20.4h, v4.4s
+	WORD $0x4e614914 // sqxtn2 v20.8h, v8.4s
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
+	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
+	WORD $0x0e6148d4 // sqxtn v20.4h, v6.4s
+	WORD $0x4e614914 // sqxtn2 v20.8h, v8.4s
+	WORD $0x4eb41e86 // orr v6.16b, v20.16b, v20.16b
+	WORD $0x0e214894 // sqxtn v20.8b, v4.8h
+	WORD $0x4e2148d4 // sqxtn2 v20.16b, v6.8h
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
+	FMOVQ F4, 32(R3)
+	FMOVQ 192(R1), F20
+	WORD $0x6e34dc04 // fmul v4.4s, v0.4s, v20.4s
+	FMOVQ 208(R1), F20
+	WORD $0x6e34dc25 // fmul v5.4s, v1.4s, v20.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
+	FMOVQ 224(R1), F20
+	WORD $0x6e34dc06 // fmul v6.4s, v0.4s, v20.4s
+	FMOVQ 240(R1), F20
+	WORD $0x6e34dc27 // fmul v7.4s, v1.4s, v20.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea284c6 // add v6.4s, v6.4s, v2.4s
+	WORD $0x4ea384e7 // add v7.4s, v7.4s, v3.4s
+	WORD $0x4ea51ca8 // orr v8.16b, v5.16b, v5.16b
+	WORD $0x0e614894 // sqxtn v20.4h, v4.4s
+	WORD $0x4e614914 // sqxtn2 v20.8h, v8.4s
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
+	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
+	WORD $0x0e6148d4 // sqxtn v20.4h, v6.4s
+	WORD $0x4e614914 // sqxtn2 v20.8h, v8.4s
+	WORD $0x4eb41e86 // orr v6.16b, v20.16b, v20.16b
+	WORD $0x0e214894 // sqxtn v20.8b, v4.8h
+	WORD $0x4e2148d4 // sqxtn2 v20.16b, v6.8h
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
+	FMOVQ F4, 48(R3)
+	ADD $0x00000100, R1
+	ADD $0x40, R3
+	SUB $0x00000040, R6
+	CMP $0x00000040, R6
+	BGE code4
+
+code4_done:
+	CMP $0x00000010, R6
+	BLT code1_done
+
+code1:
+	FMOVQ 0(R1), F20
+	WORD $0x6e34dc04 // fmul v4.4s, v0.4s, v20.4s
+	FMOVQ 16(R1), F20
+	WORD $0x6e34dc25 // fmul v5.4s, v1.4s, v20.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
+	FMOVQ 32(R1), F20
+	WORD $0x6e34dc06 // fmul v6.4s, v0.4s, v20.4s
+	FMOVQ 48(R1), F20
+	WORD $0x6e34dc27 // fmul v7.4s, v1.4s, v20.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea284c6 // add v6.4s, v6.4s, v2.4s
+	WORD $0x4ea384e7 // add v7.4s, v7.4s, v3.4s
+	WORD $0x4ea51ca8 // orr v8.16b, v5.16b, v5.16b
+	WORD $0x0e614894 // sqxtn v20.4h, v4.4s
+	WORD $0x4e614914 // sqxtn2 v20.8h, v8.4s
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
+	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
+	WORD $0x0e6148d4 // sqxtn v20.4h, v6.4s
+	WORD $0x4e614914 // sqxtn2 v20.8h, v8.4s
+	WORD $0x4eb41e86 // orr v6.16b, v20.16b, v20.16b
+	WORD $0x0e214894 // sqxtn v20.8b, v4.8h
+	WORD $0x4e2148d4 // sqxtn2 v20.16b, v6.8h
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
+	FMOVQ F4, 0(R3)
+	ADD $0x00000040, R1
+	ADD $0x10, R3
+	SUB $0x00000010, R6
+	CMP $0x00000010, R6
+	BGE code1
+
+code1_done:
+	MOVD stride+8(FP), R3
+	ADD R3<<2, R0, R0
+	SUB $0x00000001, R2
+	CMP $0x00000001, R2
+	BGE codes
+
+codes_done:
 	RET

@@ -51,7 +51,7 @@ func avx512() *Kernels {
 	k.tilings[Floats] = slices.Insert(k.tilings[Floats], 0, tiling{wide, [TileRows]tileKernel{
 		tile1AVX512, tile2AVX512, tile3AVX512, tile4AVX512, tile5AVX512, tile6AVX512,
 	}})
-	k.dot4 = append(k.dot4, dot4x4AVX512, dot4x5AVX512, dot4x6AVX512)
+	k.dot4 = append(k.dot4[:2], dot4x3AVX512, dot4x4AVX512, dot4x5AVX512, dot4x6AVX512)
 	k.combine, k.combine4, k.spreadHalves, k.quantize = combineAVX512, combine4AVX512, spreadHalvesAVX512, quantizeAVX512
 	if cpu.X86.HasAVX512BF16 {
 		k.tilings[Pairs] = []tiling{{wide, [TileRows]tileKernel{

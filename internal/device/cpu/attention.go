@@ -19,6 +19,8 @@ type attention struct {
 	saved        []float32
 	// heads is at least 1, and width is that of one head's value.
 	heads, width int
+	// inQuads says that Out is in the form of asQuads, so that each sum is quantised while it is in the first-level cache.
+	inQuads bool
 }
 
 func (q *queue) newAttention(op device.Attention) *attention {
@@ -196,6 +198,18 @@ func (a *attention) writeSum(w *worker, dst int, saved []float32) {
 		for h := 0; h < a.heads; h += 4 {
 			c := simd.Combination{Rows: w.window.rows[:to-from], Weights: weights[h:], Stride: a.heads}
 			a.kernels.Combine4Rounded(halves(&a.Out, dst-a.From)[h*a.width:], a.width, c)
+		}
+		return
+	}
+	if a.inQuads {
+		sums, quads := aligned(&w.unrounded, a.heads*a.width), row(&a.Out, dst-a.From)
+		a.sumSources(w, dst, sums, weights, false)
+		together := 1
+		if a.width%simd.QuadBlock == 0 { // the heads' blocks lie end to end
+			together = a.heads
+		}
+		for h := 0; h < a.heads; h += together {
+			a.kernels.Quantize(quads[h*quadsSize(a.width):], sums[h*a.width:][:together*a.width])
 		}
 		return
 	}

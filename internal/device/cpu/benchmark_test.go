@@ -50,14 +50,19 @@ func BenchmarkFirstLayer(b *testing.B) {
 	}
 	weights, dWeights, dVectors := matrix(dtype.Float32, hidden, in), matrix(dtype.Float32, hidden, in), matrix(dtype.Float32, heads, in)
 
-	for _, compute := range []dtype.Type{dtype.Float32, dtype.BFloat16} {
-		q, dOut := testkit.Must(testkit.Must(cpu.Open(compute.String(), 0)).NewQueue()), matrix(compute, dsts, hidden)
+	for _, precision := range cpu.Precisions {
+		d := testkit.Must(cpu.Open(precision, 0))
+		q, compute := testkit.Must(d.NewQueue()), d.Info().Compute
+		dOut, quantizer := matrix(compute, dsts, hidden), q.Capabilities().Quantizer
+		if quantizer != nil {
+			quantizer.Quantize(weights.Buffer())
+		}
 		product := func(p device.Product) float64 {
 			q.MatMul(p)
 			return p.FLOP()
 		}
 		measure := func(name string, work func() (flop float64)) {
-			b.Run(compute.String()+"/"+name, func(b *testing.B) {
+			b.Run(precision+"/"+name, func(b *testing.B) {
 				flop := 0.0
 				work()
 				for b.Loop() {
@@ -67,12 +72,15 @@ func BenchmarkFirstLayer(b *testing.B) {
 			})
 		}
 		measure("sums", func() float64 { return q.(device.Fuser).AttendAndProject(a, weights) })
+		projected := matrix(compute, dsts, hidden)
+		measure("rows", func() float64 { return product(device.Product{C: projected, A: a.Queries, B: weights, TransB: true}) })
+		if quantizer != nil {
+			continue
+		}
 		measure("sums_backward", func() float64 {
 			d := device.AttentionGradient{Out: dOut, SrcVectors: dVectors, DstVectors: dVectors}
 			return q.(device.Fuser).AttendAndProjectBackward(a, weights, d, dWeights)
 		})
-		projected := matrix(compute, dsts, hidden)
-		measure("rows", func() float64 { return product(device.Product{C: projected, A: a.Queries, B: weights, TransB: true}) })
 		measure("rows_backward", func() float64 {
 			return product(device.Product{C: dWeights, A: dOut, B: a.Queries, TransA: true, Add: true})
 		})

@@ -28,6 +28,9 @@ func (q *queue) AttendAndProject(op device.Attention, weights device.Matrix) flo
 		Heads: a.heads, StepC: channels, StepA: a.width, StepB: channels * weights.Stride,
 	}
 	b := q.pack(&project)
+	if a.inQuads = b.format == simd.Quads; a.inQuads {
+		project.StepA = quadsSize(a.width)
+	}
 	// A thread takes its next tile early, to know which rows to fetch.
 	var taken atomic.Int64
 	take := func() (from, to int) {
@@ -44,7 +47,11 @@ func (q *queue) AttendAndProject(op device.Attention, weights device.Matrix) flo
 			w.touched.touch()
 			from, to = take()
 			a.expect(w, from, to, b.farBytes())
-			w.multiply(&p, b, 0, b.blocks())
+			if a.inQuads {
+				w.multiplyQuads(&p, b, 0, b.blocks())
+			} else {
+				w.multiply(&p, b, 0, b.blocks())
+			}
 		}
 	})
 	return projectionFLOP(a.To-a.From, weights)
@@ -129,6 +136,9 @@ func (g *attentionGradient) backThroughProjection(w *worker, dVectors []float32,
 
 // sumsOf returns the worker's room for the sums of so many destinations.
 func (w *worker) sumsOf(a *attention, t dtype.Type, dsts int) device.Matrix {
+	if a.inQuads {
+		return padded(&w.sums, dsts, a.heads*quadsSize(a.width))
+	}
 	return paddedIn(t, &w.sums, dsts, a.heads*a.width)
 }
 

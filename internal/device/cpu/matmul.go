@@ -129,7 +129,9 @@ func blockCols(depth, cols int) int {
 // multiply computes blocks first to end of a product whose A is not transposed.
 func (w *worker) multiply(p *device.Product, b *packed, first, end int) {
 	if b.format == simd.Quads {
-		w.multiplyQuads(p, b, first, end)
+		quantized := *p
+		quantized.A, quantized.StepA = w.asQuads(p.A, p.Heads, p.StepA)
+		w.multiplyQuads(&quantized, b, first, end)
 		return
 	}
 	allOfA, stepA := p.A, p.StepA

@@ -2,7 +2,6 @@ package cpu
 
 import (
 	"slices"
-	"unsafe"
 
 	"github.com/rgat/rgat/internal/base/simd"
 	"github.com/rgat/rgat/internal/device"
@@ -85,25 +84,36 @@ func (b *packed) quadPanels(head, from, left int) []float32 {
 	return b.values[start+left/simd.TileCols*simd.Quads.PanelSize(b.quadDepth(from)):]
 }
 
-// multiplyQuads is multiply for int8. C is Float32.
+// quadsSize is the float32s that hold the quads of so many elements.
+func quadsSize(n int) int { return ceilDiv(n, simd.QuadBlock) * simd.QuadStride }
+
+// asQuads returns the rows of some heads, which lie step elements apart, as a Float32 matrix of quads, and their new step.
+func (w *worker) asQuads(m device.Matrix, heads, step int) (quads device.Matrix, quadStep int) {
+	quadStep = quadsSize(m.Cols)
+	quads = padded(&w.roundedA, m.Rows, heads*quadStep)
+	for h := range heads {
+		src := shifted(m, h*step)
+		for i := range m.Rows {
+			w.kernels.Quantize(row(&quads, i)[h*quadStep:], readRow(&src, i, &w.decoded, 0, 1))
+		}
+	}
+	return quads, quadStep
+}
+
+// multiplyQuads is multiply for an A in the form of asQuads. C is Float32.
 func (w *worker) multiplyQuads(p *device.Product, b *packed, first, end int) {
-	rowSize := ceilDiv(b.depth, simd.QuadBlock) * simd.QuadStride
-	quads := aligned(&w.roundedA, p.A.Rows*rowSize)
+	s := &w.strips
 	for block := first; block < end; block++ {
 		head, left, right := b.block(block)
-		if a := shifted(p.A, head*p.StepA); block == first || left == 0 {
-			for i := range a.Rows {
-				w.kernels.Quantize(quads[i*rowSize:], readRow(&a, i, &w.decoded, 0, 1))
-			}
-		}
-		c, s := shifted(p.C, head*p.StepC).Columns(left, right), &w.strips
+		c := shifted(p.C, head*p.StepC).Columns(left, right)
 		for from := 0; from < b.depth; from += simd.QuadBlock {
+			a := shifted(p.A, head*p.StepA+quadsSize(from))
 			w.startStrips(simd.Quads, c, b.quadPanels(head, from, left), b.quadDepth(from), p.Add || from > 0)
 			s.tile.StepA = 1
 			for top := 0; top < c.Rows; top += stripRows(c.Rows - top) {
-				rows, start := stripRows(c.Rows-top), unsafe.Pointer(&quads[top*rowSize+from/simd.QuadBlock*simd.QuadStride])
+				rows := stripRows(c.Rows - top)
 				for i := range rows {
-					s.tile.A[i] = (*float32)(unsafe.Add(start, 4*i*rowSize))
+					s.tile.A[i] = (*float32)(a.Row(top + i))
 				}
 				s.multiply(w.kernels, top, rows)
 			}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
@@ -75,36 +76,39 @@ func dotParts() {
 	leave()
 }
 
-// Three rows' sums with four vectors fill AVX2's 16 registers, and six fill AVX-512's 32.
+// Three rows' sums with four vectors fill AVX2's 16 registers.
 const dotRows, narrowDotRows = 6, 3
 
-// dot4 multiplies some rows by four vectors. Each sum has 8 lanes with AVX-512 too, which keeps its bits.
-// The registers are named, as the instructions of sumLanes reach only the first 16.
-func dot4(rows int) {
-	set := narrow
-	if rows > narrowDotRows {
-		set = wide
-	}
-	function(fmt.Sprintf("dot4x%d%s", rows, set.name),
+// dot4 multiplies some rows by four vectors. Each sum has 8 lanes, which keeps its bits: AVX-512 has two sums in a register.
+func dot4(rows int, v vectors) {
+	function(fmt.Sprintf("dot4x%d%s", rows, v.name),
 		"func(out *float32, outStride int, rows **float32, y *float32, stride, n int, ahead *uintptr)")
-	sums, values, vector := namedVectors[:4*rows], namedVectors[4*rows:5*rows], namedVectors[5*rows]
-	for _, sum := range sums {
-		VXORPS(sum, sum, sum)
-	}
+	together := v.bytes / 32
+	sums := v.zeros(4 * rows / together)
 	table, ys, xs := word("rows"), fourRows(word("y"), word("stride")), make([]reg.Register, rows)
 	for r := range xs {
 		xs[r] = GP64()
 		MOVQ(Mem{Base: table, Disp: 8 * r}, xs[r])
 	}
 	aheadTable, i, n := word("ahead"), counter(), word("n")
+	at := func(base reg.Register) Mem { return Mem{Base: base, Index: i, Scale: 1} }
 	multiply := func() {
+		values := make([]reg.VecVirtual, rows)
 		for r, x := range xs {
-			VMOVUPS(Mem{Base: x, Index: i, Scale: 1}, values[r])
+			if values[r] = v.next(); together == 1 {
+				VMOVUPS(at(x), values[r])
+			} else {
+				VBROADCASTF32X8(at(x), values[r])
+			}
 		}
-		for h, y := range ys {
-			VMOVUPS(Mem{Base: y, Index: i, Scale: 1}, vector)
+		for h := 0; h < 4; h += together {
+			vector := v.next()
+			VMOVUPS(at(ys[h]), vector.AsY())
+			if together == 2 {
+				VINSERTF32X8(U8(1), at(ys[h+1]), vector, vector)
+			}
 			for r, value := range values {
-				VFMADD231PS(vector, value, sums[4*r+h])
+				VFMADD231PS(vector, value, sums[(4*r+h)/together])
 			}
 		}
 		ADDQ(U8(32), i)
@@ -113,26 +117,31 @@ func dot4(rows int) {
 		for r := range rows {
 			ahead := GP64()
 			MOVQ(Mem{Base: aheadTable, Disp: 8 * r}, ahead)
-			PREFETCHT1(Mem{Base: ahead, Index: i, Scale: 1})
+			PREFETCHT1(at(ahead))
 		}
 		multiply()
 		multiply()
 	})
 	while("one", n, 8, multiply)
 	out, outStride := word("out"), word("outStride")
-	for r := range rows {
-		for h := 0; h < 4 && r > 0; h++ {
-			VMOVAPS(sums[4*r+h], sums[h])
+	for ofRow := range slices.Chunk(sums, 4/together) {
+		if together == 1 {
+			VMOVUPS(sumLanes(ofRow), Mem{Base: out})
+		} else {
+			VMOVUPS(sumLanes(unpaired(ofRow)), Mem{Base: out})
 		}
-		VMOVUPS(sumLanes(sums), Mem{Base: out})
 		LEAQ(Mem{Base: out, Index: outStride, Scale: 4}, out)
 	}
 	leave()
 }
 
-var namedVectors = []reg.VecPhysical{
-	reg.Y0, reg.Y1, reg.Y2, reg.Y3, reg.Y4, reg.Y5, reg.Y6, reg.Y7, reg.Y8, reg.Y9, reg.Y10, reg.Y11, reg.Y12, reg.Y13, reg.Y14, reg.Y15,
-	reg.Y16, reg.Y17, reg.Y18, reg.Y19, reg.Y20, reg.Y21, reg.Y22, reg.Y23, reg.Y24, reg.Y25, reg.Y26, reg.Y27, reg.Y28, reg.Y29, reg.Y30,
+// unpaired returns the halves of two registers. It names them, as the instructions of sumLanes reach only the first 16.
+func unpaired(pairs []reg.VecVirtual) []reg.VecPhysical {
+	halves := []reg.VecPhysical{reg.Y12, reg.Y13, reg.Y14, reg.Y15}
+	for i, half := range halves {
+		VEXTRACTF32X8(U8(i%2), pairs[i/2], half)
+	}
+	return halves
 }
 
 // weightedSums sums rows into each of its outs, with that output's own weights.

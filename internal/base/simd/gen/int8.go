@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"math"
 
 	. "github.com/mmcloughlin/avo/build"
@@ -83,59 +84,87 @@ func packBytes(pack func(...Op)) func(codes []reg.VecVirtual, dst Mem) {
 }
 
 // quantize turns blocks of n numbers, a multiple of 16, into codes from lowest on. Stride counts float32s.
-// It finds the range with integer comparisons, which let no NaN slip through.
+// All the ranges are found first, so that the long waits for their scales overlap.
 func quantize(name string, v vectors, lowest int32, store func(codes []reg.VecVirtual, dst Mem)) {
 	function(name, "func(dst *float32, stride int, src *float32, n, blocks int)")
-	number := func(x float32) reg.VecVirtual { return v.constant(math.Float32bits(x)) }
-	dst, src := word("dst"), word("src")
-	steps, step, least, first := number(255), number(1.0/255), number(0x1p-100), v.constant(uint32(lowest))
-	sign := v.constant(1 << 31)
-	while("block", word("blocks"), 1, func() {
-		high, low, at := v.zeros(1)[0], v.next(), GP64()
-		VMOVAPS(sign, low)
-		MOVQ(src, at)
-		while("range", word("n"), 16, func() {
-			for i := range 64 / v.bytes {
-				x := v.load(Mem{Base: at, Disp: v.bytes * i})
-				VPMAXSD(x, high, high)
-				VPMAXUD(x, low, low)
-			}
-			ADDQ(U8(64), at)
+	// After a block's codes come its scale, its zero, and for the second pass the scale's inverse and the zero as an integer.
+	after := func(dst reg.Register, i int) Mem { return Mem{Base: dst, Index: word("n"), Scale: 1, Disp: 4 * i} }
+	eachBlock := func(label string, body func(dst, src reg.Register)) {
+		dst, src := word("dst"), word("src")
+		while(label, word("blocks"), 1, func() {
+			body(dst, src)
+			LEAQ(Mem{Base: dst, Index: word("stride"), Scale: 4}, dst)
 		})
-		spreadLargest(v, high, VPMAXSD)
-		spreadLargest(v, low, VPMAXUD)
-		scale, inverse, zero := high, v.next(), v.next()
+	}
+	number := func(x float32) reg.Register { return narrow.constant(math.Float32bits(x)).AsX() }
+	steps, step, least, first := number(255), number(1.0/255), number(0x1p-100), narrow.constant(uint32(lowest)).AsX()
+	sign := v.constant(1 << 31)
+	eachBlock("scales", func(dst, src reg.Register) {
+		low, high := blockRange(v, src, sign)
+		scale, inverse, zero := XMM(), XMM(), XMM()
 		VSUBPS(low, high, scale)
 		VADDPS(least, scale, scale)
 		VDIVPS(scale, steps, inverse)
 		VMULPS(step, scale, scale)
 		VMULPS(inverse, low, low)
 		VCVTPS2DQ(low, low)
-		VPSUBD(low, first, zero)
+		VPSUBD(low, first, low)
+		VCVTDQ2PS(low, zero)
+		place := after(dst, 0)
+		for i, value := range []Op{scale, zero, inverse, low} {
+			VMOVSS(value, place.Offset(4*i))
+		}
+	})
+	eachBlock("codes", func(dst, src reg.Register) {
+		inverse, zero, at := v.broadcast(after(dst, 2)), v.broadcast(after(dst, 3)), GP64()
 		MOVQ(dst, at)
-		while("code", word("n"), 16, func() {
+		eachLine("code", src, func(line Mem, i int) {
 			codes := make([]reg.VecVirtual, 64/v.bytes)
-			for i := range codes {
-				codes[i] = v.next()
-				VMULPS(Mem{Base: src, Disp: v.bytes * i}, inverse, codes[i])
-				VCVTPS2DQ(codes[i], codes[i])
-				VPADDD(zero, codes[i], codes[i])
+			for j := range codes {
+				codes[j] = v.next()
+				VMULPS(line.Offset(v.bytes*j), inverse, codes[j])
+				VCVTPS2DQ(codes[j], codes[j])
+				VPADDD(zero, codes[j], codes[j])
 			}
-			store(codes, Mem{Base: at})
-			ADDQ(U8(64), src)
-			ADDQ(U8(16), at)
-		})
-		VCVTDQ2PS(zero, zero)
-		VMOVSS(scale.AsX(), Mem{Base: at})
-		VMOVSS(zero.AsX(), Mem{Base: at, Disp: 4})
-		LEAQ(Mem{Base: dst, Index: word("stride"), Scale: 4}, dst)
+			store(codes, Mem{Base: at, Disp: 16 * i})
+		}, func(lines int) { ADDQ(U8(16*lines), at) })
 	})
 	leave()
 }
 
-// spreadLargest sets every lane of x to the largest.
-func spreadLargest(v vectors, x reg.VecVirtual, larger func(...Op)) {
-	other := v.next()
+// eachLine moves src past the argument n's numbers, four cache lines at a time while it can.
+func eachLine(label string, src reg.Register, body func(line Mem, i int), advance func(lines int)) {
+	n := word("n")
+	for _, lines := range []int{4, 1} {
+		while(fmt.Sprint(label, lines), n, uint32(16*lines), func() {
+			for i := range lines {
+				body(Mem{Base: src, Disp: 64 * i}, i)
+			}
+			ADDQ(U32(64*lines), src)
+			advance(lines)
+		})
+	}
+}
+
+// blockRange returns the least and the largest of zero and a block. It compares them as integers, which lets no NaN slip through.
+func blockRange(v vectors, src reg.Register, sign reg.VecVirtual) (low, high reg.Register) {
+	highs, lows := v.zeros(2), []reg.VecVirtual{v.next(), v.next()}
+	VMOVAPS(sign, lows[0])
+	VMOVAPS(sign, lows[1])
+	eachLine("range", src, func(line Mem, i int) {
+		for j := range 64 / v.bytes {
+			x, chain := v.load(line.Offset(v.bytes*j)), (i+j)%2
+			VPMAXSD(x, highs[chain], highs[chain])
+			VPMAXUD(x, lows[chain], lows[chain])
+		}
+	}, func(int) {})
+	return largestLane(v, lows, VPMAXUD), largestLane(v, highs, VPMAXSD)
+}
+
+// largestLane returns the largest lane of two vectors.
+func largestLane(v vectors, both []reg.VecVirtual, larger func(...Op)) reg.Register {
+	x, other := both[0], both[1]
+	larger(other, x, x)
 	if v.bytes == 64 {
 		VEXTRACTF64X4(U8(1), x, other.AsY())
 		larger(other.AsY(), x.AsY(), x.AsY())
@@ -146,7 +175,7 @@ func spreadLargest(v vectors, x reg.VecVirtual, larger func(...Op)) {
 		VPSHUFD(order, x.AsX(), other.AsX())
 		larger(other.AsX(), x.AsX(), x.AsX())
 	}
-	VPBROADCASTD(x.AsX(), x)
+	return x.AsX()
 }
 
 // Orders for VPSHUFD.

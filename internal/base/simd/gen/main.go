@@ -46,7 +46,7 @@ func commonKernels() {
 	dot()
 	dotParts()
 	for rows := 1; rows <= narrowDotRows; rows++ {
-		dot4(rows)
+		dot4(rows, narrow)
 	}
 	combine(narrow)
 	combine4(narrow)
@@ -76,8 +76,8 @@ func x86Kernels() {
 	}
 	spreadPairs()
 	spreadHalves()
-	for rows := narrowDotRows + 1; rows <= dotRows; rows++ {
-		dot4(rows)
+	for rows := narrowDotRows; rows <= dotRows; rows++ {
+		dot4(rows, wide)
 	}
 	combine(wide)
 	combine4(wide)
