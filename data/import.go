@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/rgat/rgat/internal/base/hostmem"
 	"github.com/rgat/rgat/internal/base/logging"
 	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/base/parallel"
@@ -67,7 +68,7 @@ type ImportOptions struct {
 	// them in a chunked graph. In tables, it makes categories of linked types' ids, and gives the rest random features.
 	MissingFeatures string
 
-	// MemoryLimit is in bytes; 0 means 512 MB.
+	// MemoryLimit is in bytes; 0 means 512 MB, and lets the ids of tables take up to half of the free memory.
 	MemoryLimit int64
 	Threads     int
 	Progress    io.Writer
@@ -114,6 +115,9 @@ func Import(ctx context.Context, o ImportOptions) (err error) {
 	}
 	defer job.Stage.Close()
 
+	if tableOptions.Memory = job.Memory; o.MemoryLimit == 0 {
+		tableOptions.Memory = max(job.Memory, hostmem.Available()/2)
+	}
 	tableOptions.Scratch = job.Stage.Work + "-tables"
 	defer os.RemoveAll(tableOptions.Scratch)
 	if isOGB {

@@ -67,6 +67,7 @@ If the input and the flags are unchanged, a rerun does nothing.`,
 	flags.StringVar(&o.MissingFeatures, "missing_features", "",
 		"for node types without features: mean (of each node's neighbours), zeros or random")
 	addLimitFlags(cmd, &o.MemoryLimit, &o.Threads)
-	cmd.Flag("memory_limit").Usage = "the most memory to hold; only the ids of tables must fit in it"
+	o.MemoryLimit, cmd.Flag("memory_limit").DefValue = 0, "0"
+	cmd.Flag("memory_limit").Usage = "the most memory to hold; by default 512MB, or up to half of the free memory for the ids of large tables"
 	return cmd
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/rgat/rgat/internal/format/table"
 	"github.com/rgat/rgat/internal/prepare/encode"
 )
@@ -42,10 +44,13 @@ func (l *Labels) reset() {
 	l.Classes, l.Values, l.Items, l.Ends = l.Classes[:0], l.Values[:0], l.Items[:0], l.Ends[:0]
 }
 
+// LabelKey is a label as it is compared: 7.0 is 7, and Unicode's two ways to write é are one.
+func LabelKey(label string) string { return norm.NFC.String(string(table.Key([]byte(label)))) }
+
 // IsNoLabel reports whether a cell was given to --no_label.
 func (s *Schema) IsNoLabel(cell []byte) bool {
 	return slices.ContainsFunc(s.NoLabel, func(text string) bool {
-		return strings.EqualFold(string(table.Key([]byte(strings.TrimSpace(text)))), string(table.Key(cell)))
+		return strings.EqualFold(LabelKey(strings.TrimSpace(text)), LabelKey(string(cell)))
 	})
 }
 
@@ -58,7 +63,10 @@ type labelReader struct {
 func (s *Schema) newLabelReader(decimalComma bool) *labelReader {
 	r := &labelReader{Schema: s, classes: make(map[string]int32, len(s.Classes)), decimalComma: decimalComma}
 	for class, name := range slices.Backward(s.Classes) {
-		r.classes[string(table.Key([]byte(name)))] = int32(class)
+		r.classes[LabelKey(name)] = int32(class)
+	}
+	for class, name := range s.Classes { // version 1 may have both 7 and 7.0
+		r.classes[name] = int32(class)
 	}
 	return r
 }
@@ -67,7 +75,10 @@ func (r *labelReader) read(in *table.Column, out *Labels) error {
 	text := in.AsText(&out.spelled)
 	for row := range in.Len() {
 		cell := text.Text(row)
-		class, isKnown := r.classes[string(table.Key(cell))]
+		class, isKnown := r.classes[string(cell)]
+		if !isKnown && r.Task == Classes {
+			class, isKnown = r.classes[LabelKey(string(cell))]
+		}
 		isEmptySet := r.Task == MultiLabel && in.Kind == table.List && !in.IsNull(row)
 		hasLabel := (isKnown || isEmptySet || !table.IsBlank(cell)) && !r.IsNoLabel(cell)
 		switch {
@@ -101,7 +112,7 @@ func (r *labelReader) read(in *table.Column, out *Labels) error {
 
 func (r *labelReader) appendItems(in *table.Column, row int, out *Labels) {
 	for item := range encode.Items(in, row, cmp.Or(r.LabelSeparator, encode.Bracketed)) {
-		if class, isKnown := r.classes[string(table.Key([]byte(item)))]; isKnown {
+		if class, isKnown := r.classes[LabelKey(item)]; isKnown {
 			out.Items = append(out.Items, class)
 		}
 	}

@@ -2,8 +2,10 @@ package tablegraph_test
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -109,6 +111,22 @@ func TestLikeEncodesNewTablesAsVersion1Did(t *testing.T) {
 	}
 }
 
+// Each sample is a table with every kind of column, and the encoders and features that its release made of it.
+func TestStoredEncodersGiveTheFeaturesThatTheyGave(t *testing.T) {
+	source := files{"item.csv": string(testkit.Must(os.ReadFile(testkit.Path("testdata", "formats", "encoders_kinds.csv"))))}
+	for _, version := range []string{"encoders_kinds_v1", "encoders_kinds_v2"} {
+		run := testkit.Path("testdata", "formats", version)
+		root, _ := mustImport(t, source, data.ImportOptions{Like: run})
+		got, want := contentOf(t, root, "item/node_feat.npy").([]float32), contentOf(t, run, "node_feat.npy").([]float32)
+		if !slices.EqualFunc(got, want, func(a, b float32) bool { return math.Abs(float64(a-b)) < 1e-5 }) {
+			t.Errorf("%s gives other features than it did", version)
+		}
+		if got, want := testkit.Must(naming.ReadHeadings(root, "item")), testkit.Must(naming.ReadHeadings(run, "item")); !reflect.DeepEqual(got.Features, want.Features) {
+			t.Errorf("%s names them %q, not %q", version, got.Features, want.Features)
+		}
+	}
+}
+
 func TestOtherFitsGiveFeaturesOtherNames(t *testing.T) {
 	names := func(table string) []string {
 		root, _ := mustImport(t, files{"film.csv": table}, rawOptions())
@@ -169,8 +187,8 @@ func TestDoubtfulRawColumnsGetAWarning(t *testing.T) {
 	for i := range 60 {
 		table += fmt.Sprintf("n%d,s%d,%d,%s,%d\n", i, i%7, i*i%31, []string{"no", "yes"}[i%2], i%2)
 	}
-	_, said := mustImport(t, files{"sale.csv": table + "Exported on Monday\n"}, data.ImportOptions{Encode: "auto", LinkColumns: []string{"shop"}})
-	warnings := []string{`"refunded" gives the label away`, `such as "lots"`, "if it is a note"}
+	_, said := mustImport(t, files{"sale.csv": table}, data.ImportOptions{Encode: "auto", LinkColumns: []string{"shop"}})
+	warnings := []string{`"refunded" gives the label away`, `such as "lots"`}
 	for _, want := range warnings {
 		if !strings.Contains(said, want) || strings.Count(said, "warning") != len(warnings) {
 			t.Errorf("for %s, it said:\n%s", want, said)

@@ -46,6 +46,8 @@ type Options struct {
 	// Like, unless it is nil, replaces all that would be inferred.
 	Like *schema.Schema
 
+	// Memory, in bytes, bounds what is held of ids, labels and samples.
+	Memory int `json:"-"`
 	// Scratch is a folder on the data set's disk, which must stay until the arrays are made.
 	Scratch string    `json:"-"`
 	Log     io.Writer `json:"-"`
@@ -148,7 +150,7 @@ func (b *builder) typeNamed(name string) *nodeType {
 
 // hold counts memory against the limit. A negative amount releases it.
 func (b *builder) hold(bytes int) error {
-	if b.held += bytes; bytes > 0 && b.held > b.job.Memory {
+	if b.held += bytes; bytes > 0 && b.held > b.Memory {
 		return fmt.Errorf("the ids and columns so far take %s; raise --memory_limit", humanize.Bytes(uint64(b.held)))
 	}
 	return nil

@@ -77,12 +77,9 @@ func (b *builder) scanIDs(ctx context.Context, t *nodeTable) (*sample, error) {
 			slices.Sort(t.others)
 		case err != nil:
 			return nil, err
-		case scan.totals != "":
-			return nil, fmt.Errorf("%s: the last row looks like one of totals; remove it, or move it up if it is data", scan.totals)
+		case scan.notData != nil:
+			return nil, scan.notData
 		default:
-			if scan.endsInNote {
-				b.warn("%s: the last row has only one cell, but counts like any other; if it is a note, remove it", t.Path)
-			}
 			scan.sample.Close()
 			return scan.sample, nil
 		}
@@ -101,9 +98,8 @@ type idScan struct {
 
 	size         int
 	hasSplitWord bool
-	// totals is the place of the latest row, if it looks like one of totals.
-	totals     string
-	endsInNote bool
+	// notData refuses the latest row, if it is the last.
+	notData error
 }
 
 type idBatch struct {
@@ -197,7 +193,11 @@ func couldBeIDs(in *table.Column) bool {
 func (s *idScan) finish(batch *table.Batch, w *idBatch) error {
 	t := s.t
 	s.hasSplitWord = s.hasSplitWord || slices.ContainsFunc(w.sets, func(s set) bool { return s != noSet })
+	s.notData = s.inspectLastRow(batch)
 	if cell := new(encode.CellError); errors.As(w.problem, &cell) {
+		if cell.Row == batch.Rows-1 && s.notData != nil {
+			return s.notData
+		}
 		return schema.Locate(batch, t.name(cell.Column), w.problem)
 	}
 	if t.rows += batch.Rows; t.rows > graph.MaxNodes {
@@ -220,7 +220,6 @@ func (s *idScan) finish(batch *table.Batch, w *idBatch) error {
 	}
 	t.sets, t.heldOut = append(t.sets, w.sets...), append(t.heldOut, w.heldOut...)
 	s.sample.Add(batch.Columns[:len(s.sample.columns)], batch.First, batch.Rows, w.heldOut, w.blanks)
-	s.inspectLastRow(batch)
 
 	before := s.size
 	s.size = t.of.ids.Size() + t.labels.size() + cap(t.sets) + cap(t.heldOut) + s.sample.Size()
@@ -244,22 +243,30 @@ func (s *idScan) repeatedID(batch *table.Batch, ids *table.Column, row int) erro
 var totalsWord = regexp.MustCompile(
 	`(?i)^((grand|sub) ?)?(totals?|totale|totaal|sum|summe|gesamt|gesamtergebnis|合計|合计|总计|итого):?$`)
 
-// inspectLastRow knows a row of totals by its word among nothing but numbers and blanks.
-func (s *idScan) inspectLastRow(batch *table.Batch) {
-	row, filled, words, texts := batch.Rows-1, 0, 0, 0
+// inspectLastRow knows a row of totals by its word among nothing but numbers and blanks. A note is alone in its row,
+// and is several words, or the fence of Markdown.
+func (s *idScan) inspectLastRow(batch *table.Batch) error {
+	row, numbers, texts := batch.Rows-1, 0, 0
+	var text []byte
 	for i := range batch.Columns {
 		in := &batch.Columns[i]
 		if in.Blank(row) {
 			continue
 		}
-		filled++
-		if _, isNumber := encode.ReadNumber(in, row, s.t.DecimalComma); !isNumber {
-			if texts++; in.Kind == table.Text && i != s.label && totalsWord.Match(in.Text(row)) {
-				words++
-			}
+		if _, isNumber := encode.ReadNumber(in, row, s.t.DecimalComma); isNumber {
+			numbers++
+		} else if texts++; i != s.label {
+			text = in.AppendText(nil, row)
 		}
 	}
-	if s.totals, s.endsInNote = "", s.t.Delimited && len(batch.Columns) > 2 && filled == 1 && texts == 1 && s.Like == nil; words == 1 && texts == 1 && s.t.rows > 2 {
-		s.totals = batch.Where(row)
+	const remedy = "remove it, or move it up if it is data"
+	isNote := string(text) == "```" || len(batch.Columns) > 2 && bytes.Count(text, []byte(" ")) > 1
+	switch {
+	case texts != 1 || batch.First+row < 2:
+	case totalsWord.Match(text):
+		return fmt.Errorf("%s: the last row looks like one of totals; %s", batch.Where(row), remedy)
+	case isNote && numbers == 0 && s.t.Delimited && s.Like == nil:
+		return fmt.Errorf("%s: the last row has only %.40q, and looks like a note; %s", batch.Where(row), text, remedy)
 	}
+	return nil
 }

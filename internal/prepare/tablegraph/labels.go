@@ -14,7 +14,6 @@ import (
 	"github.com/rgat/rgat/internal/format/table"
 	"github.com/rgat/rgat/internal/prepare/encode"
 	"github.com/rgat/rgat/internal/prepare/ids"
-	"github.com/rgat/rgat/internal/prepare/importer"
 	"github.com/rgat/rgat/internal/prepare/schema"
 )
 
@@ -93,7 +92,7 @@ func (b *builder) settleLabels(ctx context.Context, t *nodeTable, s *sample) err
 		if b.Like == nil {
 			b.schema.Task = schema.Classes
 			const message = "no table of nodes has labels in a column %q, so the graph serves only to predict; to train, set --label_name"
-			b.warn(message, cmp.Or(b.schema.Label, importer.DefaultNames.Labels))
+			b.warn(message, b.schema.Label)
 		}
 		t.label, c.of = -1, nil
 		return nil
@@ -137,7 +136,7 @@ func (b *builder) listLabels(t *nodeTable) {
 		text := c.texts.ID(number)
 		cell.Reset(table.Field{Kind: table.Text})
 		cell.AddText(text)
-		all[number] = label{text: string(text), number: int32(number), value: math.NaN()}
+		all[number] = label{text: schema.LabelKey(string(text)), number: int32(number), value: math.NaN()}
 		if value, ok := encode.ReadNumber(&cell, 0, t.DecimalComma); ok {
 			all[number].value = value
 		}
@@ -153,12 +152,20 @@ func (b *builder) listLabels(t *nodeTable) {
 		}
 		isLabel[number] = (mayBeClass || !table.IsBlank([]byte(l.text))) && !b.schema.IsNoLabel([]byte(l.text))
 	}
+	same, first := make([]int32, len(all)), map[string]int32{}
+	for number, l := range all {
+		if _, isSecond := first[l.text]; !isSecond {
+			first[l.text] = l.number
+		}
+		same[number] = first[l.text]
+	}
 	for row, number := range c.of {
 		switch {
 		case number == unlisted:
 			c.labelled++
 		case number >= 0 && isLabel[number]:
-			all[number].rows++
+			c.of[row] = same[number]
+			all[same[number]].rows++
 			c.labelled++
 		default:
 			c.of[row] = ids.Absent
@@ -188,16 +195,15 @@ func (c *labelColumn) inferTask(separator string) schema.Task {
 	}
 	const fewFractions, fewWhole = 10, 20
 	hardlyRecur, areNumbered := 3*numbers > c.labelled, most-least+1 == float64(numbers)
+	isList := func(l label) bool { return !l.isNumber() && len(itemsOf(l.text, cmp.Or(separator, "|"))) > 1 }
 	switch {
 	case c.overflowed:
 		return schema.Regression
+	case slices.ContainsFunc(c.distinct, isList):
+		return schema.MultiLabel
 	case 2*numbers <= len(c.distinct) || numbers < 3:
 	case fractions > 0 && (numbers > fewFractions || hardlyRecur), numbers > fewWhole && (hardlyRecur || !areNumbered && 5*single > numbers):
 		return schema.Regression
-	}
-	separator = cmp.Or(separator, "|")
-	if 2*numbers <= len(c.distinct) && slices.ContainsFunc(c.distinct, func(l label) bool { return len(itemsOf(l.text, separator)) > 1 }) {
-		return schema.MultiLabel
 	}
 	return schema.Classes
 }
@@ -206,7 +212,7 @@ func itemsOf(text, separator string) (items []string) {
 	var cell table.Column
 	cell.AddText([]byte(text))
 	for item := range encode.Items(&cell, 0, separator) {
-		items = append(items, string(table.Key([]byte(item))))
+		items = append(items, schema.LabelKey(item))
 	}
 	return items
 }
@@ -282,7 +288,7 @@ func (b *builder) checkLabels(c *labelColumn) (odd label, problem string) {
 func (b *builder) addNewClasses(t *nodeTable) {
 	known := map[string]bool{}
 	for _, class := range b.schema.Classes {
-		known[string(table.Key([]byte(class)))] = true
+		known[schema.LabelKey(class)] = true
 	}
 	var own []string
 	switch b.schema.Task {

@@ -49,6 +49,8 @@ func TestTheTaskFollowsFromTheLabels(t *testing.T) {
 	for labels, want := range map[string]string{
 		"b~a~NULL~\\N":             "classes [a b]",
 		"1~1.0~0~NA":               "classes [0 1]",
+		"cafe\u0301~caf\u00e9~b":   "classes [b caf\u00e9]",
+		"1~2~3~1|2":                "multilabel [1 2 3]",
 		"-1~1":                     "classes [-1 1]",
 		"C~C++~C#":                 "classes [C C# C++]",
 		"0.5~1~1.5":                "classes [0.5 1 1.5]",
@@ -88,12 +90,11 @@ func TestMoreNumbersThanAreListedAreAllStored(t *testing.T) {
 
 func TestALabelInDoubtIsRefusedUntilAFlagSettlesIt(t *testing.T) {
 	for labels, want := range map[string]string{
-		"a~b~unknown":            `line 4: the label "unknown", which 20 rows have`,
-		"0~1~2~-1":               `--no_label="-1"`,
-		"EU~NA~AS":               `the label "NA"`,
-		"mild~None":              `the label "None"`,
-		"spam~ham~Spam":          `"spam" and "Spam" may be one`,
-		"caf\u00e9~cafe\u0301~b": "may be one",
+		"a~b~unknown":   `line 4: the label "unknown", which 20 rows have`,
+		"0~1~2~-1":      `--no_label="-1"`,
+		"EU~NA~AS":      `the label "NA"`,
+		"mild~None":     `the label "None"`,
+		"spam~ham~Spam": `"spam" and "Spam" may be one`,
 	} {
 		requireRefusal(t, withLabels(labels), data.ImportOptions{}, want)
 		root, _ := mustImport(t, withLabels(labels), data.ImportOptions{Task: "classes"})
