@@ -210,7 +210,7 @@ func (rates *Rates) timeTraining(ctx context.Context, r *replica.Replica, learne
 	if err != nil {
 		return err
 	}
-	times, err := learner.Watch.Report(true)
+	times, err := learner.Report(true)
 	if times.Straggler != nil {
 		r.Log.Warn(times.Straggler)
 	}

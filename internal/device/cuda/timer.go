@@ -52,10 +52,8 @@ func (q *Queue) recordTime(event *C.CUevent) {
 // Timed implements device.Timer.
 func (q *Queue) Timed() (spent time.Duration) {
 	t := &q.timer
-	if q.failure() != nil {
-		return 0
-	}
-	q.call("reading the time", func() error {
+	// This also ends the capture of a graph, during which no event may be queried.
+	q.submit("reading the time", func() error {
 		for ; t.read < t.stopped; t.read++ {
 			s := t.stretch(t.read)
 			switch status := C.cuEventElapsedTime(&t.milliseconds, s.start, s.stop); status {

@@ -56,13 +56,23 @@ func (l *Learner) ReportTo(m *monitor.Monitor) {
 	}
 }
 
+// Report is that of the Stopwatch, with the GPU's time up to now.
+func (l *Learner) Report(isLast bool) (monitor.Interval, error) {
+	if l.timer != nil {
+		l.readTimer()
+	}
+	return l.Watch.Report(isLast)
+}
+
+func (l *Learner) readTimer() { l.Watch.Add(monitor.GPU, time.Time{}, l.timer.Timed()) }
+
 // Step gives the device the work of one update. The replica's totals are then to be read.
 func (l *Learner) Step(ctx context.Context, batch *loader.Batch) error {
 	r := l.replica
 	l.Watch.Lap(monitor.WaitingForBatch)
 	if l.timer != nil {
-		l.timer.StartTimer() // first, as it ends the capture of a CUDA graph, during which no event may be queried
-		l.Watch.Add(monitor.GPU, time.Time{}, l.timer.Timed())
+		l.readTimer()
+		l.timer.StartTimer()
 	}
 	dropout := philox.New(r.Settings.RandomSeed, philox.Dropout, batch.Index, r.Rank.World.Rank())
 	r.Forward(batch, model.Pass{Training: true, Dropout: dropout})

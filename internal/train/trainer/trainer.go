@@ -83,7 +83,7 @@ func (t *Trainer) Run(ctx context.Context) error {
 	var times monitor.Interval
 	if err == nil || errors.Is(err, job.ErrStopped) { // which all ranks agree on
 		var failure error
-		times, failure = t.learner.Watch.Report(true)
+		times, failure = t.learner.Report(true)
 		err = cmp.Or(failure, err)
 	}
 	closing := t.outputs.tell(Ended{

@@ -81,7 +81,7 @@ func (v *validator) validateIfDue(ctx context.Context, at *position) error {
 		return err
 	}
 	v.learner.Watch.Lap(monitor.Evaluation)
-	times, err := v.learner.Watch.Report(false)
+	times, err := v.learner.Report(false)
 	if err != nil {
 		return err
 	}
