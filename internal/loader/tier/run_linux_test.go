@@ -53,9 +53,9 @@ func TestFeaturesLargerThanGPUMemoryArePinned(t *testing.T) {
 	if os.Getenv("EMULATED_GPU_COUNT") == "" {
 		t.Skip("needs scripts/emulated-gpu")
 	}
-	t.Setenv("EMULATED_GPU_MEMORY", fmt.Sprint(80<<20))
-	checkLowered(t, withLargeTable(t, 96<<20), `features: .* in pinned host memory \(\d+% of journal\); GPU memory has room for only`,
-		"gpu", "96 MiB")
+	t.Setenv("EMULATED_GPU_MEMORY", fmt.Sprint(128<<20))
+	checkLowered(t, withLargeTable(t, 144<<20), `features: .* in pinned host memory \(\d+% of journal\); GPU memory has room for only`,
+		"gpu", "144 MiB")
 }
 
 func weightsOf(t *testing.T, o train.Options, line string) []byte {
@@ -75,7 +75,7 @@ func TestASplitTableAndAShardedGraphGiveTheSameWeights(t *testing.T) {
 	spreadJournals(filepath.Join(o.Path, "mini", "processed"))
 	o.NumTrainingProcs, o.MaxSteps, o.FanOut, o.TrainBatchSize, o.ValidationFracWithinEpoch = 2, 2, []int{3, 2, 2}, 8, 1
 	whole := weightsOf(t, o, `features: 96 MiB of fp32 in GPU memory, sharded over 2 GPUs\n(?s:.*), sampled by the GPU\n`)
-	t.Setenv("EMULATED_GPU_MEMORY", fmt.Sprint(100<<20))
+	t.Setenv("EMULATED_GPU_MEMORY", fmt.Sprint(128<<20))
 	o.GraphMemory = "gpu"
 	if !bytes.Equal(whole, weightsOf(t, o, `\d+% of journal.* in pinned host memory \(\d+% of journal\)(?s:.*)GPU; sharded over 2 GPUs`)) {
 		t.Error("the weights differ")
