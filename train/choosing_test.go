@@ -179,7 +179,7 @@ func TestAutoLearnsFromOwnFeaturesOrFromEdgesAloneAndItsConfigHasItsChoices(t *t
 		if result.TestAccuracy == nil || *result.TestAccuracy < 0.97 || *result.TestMacroF1 < 0.97 || !result.StoppedEarly {
 			t.Errorf("%s: the result is %+v, with the test scores %+v", name, result, result.Test)
 		}
-		for _, line := range []string{"dropout: 0.2", "hidden_channels: 18", "num_heads: 3", "keep_best: true", "learning_rate: 0.005"} {
+		for _, line := range []string{"dropout: 0.2", "hidden_channels: 18", "num_heads: 3", "keep_best: true", "patience: 20"} {
 			if !bytes.Contains(runFile(t, o, "config.yaml"), []byte("\n"+line+"\n")) {
 				t.Errorf("%s: the config lacks %q", name, line)
 			}

@@ -1,5 +1,5 @@
 // Package auto chooses the settings that a run with --auto was not given. The graph's size decides the schedule.
-// No one model suits every small graph, so there a few are tried briefly, and the validation accuracy decides.
+// No one model suits every small graph, so there a few are tried briefly, and the validation score decides.
 // Nothing depends on timing, so the same command makes the same choices.
 package auto
 
@@ -27,11 +27,11 @@ func Choose(ctx context.Context, j *job.Job) (*job.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	distinct, err := distinctUnder(s, list.Specs)
+	distinct, err := distinctUnder(s, list.Candidates)
 	if err != nil {
 		return nil, err
 	}
-	chosen := distinct[0]
+	chosen := distinct[0].Settings
 	if len(distinct) > 1 || list.Direction != dataset.Symmetric {
 		if chosen, err = bestByTrial(ctx, j, distinct, list.Direction); err != nil {
 			return nil, err
@@ -45,14 +45,14 @@ func Choose(ctx context.Context, j *job.Job) (*job.Job, error) {
 }
 
 // distinctUnder lays the given settings over each candidate, and drops those that this makes equal.
-func distinctUnder(s settings.Settings, specs []settings.Spec) (distinct []settings.Settings, err error) {
-	for _, spec := range specs {
-		candidate, err := s.WithChoices(spec)
+func distinctUnder(s settings.Settings, all []candidate) (distinct []entry, err error) {
+	for _, c := range all {
+		chosen, err := s.WithChoices(c.Spec)
 		if err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(distinct, func(known settings.Settings) bool { return settings.Compare(known.Spec, candidate.Spec) == nil }) {
-			distinct = append(distinct, candidate)
+		if !slices.ContainsFunc(distinct, func(known entry) bool { return settings.Compare(known.Spec, chosen.Spec) == nil }) {
+			distinct = append(distinct, entry{Settings: chosen, deepens: c.Deepens})
 		}
 	}
 	return distinct, nil
@@ -60,7 +60,7 @@ func distinctUnder(s settings.Settings, specs []settings.Spec) (distinct []setti
 
 // shortlist is what the trials choose from.
 type shortlist struct {
-	Specs []settings.Spec
+	Candidates []candidate
 	// Direction is Symmetric unless it is worth a trial.
 	Direction dataset.Direction
 }
@@ -73,9 +73,8 @@ func makeShortlist(ctx context.Context, j *job.Job) (none shortlist, err error) 
 	}
 	defer data.Close()
 	z := size{
-		trainSeeds: len(data.Train), validationSeeds: len(data.Validation), classes: data.Classes, ranks: j.WorldSize(),
-		hasNeighbours: data.TargetHasNeighbours(),
-		hasSelfLoops: s.AddReverse && slices.ContainsFunc(data.Schema.Relations, func(r graph.Relation) bool {
+		trainSeeds: len(data.Train), validationSeeds: len(data.Validation), outputs: data.Classes, ranks: j.WorldSize(), isDated: data.IsDated,
+		hasSelfLoops: s.AddReverse && !data.IsDated && slices.ContainsFunc(data.Schema.Relations, func(r graph.Relation) bool {
 			return r.Dst == data.Target && dataset.HasSelfLoops(data.Schema, r)
 		}),
 	}
@@ -86,9 +85,7 @@ func makeShortlist(ctx context.Context, j *job.Job) (none shortlist, err error) 
 	if s.AddReverse && !s.IsGiven("directed") && origin.Checkpoint == nil {
 		z.direction = data.Direction
 	}
-	for _, t := range data.Schema.Types {
-		z.featureValues += t.Count * t.Width
-	}
+	z.measure(data.Schema, data.Target)
 	all := candidates(z)
 	if !z.isWorthTrials() {
 		z.direction = dataset.Symmetric
@@ -97,14 +94,25 @@ func makeShortlist(ctx context.Context, j *job.Job) (none shortlist, err error) 
 		return shortlist{all, z.direction}, nil
 	}
 	// Given weights leave no choice of model. If none fits them, the run says why.
-	fitting := slices.IndexFunc(all, func(c settings.Spec) bool {
-		candidate, err := j.Settings().WithChoices(c)
-		if err == nil {
-			_, err = model.NewLayout(data.ModelConfig(candidate)).Flat(origin.Weights)
+	for _, c := range all {
+		for _, c.NeighbourCounts = range []bool{c.NeighbourCounts, !c.NeighbourCounts} {
+			for _, c.HiddenChannels = range []int{c.HiddenChannels, widthOf(origin)} {
+				chosen, err := s.WithChoices(c.Spec)
+				if err == nil {
+					_, err = model.NewLayout(data.ModelConfig(chosen)).Flat(origin.Weights)
+				}
+				if err == nil {
+					return shortlist{Candidates: []candidate{c}}, nil
+				}
+			}
 		}
-		return err == nil
-	})
-	return shortlist{Specs: all[max(fitting, 0):][:1]}, nil
+	}
+	return shortlist{Candidates: all[:1]}, nil
+}
+
+// widthOf is the hidden width of some weights, or 0 if they have no head.
+func widthOf(origin replica.Origin) int {
+	return len(origin.Weights["lin.weight"].Values) / max(1, len(origin.Weights["lin.bias"].Values))
 }
 
 // Largest returns the settings with the choices that need most memory, on a graph of these counts. It tries nothing.
@@ -112,13 +120,8 @@ func Largest(s settings.Settings, g plan.Graph, ranks int) (settings.Settings, e
 	if !s.LeavesChoices() {
 		return s, nil
 	}
-	z := size{
-		trainSeeds: g.TrainSeeds, validationSeeds: g.ValidationSeeds, classes: g.Classes, ranks: ranks, hasSelfLoops: s.AddReverse,
-		hasNeighbours: slices.ContainsFunc(g.Schema.Relations, func(r graph.Relation) bool { return r.Dst == g.Target }),
-	}
-	for _, t := range g.Schema.Types {
-		z.featureValues += t.Count * t.Width
-	}
+	z := size{trainSeeds: g.TrainSeeds, validationSeeds: g.ValidationSeeds, outputs: g.Classes, ranks: ranks, hasSelfLoops: s.AddReverse}
+	z.measure(g.Schema, g.Target)
 	all := candidates(z)
-	return s.WithChoices(all[len(all)-1])
+	return s.WithChoices(all[len(all)-1].Spec)
 }

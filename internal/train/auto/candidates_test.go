@@ -27,9 +27,9 @@ func TestEveryCandidateIsValidKeepsWhatIsGivenAndEvaluatesInTime(t *testing.T) {
 		}
 		seeds := 1 << rapid.IntRange(0, 26).Draw(t, "log2 of the seeds")
 		ranks := rapid.IntRange(1, 512).Draw(t, "ranks")
-		z := size{trainSeeds: seeds, validationSeeds: 1 + seeds/100, classes: 7, ranks: ranks, hasNeighbours: true}
+		z := size{trainSeeds: seeds, validationSeeds: 1 + seeds/100, outputs: 7, ranks: ranks, hasNeighbours: true}
 		for _, c := range candidates(z) {
-			got, err := s.WithChoices(c)
+			got, err := s.WithChoices(c.Spec)
 			if err != nil || got.NumHeads != heads || got.NumLayers != hops {
 				t.Fatalf("%+v gives %+v (%v)", c, got, err)
 			}

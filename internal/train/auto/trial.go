@@ -2,213 +2,153 @@ package auto
 
 import (
 	"context"
+	"errors"
 	"math"
 	"runtime/debug"
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/dustin/go-humanize/english"
-	"github.com/rgat/rgat/internal/dataset"
-	"github.com/rgat/rgat/internal/train/job"
-	"github.com/rgat/rgat/internal/train/load"
 	"github.com/rgat/rgat/internal/train/replica"
 	"github.com/rgat/rgat/internal/train/settings"
+	"github.com/rgat/rgat/internal/train/task"
 	"github.com/rgat/rgat/internal/train/trainer"
 )
 
-// What a trial takes at most.
+// What a trial takes at most. Rows are the nodes of its batches.
 const (
 	trialSeeds           = 100_000
+	trialRows            = 10_000_000
 	trialValidationSeeds = 4000
 	trialPatience        = 10
+	// A model that needs more rows than this is not tried.
+	mostRowsPerSeed = 2000
 )
 
-// How far the best model's penalty is varied.
-const penaltyFactor, mostPenaltySteps = 3, 3
+// result is a trial's validation score, with its standard error.
+type result struct{ score, standardError float64 }
 
-// search is the trials so far. They write nothing, and never see a test node.
-type search struct {
-	job  *job.Job
-	data *load.Data
-	// seeds counts those that validate.
-	seeds int
-	// specs are those of the first candidates, whose differences the log shows.
-	specs []settings.Spec
-
-	best    *settings.Settings
-	highest float64
+// leads tells whether a result is better than another by so many of its standard errors.
+func (r result) leads(other result, metric task.Metric, errors float64) bool {
+	lead := goodness(r.score, metric) - goodness(other.score, metric)
+	return lead > 0 && lead >= errors*r.standardError
 }
 
-// bestByTrial trains each candidate briefly, and then the best one with other penalties. Of equals it takes the first.
-// If the edges have a direction, it then tries keeping that.
-func bestByTrial(ctx context.Context, j *job.Job, candidates []settings.Settings, direction dataset.Direction) (none settings.Settings, err error) {
-	j.Log.Infof("--auto: trying %s", english.Plural(len(candidates), "model", ""))
-	c, err := compare(ctx, j, candidates)
-	if err != nil || direction == dataset.Symmetric || c.highest == 1 {
-		return *c.best, err
+// goodness turns a score so that higher is better, and back.
+func goodness(score float64, metric task.Metric) float64 {
+	if metric.LowerIsBetter() {
+		return -score
 	}
-	directed, err := distinctUnder(j.Settings(), withDirection(candidates, *c.best))
-	if err != nil || directed == nil {
-		return *c.best, err
-	}
-	j.Log.Info("--auto: trying the edges' direction")
-	other, err := compare(ctx, j, directed)
-	if err != nil {
-		return none, err
-	}
-	seeds := c.seeds
-	if direction == dataset.Ordered { // most such lists are undirected, so the lead must be two standard errors
-		seeds = max(1, seeds/4)
-	}
-	if other.highest <= c.highest || mayBeLuck(other.highest, c.highest, seeds) {
-		j.Log.Info("  it does not help clearly, so the edges lead both ways")
-		return *c.best, nil
-	}
-	return *other.best, nil
+	return score
 }
 
-// withDirection returns the directed forms of the best model, and of the first of each depth that keeps a node's own features.
-func withDirection(candidates []settings.Settings, best settings.Settings) (specs []settings.Spec) {
-	for _, c := range append(slices.Clip(candidates), best) {
-		isOfNewDepth := !slices.ContainsFunc(specs, func(known settings.Spec) bool { return known.NumLayers == c.NumLayers })
-		isCandidate := c.SelfConnection && isOfNewDepth && !slices.Contains(c.FanOut, 0) || settings.Compare(c.Spec, best.Spec) == nil
-		if isCandidate && !c.IgnoresEdges() {
-			c.Directed, c.SelfConnection = true, true
-			specs = append(specs, c.Spec)
-		}
+// rowsPerSeed estimates the nodes that a training batch has for each seed. With times, seeds share none.
+func (c *search) rowsPerSeed(s settings.Settings) float64 {
+	seeds := s.TrainBatchSize
+	if c.data.IsDated {
+		seeds = 1
 	}
-	return specs
+	return c.counts.Expected(seeds, s.FanOut).Rows() / float64(seeds)
 }
 
-// compare tries candidates that read the data in the same way. The search has a best one, even with an error.
-func compare(ctx context.Context, j *job.Job, candidates []settings.Settings) (*search, error) {
-	c := &search{job: j, best: &candidates[0], highest: -1}
-	largest := j.With(candidates[len(candidates)-1]).Quiet()
-	data, err := load.Open(ctx, largest, largest.DatasetOptions())
-	if err != nil {
-		return c, err
-	}
-	defer data.Close()
-	data.Validation = evenlySpread(data.Validation, trialValidationSeeds)
-	c.data, c.seeds = data, len(data.Validation)
-	for _, candidate := range candidates {
-		c.specs = append(c.specs, candidate.Spec)
-	}
-	var simplest search
-	for i := range candidates {
-		if err := c.enter(ctx, &candidates[i]); err != nil {
-			return c, err
-		}
-		if i == 0 {
-			simplest = *c
-		}
-	}
-	if err := c.tunePenalty(ctx); err != nil {
-		return c, err
-	}
-	if c.best != simplest.best && mayBeLuck(c.highest, simplest.highest, c.seeds) {
-		j.Log.Infof("  the best one's lead may be luck on %d validation seeds, so the first model stays", c.seeds)
-		c.best = simplest.best
-	}
-	return c, nil
+// seedsOf is how many a trial trains on at most.
+func (c *search) seedsOf(s settings.Settings) int {
+	return min(trialSeeds, int(trialRows/c.rowsPerSeed(s)))
 }
 
-// mayBeLuck holds within one standard error. The best of many models is often that far ahead by chance.
-func mayBeLuck(higher, lower float64, seeds int) bool {
-	return higher-lower < math.Sqrt(higher*(1-higher)/float64(seeds))
-}
-
-// tunePenalty lowers the best model's penalty while that helps, or else raises it.
-func (c *search) tunePenalty(ctx context.Context) error {
-	start := c.best
-	if start.L2Penalty == 0 || start.IsGiven("l2_penalty") {
-		return nil
+// try returns a result that is the same on every rank.
+func (c *search) try(ctx context.Context, s settings.Settings) (found result, err error) {
+	defer debug.FreeOSMemory() // the next trial must not need memory beside this one's
+	if seeds, epoch := c.seedsOf(s), len(c.data.Train); seeds >= epoch {
+		s.Epochs = min(s.Epochs, seeds/epoch)
+	} else if steps := divideUp(seeds, s.TrainBatchSize*c.job.WorldSize()); s.MaxSteps <= 0 || steps < s.MaxSteps {
+		s.MaxSteps = steps
 	}
-	for _, factor := range []float64{1.0 / penaltyFactor, penaltyFactor} {
-		for range mostPenaltySteps {
-			next := *c.best
-			next.L2Penalty = twoDigits(next.L2Penalty * factor)
-			if err := c.enter(ctx, &next); err != nil {
-				return err
-			}
-			if c.best != &next {
-				break
-			}
-		}
-		if c.best != start {
-			break
-		}
-	}
-	return nil
-}
-
-func (c *search) enter(ctx context.Context, candidate *settings.Settings) error {
-	if c.highest == 1 {
-		return nil
-	}
-	accuracy, err := c.try(ctx, *candidate)
-	debug.FreeOSMemory() // the next trial must not need memory beside this one's
-	if err != nil {
-		return err
-	}
-	c.job.Log.Infof("  %.4f with %s", accuracy, candidate.ChoicesAsFlags(c.specs...))
-	if accuracy > c.highest {
-		c.best, c.highest = candidate, accuracy
-	}
-	return nil
-}
-
-// try returns a validation accuracy that is the same on every rank.
-func (c *search) try(ctx context.Context, s settings.Settings) (accuracy float64, err error) {
-	s.Epochs = min(s.Epochs, max(1, trialSeeds/len(c.data.Train)))
 	s.Patience, s.KeepBest, s.CkptSteps, s.CheckpointOnEpochEnd = trialPatience, false, -1, false
 	state, err := replica.StateFrom(replica.Origin{}, s, c.data)
 	if err != nil {
-		return 0, err
+		return found, err
 	}
 	err = replica.Each(replica.Options{Job: c.job.With(s).Quiet(), Data: c.data}, state.Weights, func(r *replica.Replica) error {
-		var seen accuracies
+		seen := history{metric: c.metric}
+		if c.best != nil {
+			seen.toReach = new(goodness(c.best.score, c.metric) - c.best.standardError)
+		}
 		t, err := trainer.New(r, state, nil, &seen)
 		if err != nil {
 			return err
 		}
-		err = t.Run(ctx)
+		if err := t.Run(ctx); err != nil && !errors.Is(err, errHopeless) {
+			return err
+		}
+		own := result{score: goodness(seen.bestStretch(), c.metric)}
+		if seen.toReach == nil || seen.bestStretch() > *seen.toReach { // the others cannot become the best
+			own.standardError, err = standardError(ctx, r)
+		}
 		if r.Rank.World.Rank() == c.job.Ranks[0].World.Rank() {
-			accuracy = seen.bestStretch()
+			found = own
 		}
 		return err
 	})
-	return accuracy, err
+	return found, err
 }
 
-// accuracies listens to a trial's evaluations.
-type accuracies []float64
+// standardError is that of the validation score of a replica's present weights.
+func standardError(ctx context.Context, r *replica.Replica) (float64, error) {
+	evaluator, err := replica.NewEvaluator(r, r.Data.Validation)
+	if err != nil {
+		return 0, err
+	}
+	tally, err := evaluator.Fill(ctx, 0, r.Task.NewTally())
+	if err != nil {
+		return 0, err
+	}
+	return tally.StandardError(), nil
+}
 
-func (a *accuracies) On(event trainer.Event) error {
-	if evaluated, isEvaluation := event.(trainer.Evaluated); isEvaluation {
-		*a = append(*a, evaluated.Score)
+// errHopeless ends a trial that will not catch up with the best. Every rank finds that at the same evaluation.
+var errHopeless = errors.New("the trial is hopeless")
+
+// history listens to a trial's evaluations, and keeps their goodness.
+type history struct {
+	metric task.Metric
+	values []float64
+	// toReach is nil for the first trial.
+	toReach *float64
+}
+
+func (h *history) On(event trainer.Event) error {
+	evaluated, isEvaluation := event.(trainer.Evaluated)
+	if !isEvaluation {
+		return nil
+	}
+	h.values = append(h.values, goodness(evaluated.Score, h.metric))
+	const leastSteps = 50 // a deep model may take so long to get anywhere
+	if evaluated.Step >= leastSteps && h.isHopeless() {
+		return errHopeless
 	}
 	return nil
 }
 
-// bestStretch is the best mean of a few evaluations in a row. The best single one would favour the noisiest model.
-// A trial that is too short for that is still rising, and its best one counts.
-func (a accuracies) bestStretch() (best float64) {
-	length := 1
-	if len(a) > trialPatience {
-		length = 3
+// isHopeless holds if the trial would fall short even with three times the gain of its last three evaluations.
+func (h *history) isHopeless() bool {
+	const recent = 3
+	if h.toReach == nil || len(h.values) <= recent {
+		return false
 	}
-	for end := length; end <= len(a); end++ {
-		best = max(best, stat.Mean(a[end-length:end], nil))
-	}
-	return best
+	best, before := slices.Max(h.values), slices.Max(h.values[:len(h.values)-recent])
+	return best+3*(best-before) < *h.toReach
 }
 
-func evenlySpread(seeds []int32, most int) []int32 {
-	some := make([]int32, min(len(seeds), most))
-	for i := range some {
-		some[i] = seeds[i*len(seeds)/len(some)]
+// bestStretch is the best mean of a few evaluations in a row. The best single one would favour the noisiest model.
+// A trial that is too short for that is still rising, and its best one counts.
+func (h *history) bestStretch() float64 {
+	length, best := 1, math.Inf(-1)
+	if len(h.values) > trialPatience {
+		length = 3
 	}
-	return some
+	for end := length; end <= len(h.values); end++ {
+		best = max(best, stat.Mean(h.values[end-length:end], nil))
+	}
+	return best
 }

@@ -3,22 +3,34 @@ package auto
 import (
 	"slices"
 	"testing"
+
+	"github.com/rgat/rgat/internal/train/task"
 )
 
-func TestASmallLeadCountsOnlyOnManySeeds(t *testing.T) {
-	if !mayBeLuck(0.27, 0.25, 300) || mayBeLuck(0.27, 0.25, 3000) || mayBeLuck(1, 0.99, 100) {
+func TestALeadCountsFromOneStandardErrorInTheMetricsDirection(t *testing.T) {
+	low, high := result{0.25, 0.01}, result{0.27, 0.01}
+	if !high.leads(low, task.AUROC, 1) || high.leads(low, task.AUROC, 3) || high.leads(low, task.MAE, 1) || !low.leads(high, task.MAE, 1) {
 		t.Fail()
 	}
 }
 
 func TestASteadyTrialBeatsALuckyOne(t *testing.T) {
-	flat := func(accuracy float64) accuracies { return slices.Repeat(accuracies{accuracy}, trialPatience+1) }
-	lucky := flat(0.5)
-	lucky[4] = 0.875
-	if lucky.bestStretch() != 0.625 || flat(0.75).bestStretch() != 0.75 {
-		t.Errorf("they score %v and %v", lucky.bestStretch(), flat(0.75).bestStretch())
+	flat := func(value float64) *history {
+		return &history{values: slices.Repeat([]float64{value}, trialPatience+1)}
 	}
-	if rising := (accuracies{0.25, 0.5, 0.75}); rising.bestStretch() != 0.75 {
+	lucky := flat(0.5)
+	lucky.values[4] = 0.875
+	if lucky.bestStretch() != 0.625 || flat(-0.75).bestStretch() != -0.75 {
+		t.Errorf("they score %v and %v", lucky.bestStretch(), flat(-0.75).bestStretch())
+	}
+	if rising := (history{values: []float64{0.25, 0.5, 0.75}}); rising.bestStretch() != 0.75 {
 		t.Errorf("a short trial scores %v", rising.bestStretch())
+	}
+}
+
+func TestATrialIsGivenUpOnlyWhenItHasLevelledOffBelowTheBest(t *testing.T) {
+	isHopeless := func(values ...float64) bool { return (&history{values: values, toReach: new(0.8)}).isHopeless() }
+	if !isHopeless(0.6, 0.61, 0.6, 0.62) || isHopeless(0.4, 0.5, 0.55, 0.6) || isHopeless(0.81, 0.7, 0.7, 0.7) || isHopeless(0.1, 0.1) {
+		t.Fail()
 	}
 }

@@ -2,6 +2,7 @@ package load
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -152,4 +153,9 @@ func (all *samplers) of(d *Data, s settings.Settings) *plan.Sampler {
 func BatchesPerCall(s settings.Settings, batchSize int) int {
 	const byDefault = 32
 	return cmp.Or((s.SeedsPerCall+batchSize-1)/batchSize, byDefault)
+}
+
+// Counts gives every machine the same counts of the graph. Of a spread one, they are the first machine's estimate.
+func (d *Data) Counts(ctx context.Context) (plan.Graph, error) {
+	return job.FromFirstMachine(ctx, d.job, func() (plan.Graph, error) { return d.graphCounts(d.parts()), nil })
 }

@@ -133,3 +133,20 @@ func (s earlierData) takeTask(data *Data) error {
 	data.Labels.Kind, data.units = dataset.LabelKind(slices.Index(taskKinds, was)), s.Units
 	return nil
 }
+
+// ThinValidation keeps at most so many validation seeds. For a metric that ranks two classes, each keeps up to half of them,
+// as a plain sample might have too few of a rare one.
+func (d *Data) ThinValidation(most int) {
+	all, ranks := d.Validation, d.metric().Ranks()
+	if d.Labels.Kind != dataset.OneClass || !ranks || len(all) <= most {
+		if d.Validation = task.EvenlySpread(all, most); ranks && !d.validationDiffers() {
+			d.Validation = all
+		}
+		return
+	}
+	var byClass [2][]int32
+	for _, seed := range d.Validation {
+		byClass[d.Labels.Of(seed)] = append(byClass[d.Labels.Of(seed)], seed)
+	}
+	d.Validation = slices.Concat(task.EvenlySpread(byClass[0], most/2), task.EvenlySpread(byClass[1], most/2))
+}
