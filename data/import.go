@@ -47,6 +47,8 @@ type ImportOptions struct {
 	// LinkColumns has a "column=type" for each column of keys that becomes edges to that type. A column with the name
 	// and the values of another table's id needs none.
 	LinkColumns []string
+	// Dense keeps a large table's categories, lists and words from being stored sparse.
+	Dense bool
 	// Task is "classes", "multilabel" or "regression". Empty infers it from the labels.
 	Task string
 	// TimeColumns has a "table.column" for each table with a time, or only "none" to say that dates are only features.

@@ -19,7 +19,8 @@ import (
 
 func (o ImportOptions) tableOptions() (tablegraph.Options, error) {
 	options := tablegraph.Options{
-		Skip: o.SkipColumns, NoLabel: o.NoLabel, AsIs: o.Encode == "none", Task: schema.Task(o.Task), Encoding: o.Encoding, Log: o.Progress,
+		Skip: o.SkipColumns, NoLabel: o.NoLabel, AsIs: o.Encode == "none", Task: schema.Task(o.Task), Encoding: o.Encoding,
+		Dense: o.Dense, Log: o.Progress,
 	}
 	var badLinks, badTimes, badFile error
 	options.Links, badLinks = tablegraph.ParseLinks(o.LinkColumns)

@@ -205,6 +205,16 @@ func TestALongerTableKeepsAsManyWords(t *testing.T) {
 	}
 }
 
+func TestARareCategoryThatTheSampleMissesIsKept(t *testing.T) {
+	cells := numbered(200_000, func(i int) string { return fmt.Sprint("common ", i%5) })
+	for i := range 1000 {
+		cells[200*i] = fmt.Sprint("Rare ", i/2)
+	}
+	if column := fitted(cells, ""); len(column.Values) != 505 || column.Other {
+		t.Errorf("of 505 values, %d are kept", len(column.Values))
+	}
+}
+
 // The times are those of Python's datetime.timestamp().
 func TestTimesAreReadInEveryUnit(t *testing.T) {
 	const midnight = 1706745600e6 // of 1 February 2024

@@ -256,7 +256,7 @@ const textLength = 2
 
 // encodeTokens is one-hot for categories and items, and TF-IDF for words. Version 1 counted each word once.
 func (in *boundInput) encodeTokens(cells *table.Column, at, row int, out *Block) {
-	out.found = in.appendPlaces(out.found[:0], in.places, cells, at)
+	out.found = in.appendPlaces(out.found[:0], in.places, cells, at, nil)
 	if len(out.found) == 0 && in.Other {
 		out.found = append(out.found, int32(len(in.Values)))
 	}

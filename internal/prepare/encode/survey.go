@@ -14,7 +14,7 @@ import (
 // The sample's bounds follow neither the memory limit nor the form of the file, so that equal tables give equal features.
 const (
 	sampleRows   = 1 << 15
-	sampleWeight = 24 << 20
+	sampleWeight = 12 << 20
 	cellWeight   = 16
 )
 

@@ -39,7 +39,9 @@ type tally struct {
 
 func newTally() *tally { return &tally{places: map[string]int32{}} }
 
-func (t *tally) add(value string, cell int) {
+func (t *tally) add(value string, cell int) { t.addUpTo(MaxWidth, value, cell) }
+
+func (t *tally) addUpTo(most int, value string, cell int) {
 	const longest = 1 << 10
 	if len(value) > longest {
 		return
@@ -49,7 +51,7 @@ func (t *tally) add(value string, cell int) {
 	case known && t.values[at].last != cell:
 		t.values[at].count++
 		t.values[at].last = cell
-	case !known && len(t.values) < MaxWidth:
+	case !known && len(t.values) < most:
 		value = strings.Clone(value)
 		t.places[value] = int32(len(t.values))
 		t.values = append(t.values, counted{value, 1, cell})
@@ -90,8 +92,8 @@ func (c *Column) tokens(in *table.Column, row int) iter.Seq[string] {
 	}
 }
 
-// appendPlaces appends the places of a cell's tokens, in ascending order.
-func (c *Column) appendPlaces(found []int32, places map[string]int32, in *table.Column, row int) []int32 {
+// appendPlaces appends the places of a cell's tokens, in ascending order. It gives any others to unknown, unless that is nil.
+func (c *Column) appendPlaces(found []int32, places map[string]int32, in *table.Column, row int, unknown func(string)) []int32 {
 	start := len(found)
 	for token := range c.tokens(in, row) {
 		at, known := places[token]
@@ -102,6 +104,8 @@ func (c *Column) appendPlaces(found []int32, places map[string]int32, in *table.
 		}
 		if known {
 			found = append(found, at)
+		} else if unknown != nil {
+			unknown(token)
 		}
 	}
 	slices.Sort(found[start:])
@@ -115,10 +119,12 @@ func (c *Column) respell(token string) string {
 	return canonical(token)
 }
 
-// Vocabulary counts, over a whole table, the values that its sample showed. It then keeps the commonest, so that a
-// longer table has as many features as a shorter one, or more.
+// Vocabulary counts, over a whole table, the values that its sample showed, and the first few that it missed. It then
+// keeps the commonest, so that a longer table has as many features as a shorter one, or more.
 type Vocabulary struct {
 	*tally
+	// missed is nil where the sample alone has values enough.
+	missed *tally
 	fitted *Fitted
 	choice Choice
 	width  int
@@ -136,25 +142,48 @@ func (f *fitting) collectValues(usualWidth int) {
 	for i := range v.values {
 		v.values[i].count = 0
 	}
+	if len(v.values) < v.spare() {
+		v.missed = newTally()
+	}
 	f.Vocabulary = v
 }
 
 // Size is about the memory that the vocabulary holds, in bytes.
-func (v *Vocabulary) Size() int { return 100 * len(v.values) }
+func (v *Vocabulary) Size() int {
+	const bytesPerValue = 100
+	if v.missed == nil {
+		return bytesPerValue * len(v.values)
+	}
+	return bytesPerValue * (len(v.values) + len(v.missed.values))
+}
+
+// spare is a number of values among which the commonest are sure to fill the width.
+func (v *Vocabulary) spare() int { return min(4*v.width, MaxWidth) }
 
 // Found is what a batch adds to a Vocabulary.
 type Found struct {
 	places []int32
 	cells  int
+	// missed has the tokens that the sample lacks, and missedIn their cells.
+	missed   table.Column
+	missedIn []int
 }
 
 // Find looks through the rows that are not held out. It may run for several batches at once.
 func (v *Vocabulary) Find(in *table.Column, heldOut []bool, found *Found) {
-	found.places, found.cells = found.places[:0], 0
+	found.places, found.cells, found.missedIn = found.places[:0], 0, found.missedIn[:0]
+	found.missed.Reset(table.Field{Kind: table.Text})
+	var unknown func(string)
+	if v.missed != nil {
+		unknown = func(token string) {
+			found.missed.AddText(bytesOf(token))
+			found.missedIn = append(found.missedIn, found.cells)
+		}
+	}
 	for row := range in.Len() {
 		if !isHeld(heldOut, row) && !in.Blank(row) {
 			start := len(found.places)
-			found.places = v.fitted.appendPlaces(found.places, v.places, in, row)
+			found.places = v.fitted.appendPlaces(found.places, v.places, in, row, unknown)
 			found.places = found.places[:start+len(slices.Compact(found.places[start:]))]
 			found.cells++
 		}
@@ -163,6 +192,9 @@ func (v *Vocabulary) Find(in *table.Column, heldOut []bool, found *Found) {
 
 // Add counts what Find found, for one batch at a time.
 func (v *Vocabulary) Add(found *Found) {
+	for i, cell := range found.missedIn {
+		v.missed.addUpTo(v.spare(), view(found.missed.Text(i)), v.cells+cell)
+	}
 	v.cells += found.cells
 	for _, at := range found.places {
 		v.values[at].count++
@@ -172,7 +204,9 @@ func (v *Vocabulary) Add(found *Found) {
 // Finish completes the column once every batch was added.
 func (v *Vocabulary) Finish() {
 	f := v.fitted
-	f.Vocabulary = nil
+	if f.Vocabulary = nil; v.missed != nil {
+		v.values = append(v.values, v.missed.values...)
+	}
 	least := leastCount
 	if v.choice.Kind != "" && !slices.ContainsFunc(v.values, func(c counted) bool { return c.count >= least }) {
 		least = 1 // the user wants the column

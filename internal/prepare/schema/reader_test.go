@@ -20,7 +20,7 @@ import (
 )
 
 // importItems returns the data set's folder, and its rows as JSON objects.
-func importItems(t *testing.T, rows, threads int) (root string, objects []json.RawMessage) {
+func importItems(t *testing.T, rows, threads int, dense bool) (root string, objects []json.RawMessage) {
 	random, text := rand.New(rand.NewPCG(3, 4)), new(strings.Builder)
 	text.WriteString("id,city,price,tags,shop,day,label\n")
 	for i := range rows {
@@ -33,7 +33,7 @@ func importItems(t *testing.T, rows, threads int) (root string, objects []json.R
 		fmt.Fprintf(text, "%d,%s,%s,%s,%s,%s,%d\n", i, city, price, strings.Join(tags, "|"), shop, day, i%3)
 		objects = append(objects, testkit.Must(json.Marshal(object)))
 	}
-	o := data.ImportOptions{SrcPath: filepath.Join(t.TempDir(), "item.csv"), Path: t.TempDir(), DatasetSize: "mine", LinkColumns: []string{"shop"}, Threads: threads}
+	o := data.ImportOptions{SrcPath: filepath.Join(t.TempDir(), "item.csv"), Path: t.TempDir(), DatasetSize: "mine", LinkColumns: []string{"shop"}, Threads: threads, Dense: dense}
 	testkit.Overwrite(t, o.SrcPath, []byte(text.String()))
 	testkit.Check(t, data.Import(t.Context(), o))
 	return filepath.Join(o.Path, "mine", "processed"), objects
@@ -46,8 +46,8 @@ func rowOf(features array.Array, row int) []float32 {
 }
 
 func TestRowsInMemoryGetTheFeaturesThatWereStored(t *testing.T) {
-	for rows, isSparse := range map[int]bool{40: false, 400: false, 6000: true} {
-		root, objects := importItems(t, rows, 2)
+	for rows, isSparse := range map[int]bool{40: false, 400: false, 5000: false, 6000: true} {
+		root, objects := importItems(t, rows, 2, !isSparse)
 		s := testkit.Must(schema.Read(root))
 		stored, err := npy.Open(filepath.Join(root, "item", "node_feat.npy"))
 		if isSparse {
@@ -84,8 +84,8 @@ func TestRowsInMemoryGetTheFeaturesThatWereStored(t *testing.T) {
 
 func TestTheDataSetDoesNotDependOnTheThreads(t *testing.T) {
 	const rows = 60_000 // in several batches
-	one, _ := importItems(t, rows, 1)
-	many, _ := importItems(t, rows, 5)
+	one, _ := importItems(t, rows, 1, false)
+	many, _ := importItems(t, rows, 5, false)
 	for _, name := range []string{"encoders.json", "shop/node_ids.txt", "item__shop__shop/edge_index.npy", "item/node_feat_sparse/data.npy", "item/node_feat_sparse/indices.npy"} {
 		if !slices.Equal(testkit.Must(os.ReadFile(filepath.Join(one, name))), testkit.Must(os.ReadFile(filepath.Join(many, name)))) {
 			t.Errorf("%s differs", name)

@@ -149,10 +149,13 @@ func (b *builder) countValues(ctx context.Context, t *nodeTable) error {
 		}
 		return err
 	}, func(_ *table.Batch, found *[]encode.Found) error {
+		before := size
+		size = 0
 		for i, v := range vocabularies {
 			v.Add(&(*found)[i])
+			size += v.Size()
 		}
-		return nil
+		return b.hold(size - before)
 	})
 	for _, v := range vocabularies {
 		v.Finish()
@@ -191,7 +194,7 @@ func (b *builder) settleFeatures(context.Context) error {
 		for _, t := range b.types {
 			// A few sparse columns save nothing, and partitions need dense features.
 			const mostDenseBytes, fewColumns = 16_000_000, 16
-			if dense, sparse := b.schema.Widths(t.name); 4*t.count()*(dense+sparse) >= mostDenseBytes && sparse > max(fewColumns, dense/4) {
+			if dense, sparse := b.schema.Widths(t.name); !b.Dense && 4*t.count()*(dense+sparse) >= mostDenseBytes && sparse > max(fewColumns, dense/4) {
 				b.schema.Sparse = append(b.schema.Sparse, t.name)
 			}
 		}

@@ -35,6 +35,8 @@ type Options struct {
 	// AsIs takes the feature columns as numbers, without encoders, but for those in Choices.
 	AsIs    bool
 	Choices Choices
+	// Dense stores even a large table's categories and words dense.
+	Dense bool
 	// Links gives, by column, the type whose ids it holds.
 	Links map[string]string
 	// Task is empty to infer it from the labels.

@@ -196,7 +196,7 @@ func TestARefusalNamesThePlaceAndTheRemedy(t *testing.T) {
 		`line 4: the last row looks like one of totals`:                with(files{actors: cleanActors + "Total,1.25\n"}),
 		`line 3: column "name": 1.23457E+18 is an id that was rounded`: with(files{actors: "name,age\n7,1\n1.23457E+18,2\n"}),
 		`line 3: column "split": "tset" names no set`:                  with(files{movies: "id,x,label,split\nm7,1,a,train\nm3,2,b,tset\n"}),
-		`line 2: column "test_mask": the row is in two`:                replacing("colour", "test_mask"),
+		`line 2: column "test_mask": the sets overlap`:                 replacing("colour", "test_mask"),
 		`movie.csv, line 3: the id "m7" is there twice`:                replacing("m3", "m7"),
 		`actor.csv, line 3: column "name": the id is missing`:          replacing("\n7,0.75", "\n,0.75"),
 		`line 4: the text is not UTF-8`:                                replacing("é", "\xe9"),
