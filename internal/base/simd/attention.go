@@ -52,6 +52,10 @@ func (k *Kernels) DotParts(out []float32, outStride int, rows []*float32, column
 		k.dotParts(first(out), outStride, first(rows), len(rows), column, first(y), stride, n)
 		return
 	}
+	if k.dotFours != nil && n == 4 {
+		k.dotFours(first(out), outStride, first(rows), len(rows), column, first(y), stride)
+		return
+	}
 	for r, row := range rows {
 		for h := range 4 {
 			out[r*outStride+h] = k.Dot(unsafe.Slice(row, column+4*n)[column+h*n:][:n], y[h*stride:])
@@ -71,7 +75,7 @@ type Combination struct {
 
 // Combine computes len(out) columns of a combination of at least one row.
 func (k *Kernels) Combine(out []float32, c Combination) {
-	done := vectored(k.combine != nil, len(out))
+	done := inFours(k.combine != nil, len(out))
 	if done > 0 {
 		k.combine(first(out), done, first(c.Rows), len(c.Rows), c.Column, first(c.Weights), c.Stride, c.Add)
 	}
@@ -83,12 +87,25 @@ func (k *Kernels) Combine(out []float32, c Combination) {
 // Combine4 computes n columns of four combinations of the same rows: the h-th has Weights[h:] and
 // goes to out[h·stride:].
 func (k *Kernels) Combine4(out []float32, stride, n int, c Combination) {
-	done := vectored(k.combine4 != nil, n)
+	done := inFours(k.combine4 != nil, n)
 	if done > 0 {
 		k.combine4(first(out), stride, done, first(c.Rows), len(c.Rows), c.Column, first(c.Weights), c.Stride, c.Add)
 	}
 	for h := 0; h < 4 && done < n; h++ {
 		c.finish(out[h*stride:][:n], done, h)
+	}
+}
+
+// CombineParts is Combine4 for four successive parts of the rows and of out, which are n elements long.
+func (k *Kernels) CombineParts(out []float32, n int, c Combination) {
+	const widest = 64 // Combine has wider vectors
+	if n > 0 && n <= widest && inFours(k.combineParts != nil, n) == n {
+		k.combineParts(first(out[:4*n]), n, n, first(c.Rows), len(c.Rows), c.Column, first(c.Weights), c.Stride, c.Add)
+		return
+	}
+	for h := range 4 {
+		k.Combine(out[h*n:][:n], c)
+		c.Column, c.Weights = c.Column+n, c.Weights[1:]
 	}
 }
 

@@ -9,9 +9,9 @@ import (
 // Small whole numbers make every order of a sum exact; others show that all the assembly keeps one order.
 func TestEveryAttentionKernelGivesTheSameSums(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 8))
-	for trial := range 120 {
+	for trial := range 200 {
 		exact := trial%2 == 0
-		n, count := []int{1, 7, 8, 24, 64, 131, 264}[random.IntN(7)], 1+random.IntN(DotRows)
+		n, count := []int{1, 4, 7, 8, 12, 24, 64, 124, 131, 264}[random.IntN(10)], 1+random.IntN(DotRows)
 		column, stride := random.IntN(3), n+random.IntN(3)
 		rows := make([]*float32, count)
 		for r := range rows {
@@ -28,14 +28,14 @@ func TestEveryAttentionKernelGivesTheSameSums(t *testing.T) {
 				}
 			}
 		}
-		combinations := func(out []float32, heads int) {
+		combinations := func(out []float32, heads, stride, step int) {
 			for i := range heads * n {
 				sum := &out[i/n*stride+i%n]
 				if !c.Add {
 					*sum = 0
 				}
 				for r, row := range rows {
-					*sum += c.Weights[4*r+i/n] * element(row, column+i%n)
+					*sum += c.Weights[4*r+i/n] * element(row, column+i/n*step+i%n)
 				}
 			}
 		}
@@ -52,11 +52,15 @@ func TestEveryAttentionKernelGivesTheSameSums(t *testing.T) {
 				func(k *Kernels, out []float32) { k.DotParts(out, 4, rows, column, vectors, stride, n) },
 			},
 			"Combine": {
-				func(out []float32) { combinations(out, 1) },
+				func(out []float32) { combinations(out, 1, 0, 0) },
 				func(k *Kernels, out []float32) { k.Combine(out[:n], c) },
 			},
+			"CombineParts": {
+				func(out []float32) { combinations(out, 4, n, n) },
+				func(k *Kernels, out []float32) { k.CombineParts(out, n, c) },
+			},
 			"Combine4": {
-				func(out []float32) { combinations(out, 4) },
+				func(out []float32) { combinations(out, 4, stride, 0) },
 				func(k *Kernels, out []float32) { k.Combine4(out, stride, n, c) },
 			},
 		} {

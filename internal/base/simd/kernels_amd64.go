@@ -92,6 +92,9 @@ func touch(table *byte, size int, last int, indices *int32, n int)
 func touchEach(addresses *uintptr, n int)
 
 //go:noescape
+func touchRows(rows **float32, count int, bytes int)
+
+//go:noescape
 func streamV256(dst *byte, stride int, src **byte, groups int, n int)
 
 //go:noescape
@@ -99,6 +102,12 @@ func dotV256(x *float32, y *float32, n int) float32
 
 //go:noescape
 func dotPartsV256(out *float32, outStride int, rows **float32, count int, column int, y *float32, stride int, n int)
+
+//go:noescape
+func dotFoursV256(out *float32, outStride int, rows **float32, count int, column int, y *float32, stride int)
+
+//go:noescape
+func combinePartsV256(out *float32, stride int, n int, rows **float32, count int, column int, weights *float32, weightStride int, add bool)
 
 //go:noescape
 func dot4x1V256(out *float32, outStride int, rows **float32, y *float32, stride int, n int, ahead *uintptr)
@@ -122,10 +131,13 @@ func noiseV256(out *uint16, n int, roundKeys *[20]uint32, id uint32)
 func expV256(x *float32, n int, least float32)
 
 //go:noescape
-func exponents4V256(exps *float32, scores *float32, own *float32, edges int, stride int, slope float32)
+func exponents4V256(exps *float32, scores *float32, own *float32, offsets *int32, dsts int, stride int, slope float32)
 
 //go:noescape
-func shares4V256(scores *float32, exps *float32, edges int, stride int)
+func shares4V256(scores *float32, exps *float32, offsets *int32, dsts int, stride int)
+
+//go:noescape
+func softmaxBackward4V256(d *float32, dOwn *float32, saved *float32, offsets *int32, dsts int, stride int, negatedSlope float32)
 
 //go:noescape
 func activateV256(out *float32, in *float32, noise *uint16, n int, threshold uint32, gain float32, slope float32)

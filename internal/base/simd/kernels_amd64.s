@@ -2261,6 +2261,36 @@ address:
 address_done:
 	RET
 
+// func touchRows(rows **float32, count int, bytes int)
+TEXT ·touchRows(SB), NOSPLIT, $0-24
+	MOVQ rows+0(FP), AX
+	MOVQ count+8(FP), CX
+	CMPQ CX, $0x00000001
+	JL   row_done
+
+row:
+	MOVQ bytes+16(FP), BX
+	MOVQ (AX), DX
+	ADDQ $0x3f, BX
+	CMPQ BX, $0x00000040
+	JL   line_done
+
+line:
+	MOVBLZX (DX), SI
+	ADDQ    $0x40, DX
+	SUBQ    $0x00000040, BX
+	CMPQ    BX, $0x00000040
+	JGE     line
+
+line_done:
+	ADDQ $0x08, AX
+	SUBQ $0x00000001, CX
+	CMPQ CX, $0x00000001
+	JGE  row
+
+row_done:
+	RET
+
 // func streamV256(dst *byte, stride int, src **byte, groups int, n int)
 // Requires: AVX, MMX+
 TEXT ·streamV256(SB), NOSPLIT, $0-40
@@ -2551,6 +2581,262 @@ one_done:
 	JGE          row
 
 row_done:
+	VZEROUPPER
+	RET
+
+// func dotFoursV256(out *float32, outStride int, rows **float32, count int, column int, y *float32, stride int)
+// Requires: AVX
+TEXT ·dotFoursV256(SB), NOSPLIT, $0-56
+	MOVQ    out+0(FP), AX
+	MOVQ    outStride+8(FP), CX
+	MOVQ    rows+16(FP), DX
+	MOVQ    column+32(FP), BX
+	MOVQ    y+40(FP), SI
+	MOVQ    stride+48(FP), DI
+	LEAQ    (SI)(DI*4), R8
+	LEAQ    (R8)(DI*4), R9
+	LEAQ    (R9)(DI*4), DI
+	VMOVUPS (SI), X0
+	VMOVUPS (R8), X1
+	VMOVUPS (R9), X2
+	VMOVUPS (DI), X3
+	MOVQ    count+24(FP), SI
+	CMPQ    SI, $0x00000001
+	JL      row_done
+
+row:
+	MOVQ    (DX), DI
+	VMULPS  (DI)(BX*4), X0, X4
+	VMULPS  16(DI)(BX*4), X1, X5
+	VMULPS  32(DI)(BX*4), X2, X6
+	VMULPS  48(DI)(BX*4), X3, X7
+	VHADDPS X5, X4, X4
+	VHADDPS X7, X6, X6
+	VHADDPS X6, X4, X4
+	VMOVUPS X4, (AX)
+	LEAQ    (AX)(CX*4), AX
+	ADDQ    $0x08, DX
+	SUBQ    $0x00000001, SI
+	CMPQ    SI, $0x00000001
+	JGE     row
+
+row_done:
+	VZEROUPPER
+	RET
+
+// func combinePartsV256(out *float32, stride int, n int, rows **float32, count int, column int, weights *float32, weightStride int, add bool)
+// Requires: AVX, FMA3
+TEXT ·combinePartsV256(SB), NOSPLIT, $0-65
+	MOVQ out+0(FP), AX
+	MOVQ stride+8(FP), CX
+	LEAQ (AX)(CX*4), DX
+	LEAQ (DX)(CX*4), BX
+	LEAQ (BX)(CX*4), CX
+	MOVQ n+16(FP), SI
+	MOVQ column+40(FP), DI
+	CMPQ SI, $0x00000010
+	JL   columns16_done
+
+columns16:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   rows+24(FP), R8
+	MOVQ   weights+48(FP), R9
+	MOVQ   weightStride+56(FP), R10
+	MOVQ   count+32(FP), R11
+	CMPQ   R11, $0x00000001
+	JL     columns16_row_done
+
+columns16_row:
+	MOVQ         (R8), R12
+	VBROADCASTSS (R9), Y8
+	VFMADD231PS  (R12)(DI*4), Y8, Y0
+	VFMADD231PS  32(R12)(DI*4), Y8, Y1
+	MOVQ         stride+8(FP), R13
+	LEAQ         (R12)(R13*4), R12
+	VBROADCASTSS 4(R9), Y8
+	VFMADD231PS  (R12)(DI*4), Y8, Y2
+	VFMADD231PS  32(R12)(DI*4), Y8, Y3
+	MOVQ         stride+8(FP), R13
+	LEAQ         (R12)(R13*4), R12
+	VBROADCASTSS 8(R9), Y8
+	VFMADD231PS  (R12)(DI*4), Y8, Y4
+	VFMADD231PS  32(R12)(DI*4), Y8, Y5
+	MOVQ         stride+8(FP), R13
+	LEAQ         (R12)(R13*4), R12
+	VBROADCASTSS 12(R9), Y8
+	VFMADD231PS  (R12)(DI*4), Y8, Y6
+	VFMADD231PS  32(R12)(DI*4), Y8, Y7
+	ADDQ         $0x08, R8
+	LEAQ         (R9)(R10*4), R9
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          columns16_row
+
+columns16_row_done:
+	MOVB   add+64(FP), R8
+	TESTB  R8, R8
+	JZ     columns16_store
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
+	VADDPS (BX), Y4, Y4
+	VADDPS 32(BX), Y5, Y5
+	VADDPS (CX), Y6, Y6
+	VADDPS 32(CX), Y7, Y7
+
+columns16_store:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, (DX)
+	VMOVUPS Y3, 32(DX)
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, 32(BX)
+	VMOVUPS Y6, (CX)
+	VMOVUPS Y7, 32(CX)
+	ADDQ    $0x00000040, AX
+	ADDQ    $0x00000040, DX
+	ADDQ    $0x00000040, BX
+	ADDQ    $0x00000040, CX
+	ADDQ    $0x00000010, DI
+	SUBQ    $0x00000010, SI
+	CMPQ    SI, $0x00000010
+	JGE     columns16
+
+columns16_done:
+	CMPQ SI, $0x00000008
+	JL   columns8_done
+
+columns8:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   rows+24(FP), R8
+	MOVQ   weights+48(FP), R9
+	MOVQ   weightStride+56(FP), R10
+	MOVQ   count+32(FP), R11
+	CMPQ   R11, $0x00000001
+	JL     columns8_row_done
+
+columns8_row:
+	MOVQ         (R8), R12
+	VBROADCASTSS (R9), Y4
+	VFMADD231PS  (R12)(DI*4), Y4, Y0
+	MOVQ         stride+8(FP), R13
+	LEAQ         (R12)(R13*4), R12
+	VBROADCASTSS 4(R9), Y4
+	VFMADD231PS  (R12)(DI*4), Y4, Y1
+	MOVQ         stride+8(FP), R13
+	LEAQ         (R12)(R13*4), R12
+	VBROADCASTSS 8(R9), Y4
+	VFMADD231PS  (R12)(DI*4), Y4, Y2
+	MOVQ         stride+8(FP), R13
+	LEAQ         (R12)(R13*4), R12
+	VBROADCASTSS 12(R9), Y4
+	VFMADD231PS  (R12)(DI*4), Y4, Y3
+	ADDQ         $0x08, R8
+	LEAQ         (R9)(R10*4), R9
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          columns8_row
+
+columns8_row_done:
+	MOVB   add+64(FP), R8
+	TESTB  R8, R8
+	JZ     columns8_store
+	VADDPS (AX), Y0, Y0
+	VADDPS (DX), Y1, Y1
+	VADDPS (BX), Y2, Y2
+	VADDPS (CX), Y3, Y3
+
+columns8_store:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (DX)
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, (CX)
+	ADDQ    $0x00000020, AX
+	ADDQ    $0x00000020, DX
+	ADDQ    $0x00000020, BX
+	ADDQ    $0x00000020, CX
+	ADDQ    $0x00000008, DI
+	SUBQ    $0x00000008, SI
+	CMPQ    SI, $0x00000008
+	JGE     columns8
+
+columns8_done:
+	CMPQ SI, $0x00000004
+	JL   columns4_done
+
+columns4:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   rows+24(FP), R8
+	MOVQ   weights+48(FP), R9
+	MOVQ   weightStride+56(FP), R10
+	MOVQ   count+32(FP), R11
+	CMPQ   R11, $0x00000001
+	JL     columns4_row_done
+
+columns4_row:
+	MOVQ         (R8), R12
+	VBROADCASTSS (R9), X4
+	VMULPS       (R12)(DI*4), X4, X4
+	VADDPS       X4, X0, X0
+	MOVQ         stride+8(FP), R13
+	LEAQ         (R12)(R13*4), R12
+	VBROADCASTSS 4(R9), X4
+	VMULPS       (R12)(DI*4), X4, X4
+	VADDPS       X4, X1, X1
+	MOVQ         stride+8(FP), R13
+	LEAQ         (R12)(R13*4), R12
+	VBROADCASTSS 8(R9), X4
+	VMULPS       (R12)(DI*4), X4, X4
+	VADDPS       X4, X2, X2
+	MOVQ         stride+8(FP), R13
+	LEAQ         (R12)(R13*4), R12
+	VBROADCASTSS 12(R9), X4
+	VMULPS       (R12)(DI*4), X4, X4
+	VADDPS       X4, X3, X3
+	ADDQ         $0x08, R8
+	LEAQ         (R9)(R10*4), R9
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          columns4_row
+
+columns4_row_done:
+	MOVB   add+64(FP), R8
+	TESTB  R8, R8
+	JZ     columns4_store
+	VADDPS (AX), X0, X0
+	VADDPS (DX), X1, X1
+	VADDPS (BX), X2, X2
+	VADDPS (CX), X3, X3
+
+columns4_store:
+	VMOVUPS X0, (AX)
+	VMOVUPS X1, (DX)
+	VMOVUPS X2, (BX)
+	VMOVUPS X3, (CX)
+	ADDQ    $0x00000010, AX
+	ADDQ    $0x00000010, DX
+	ADDQ    $0x00000010, BX
+	ADDQ    $0x00000010, CX
+	ADDQ    $0x00000004, DI
+	SUBQ    $0x00000004, SI
+	CMPQ    SI, $0x00000004
+	JGE     columns4
+
+columns4_done:
 	VZEROUPPER
 	RET
 
@@ -2885,9 +3171,9 @@ TEXT ·combineV256(SB), NOSPLIT, $0-57
 	MOVQ n+8(FP), CX
 	MOVQ column+32(FP), DX
 	CMPQ CX, $0x00000040
-	JL   wide_done
+	JL   columns64_done
 
-wide:
+columns64:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -2901,9 +3187,9 @@ wide:
 	MOVQ   weightStride+48(FP), DI
 	MOVQ   count+24(FP), R8
 	CMPQ   R8, $0x00000001
-	JL     wide_row_done
+	JL     columns64_row_done
 
-wide_row:
+columns64_row:
 	MOVQ         (BX), R9
 	VBROADCASTSS (SI), Y8
 	VFMADD231PS  (R9)(DX*4), Y8, Y0
@@ -2918,12 +3204,12 @@ wide_row:
 	LEAQ         (SI)(DI*4), SI
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          wide_row
+	JGE          columns64_row
 
-wide_row_done:
+columns64_row_done:
 	MOVB   add+56(FP), BL
 	TESTB  BL, BL
-	JZ     wide_store
+	JZ     columns64_store
 	VADDPS (AX), Y0, Y0
 	VADDPS 32(AX), Y1, Y1
 	VADDPS 64(AX), Y2, Y2
@@ -2933,7 +3219,7 @@ wide_row_done:
 	VADDPS 192(AX), Y6, Y6
 	VADDPS 224(AX), Y7, Y7
 
-wide_store:
+columns64_store:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -2946,22 +3232,112 @@ wide_store:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000040, CX
 	CMPQ    CX, $0x00000040
-	JGE     wide
+	JGE     columns64
 
-wide_done:
+columns64_done:
+	CMPQ CX, $0x00000020
+	JL   columns32_done
+
+columns32:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   rows+16(FP), BX
+	MOVQ   weights+40(FP), SI
+	MOVQ   weightStride+48(FP), DI
+	MOVQ   count+24(FP), R8
+	CMPQ   R8, $0x00000001
+	JL     columns32_row_done
+
+columns32_row:
+	MOVQ         (BX), R9
+	VBROADCASTSS (SI), Y4
+	VFMADD231PS  (R9)(DX*4), Y4, Y0
+	VFMADD231PS  32(R9)(DX*4), Y4, Y1
+	VFMADD231PS  64(R9)(DX*4), Y4, Y2
+	VFMADD231PS  96(R9)(DX*4), Y4, Y3
+	ADDQ         $0x08, BX
+	LEAQ         (SI)(DI*4), SI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          columns32_row
+
+columns32_row_done:
+	MOVB   add+56(FP), BL
+	TESTB  BL, BL
+	JZ     columns32_store
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+
+columns32_store:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000020, DX
+	SUBQ    $0x00000020, CX
+	CMPQ    CX, $0x00000020
+	JGE     columns32
+
+columns32_done:
+	CMPQ CX, $0x00000010
+	JL   columns16_done
+
+columns16:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   rows+16(FP), BX
+	MOVQ   weights+40(FP), SI
+	MOVQ   weightStride+48(FP), DI
+	MOVQ   count+24(FP), R8
+	CMPQ   R8, $0x00000001
+	JL     columns16_row_done
+
+columns16_row:
+	MOVQ         (BX), R9
+	VBROADCASTSS (SI), Y2
+	VFMADD231PS  (R9)(DX*4), Y2, Y0
+	VFMADD231PS  32(R9)(DX*4), Y2, Y1
+	ADDQ         $0x08, BX
+	LEAQ         (SI)(DI*4), SI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          columns16_row
+
+columns16_row_done:
+	MOVB   add+56(FP), BL
+	TESTB  BL, BL
+	JZ     columns16_store
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+
+columns16_store:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $0x00000040, AX
+	ADDQ    $0x00000010, DX
+	SUBQ    $0x00000010, CX
+	CMPQ    CX, $0x00000010
+	JGE     columns16
+
+columns16_done:
 	CMPQ CX, $0x00000008
-	JL   narrow_done
+	JL   columns8_done
 
-narrow:
+columns8:
 	VXORPS Y0, Y0, Y0
 	MOVQ   rows+16(FP), BX
 	MOVQ   weights+40(FP), SI
 	MOVQ   weightStride+48(FP), DI
 	MOVQ   count+24(FP), R8
 	CMPQ   R8, $0x00000001
-	JL     narrow_row_done
+	JL     columns8_row_done
 
-narrow_row:
+columns8_row:
 	MOVQ         (BX), R9
 	VBROADCASTSS (SI), Y1
 	VFMADD231PS  (R9)(DX*4), Y1, Y0
@@ -2969,23 +3345,61 @@ narrow_row:
 	LEAQ         (SI)(DI*4), SI
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          narrow_row
+	JGE          columns8_row
 
-narrow_row_done:
+columns8_row_done:
 	MOVB   add+56(FP), BL
 	TESTB  BL, BL
-	JZ     narrow_store
+	JZ     columns8_store
 	VADDPS (AX), Y0, Y0
 
-narrow_store:
+columns8_store:
 	VMOVUPS Y0, (AX)
 	ADDQ    $0x00000020, AX
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     narrow
+	JGE     columns8
 
-narrow_done:
+columns8_done:
+	CMPQ CX, $0x00000004
+	JL   columns4_done
+
+columns4:
+	VXORPS X0, X0, X0
+	MOVQ   rows+16(FP), BX
+	MOVQ   weights+40(FP), SI
+	MOVQ   weightStride+48(FP), DI
+	MOVQ   count+24(FP), R8
+	CMPQ   R8, $0x00000001
+	JL     columns4_row_done
+
+columns4_row:
+	MOVQ         (BX), R9
+	VBROADCASTSS (SI), X1
+	VMULPS       (R9)(DX*4), X1, X1
+	VADDPS       X1, X0, X0
+	ADDQ         $0x08, BX
+	LEAQ         (SI)(DI*4), SI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          columns4_row
+
+columns4_row_done:
+	MOVB   add+56(FP), BL
+	TESTB  BL, BL
+	JZ     columns4_store
+	VADDPS (AX), X0, X0
+
+columns4_store:
+	VMOVUPS X0, (AX)
+	ADDQ    $0x00000010, AX
+	ADDQ    $0x00000004, DX
+	SUBQ    $0x00000004, CX
+	CMPQ    CX, $0x00000004
+	JGE     columns4
+
+columns4_done:
 	VZEROUPPER
 	RET
 
@@ -3000,9 +3414,9 @@ TEXT ·combine4V256(SB), NOSPLIT, $0-65
 	MOVQ n+16(FP), SI
 	MOVQ column+40(FP), DI
 	CMPQ SI, $0x00000010
-	JL   wide_done
+	JL   columns16_done
 
-wide:
+columns16:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -3016,9 +3430,9 @@ wide:
 	MOVQ   weightStride+56(FP), R10
 	MOVQ   count+32(FP), R11
 	CMPQ   R11, $0x00000001
-	JL     wide_row_done
+	JL     columns16_row_done
 
-wide_row:
+columns16_row:
 	MOVQ         (R8), R12
 	VMOVUPS      (R12)(DI*4), Y8
 	VMOVUPS      32(R12)(DI*4), Y9
@@ -3038,12 +3452,12 @@ wide_row:
 	LEAQ         (R9)(R10*4), R9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          wide_row
+	JGE          columns16_row
 
-wide_row_done:
+columns16_row_done:
 	MOVB   add+64(FP), R8
 	TESTB  R8, R8
-	JZ     wide_store
+	JZ     columns16_store
 	VADDPS (AX), Y0, Y0
 	VADDPS 32(AX), Y1, Y1
 	VADDPS (DX), Y2, Y2
@@ -3053,7 +3467,7 @@ wide_row_done:
 	VADDPS (CX), Y6, Y6
 	VADDPS 32(CX), Y7, Y7
 
-wide_store:
+columns16_store:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, (DX)
@@ -3069,13 +3483,13 @@ wide_store:
 	ADDQ    $0x00000010, DI
 	SUBQ    $0x00000010, SI
 	CMPQ    SI, $0x00000010
-	JGE     wide
+	JGE     columns16
 
-wide_done:
+columns16_done:
 	CMPQ SI, $0x00000008
-	JL   narrow_done
+	JL   columns8_done
 
-narrow:
+columns8:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -3085,9 +3499,9 @@ narrow:
 	MOVQ   weightStride+56(FP), R10
 	MOVQ   count+32(FP), R11
 	CMPQ   R11, $0x00000001
-	JL     narrow_row_done
+	JL     columns8_row_done
 
-narrow_row:
+columns8_row:
 	MOVQ         (R8), R12
 	VMOVUPS      (R12)(DI*4), Y4
 	VBROADCASTSS (R9), Y5
@@ -3102,18 +3516,18 @@ narrow_row:
 	LEAQ         (R9)(R10*4), R9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          narrow_row
+	JGE          columns8_row
 
-narrow_row_done:
+columns8_row_done:
 	MOVB   add+64(FP), R8
 	TESTB  R8, R8
-	JZ     narrow_store
+	JZ     columns8_store
 	VADDPS (AX), Y0, Y0
 	VADDPS (DX), Y1, Y1
 	VADDPS (BX), Y2, Y2
 	VADDPS (CX), Y3, Y3
 
-narrow_store:
+columns8_store:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (DX)
 	VMOVUPS Y2, (BX)
@@ -3125,9 +3539,69 @@ narrow_store:
 	ADDQ    $0x00000008, DI
 	SUBQ    $0x00000008, SI
 	CMPQ    SI, $0x00000008
-	JGE     narrow
+	JGE     columns8
 
-narrow_done:
+columns8_done:
+	CMPQ SI, $0x00000004
+	JL   columns4_done
+
+columns4:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   rows+24(FP), R8
+	MOVQ   weights+48(FP), R9
+	MOVQ   weightStride+56(FP), R10
+	MOVQ   count+32(FP), R11
+	CMPQ   R11, $0x00000001
+	JL     columns4_row_done
+
+columns4_row:
+	MOVQ         (R8), R12
+	VMOVUPS      (R12)(DI*4), X4
+	VBROADCASTSS (R9), X5
+	VMULPS       X4, X5, X5
+	VADDPS       X5, X0, X0
+	VBROADCASTSS 4(R9), X5
+	VMULPS       X4, X5, X5
+	VADDPS       X5, X1, X1
+	VBROADCASTSS 8(R9), X5
+	VMULPS       X4, X5, X5
+	VADDPS       X5, X2, X2
+	VBROADCASTSS 12(R9), X5
+	VMULPS       X4, X5, X5
+	VADDPS       X5, X3, X3
+	ADDQ         $0x08, R8
+	LEAQ         (R9)(R10*4), R9
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          columns4_row
+
+columns4_row_done:
+	MOVB   add+64(FP), R8
+	TESTB  R8, R8
+	JZ     columns4_store
+	VADDPS (AX), X0, X0
+	VADDPS (DX), X1, X1
+	VADDPS (BX), X2, X2
+	VADDPS (CX), X3, X3
+
+columns4_store:
+	VMOVUPS X0, (AX)
+	VMOVUPS X1, (DX)
+	VMOVUPS X2, (BX)
+	VMOVUPS X3, (CX)
+	ADDQ    $0x00000010, AX
+	ADDQ    $0x00000010, DX
+	ADDQ    $0x00000010, BX
+	ADDQ    $0x00000010, CX
+	ADDQ    $0x00000004, DI
+	SUBQ    $0x00000004, SI
+	CMPQ    SI, $0x00000004
+	JGE     columns4
+
+columns4_done:
 	VZEROUPPER
 	RET
 
@@ -3348,99 +3822,216 @@ each_done:
 	VZEROUPPER
 	RET
 
-// func exponents4V256(exps *float32, scores *float32, own *float32, edges int, stride int, slope float32)
+// func exponents4V256(exps *float32, scores *float32, own *float32, offsets *int32, dsts int, stride int, slope float32)
 // Requires: AVX, AVX2
-TEXT ·exponents4V256(SB), NOSPLIT, $0-44
+TEXT ·exponents4V256(SB), NOSPLIT, $0-52
 	MOVQ         exps+0(FP), AX
 	MOVQ         scores+8(FP), CX
 	MOVQ         own+16(FP), DX
-	VMOVUPS      (DX), X0
-	VBROADCASTSS slope+40(FP), Y1
-	MOVL         $0xff800000, DX
-	VMOVD        DX, X2
-	VPBROADCASTD X2, Y2
-	XORQ         DX, DX
-	MOVQ         stride+32(FP), BX
-	MOVQ         edges+24(FP), SI
-	CMPQ         SI, $0x00000001
-	JL           largest_done
+	VBROADCASTSS slope+48(FP), Y0
+	MOVL         $0xff800000, BX
+	VMOVD        BX, X1
+	VPBROADCASTD X1, Y1
+	MOVQ         offsets+24(FP), BX
+	MOVQ         stride+40(FP), SI
+	XORQ         DI, DI
+	XORQ         R8, R8
+	MOVQ         dsts+32(FP), R9
+	CMPQ         R9, $0x00000001
+	JL           dst_done
+
+dst:
+	MOVL    (BX), R11
+	MOVL    4(BX), R10
+	SUBQ    R11, R10
+	VMOVUPS (DX)(DI*4), X2
+	VMOVAPS X1, X3
+	MOVQ    R10, R12
+	MOVQ    R8, R11
+	CMPQ    R12, $0x00000001
+	JL      largest_done
 
 largest:
-	VADDPS  (CX)(DX*4), X0, X3
-	VMOVUPS X3, (CX)(DX*4)
-	VMULPS  X1, X3, X4
-	VMAXPS  X3, X4, X4
-	VMOVUPS X4, (AX)(DX*4)
-	VMAXPS  X4, X2, X2
-	ADDQ    BX, DX
-	SUBQ    $0x00000001, SI
-	CMPQ    SI, $0x00000001
+	VADDPS  (CX)(R11*4), X2, X4
+	VMOVUPS X4, (CX)(R11*4)
+	VMULPS  X0, X4, X5
+	VMAXPS  X4, X5, X5
+	VMOVUPS X5, (AX)(R11*4)
+	VMAXPS  X5, X3, X3
+	ADDQ    SI, R11
+	SUBQ    $0x00000001, R12
+	CMPQ    R12, $0x00000001
 	JGE     largest
 
 largest_done:
-	XORQ CX, CX
-	MOVQ stride+32(FP), DX
-	MOVQ edges+24(FP), BX
-	CMPQ BX, $0x00000001
+	MOVQ R8, R11
+	CMPQ R10, $0x00000001
 	JL   shift_done
 
 shift:
-	VMOVUPS (AX)(CX*4), X0
-	VSUBPS  X2, X0, X0
-	VMOVUPS X0, (AX)(CX*4)
-	ADDQ    DX, CX
-	SUBQ    $0x00000001, BX
-	CMPQ    BX, $0x00000001
+	VMOVUPS (AX)(R11*4), X2
+	VSUBPS  X3, X2, X2
+	VMOVUPS X2, (AX)(R11*4)
+	ADDQ    SI, R11
+	SUBQ    $0x00000001, R10
+	CMPQ    R10, $0x00000001
 	JGE     shift
 
 shift_done:
+	MOVQ R11, R8
+	ADDQ SI, DI
+	ADDQ $0x04, BX
+	SUBQ $0x00000001, R9
+	CMPQ R9, $0x00000001
+	JGE  dst
+
+dst_done:
 	VZEROUPPER
 	RET
 
-// func shares4V256(scores *float32, exps *float32, edges int, stride int)
+// func shares4V256(scores *float32, exps *float32, offsets *int32, dsts int, stride int)
 // Requires: AVX, AVX2
-TEXT ·shares4V256(SB), NOSPLIT, $0-32
+TEXT ·shares4V256(SB), NOSPLIT, $0-40
 	MOVQ         scores+0(FP), AX
 	MOVQ         exps+8(FP), CX
 	MOVL         $0x80000000, DX
 	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	XORQ         DX, DX
-	MOVQ         stride+24(FP), BX
-	MOVQ         edges+16(FP), SI
-	CMPQ         SI, $0x00000001
-	JL           total_done
+	VXORPS       X1, X1, X1
+	MOVQ         offsets+16(FP), DX
+	MOVQ         stride+32(FP), BX
+	XORQ         SI, SI
+	XORQ         DI, DI
+	MOVQ         dsts+24(FP), R8
+	CMPQ         R8, $0x00000001
+	JL           dst_done
+
+dst:
+	MOVL   (DX), R10
+	MOVL   4(DX), R9
+	SUBQ   R10, R9
+	VXORPS X2, X2, X2
+	MOVQ   R9, R11
+	MOVQ   DI, R10
+	CMPQ   R11, $0x00000001
+	JL     total_done
 
 total:
-	VADDPS (CX)(DX*4), X2, X2
-	ADDQ   BX, DX
-	SUBQ   $0x00000001, SI
-	CMPQ   SI, $0x00000001
+	VADDPS (CX)(R10*4), X2, X2
+	ADDQ   BX, R10
+	SUBQ   $0x00000001, R11
+	CMPQ   R11, $0x00000001
 	JGE    total
 
 total_done:
-	XORQ DX, DX
-	MOVQ stride+24(FP), BX
-	MOVQ edges+16(FP), SI
-	CMPQ SI, $0x00000001
+	MOVQ DI, R10
+	CMPQ R9, $0x00000001
 	JL   share_done
 
 share:
-	VMOVUPS (CX)(DX*4), X3
+	VMOVUPS (CX)(R10*4), X3
+	VMOVUPS (AX)(R10*4), X4
 	VDIVPS  X2, X3, X3
-	VMOVUPS (AX)(DX*4), X4
+	VMOVUPS X3, (CX)(R10*4)
 	VCMPPS  $0x02, X1, X4, X4
 	VANDPS  X0, X4, X4
 	VORPS   X4, X3, X3
-	VMOVUPS X3, (AX)(DX*4)
-	ADDQ    BX, DX
-	SUBQ    $0x00000001, SI
-	CMPQ    SI, $0x00000001
+	VMOVUPS X3, (AX)(R10*4)
+	ADDQ    BX, R10
+	SUBQ    $0x00000001, R9
+	CMPQ    R9, $0x00000001
 	JGE     share
 
 share_done:
+	MOVQ R10, DI
+	ADDQ BX, SI
+	ADDQ $0x04, DX
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  dst
+
+dst_done:
+	VZEROUPPER
+	RET
+
+// func softmaxBackward4V256(d *float32, dOwn *float32, saved *float32, offsets *int32, dsts int, stride int, negatedSlope float32)
+// Requires: AVX, AVX2
+TEXT ·softmaxBackward4V256(SB), NOSPLIT, $0-52
+	MOVQ         d+0(FP), AX
+	MOVQ         dOwn+8(FP), CX
+	MOVQ         saved+16(FP), DX
+	MOVL         $0x80000000, BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	MOVL         $0x3f800000, BX
+	VMOVD        BX, X1
+	VPBROADCASTD X1, Y1
+	VBROADCASTSS negatedSlope+48(FP), Y2
+	MOVQ         offsets+24(FP), BX
+	MOVQ         stride+40(FP), SI
+	XORQ         DI, DI
+	XORQ         R8, R8
+	MOVQ         dsts+32(FP), R9
+	CMPQ         R9, $0x00000001
+	JL           dst_done
+
+dst:
+	MOVL    (BX), R11
+	MOVL    4(BX), R10
+	SUBQ    R11, R10
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VMOVAPS X0, X6
+	MOVQ    R10, R12
+	MOVQ    R8, R11
+	CMPQ    R12, $0x00000001
+	JL      mean_done
+
+mean:
+	VMOVUPS (DX)(R11*4), X7
+	VORPS   X7, X5, X5
+	VANDPS  X7, X6, X6
+	VANDNPS X7, X0, X7
+	VMULPS  (AX)(R11*4), X7, X7
+	VADDPS  X7, X3, X3
+	ADDQ    SI, R11
+	SUBQ    $0x00000001, R12
+	CMPQ    R12, $0x00000001
+	JGE     mean
+
+mean_done:
+	MOVQ R8, R11
+	CMPQ R10, $0x00000001
+	JL   gradient_done
+
+gradient:
+	VMOVUPS   (DX)(R11*4), X7
+	VMOVUPS   (AX)(R11*4), X8
+	VSUBPS    X3, X8, X8
+	VMULPS    X7, X8, X8
+	VBLENDVPS X7, X2, X1, X7
+	VMULPS    X7, X8, X8
+	VMOVUPS   X8, (AX)(R11*4)
+	VADDPS    X8, X4, X4
+	ADDQ      SI, R11
+	SUBQ      $0x00000001, R10
+	CMPQ      R10, $0x00000001
+	JGE       gradient
+
+gradient_done:
+	VXORPS    X6, X5, X5
+	VXORPS    X3, X3, X3
+	VBLENDVPS X5, X4, X3, X4
+	VMOVUPS   X4, (CX)(DI*4)
+	MOVQ      R11, R8
+	ADDQ      SI, DI
+	ADDQ      $0x04, BX
+	SUBQ      $0x00000001, R9
+	CMPQ      R9, $0x00000001
+	JGE       dst
+
+dst_done:
 	VZEROUPPER
 	RET
 
@@ -14414,9 +15005,9 @@ TEXT ·combineAVX512(SB), NOSPLIT, $0-57
 	MOVQ n+8(FP), CX
 	MOVQ column+32(FP), DX
 	CMPQ CX, $0x00000080
-	JL   wide_done
+	JL   columns128_done
 
-wide:
+columns128:
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
@@ -14430,9 +15021,9 @@ wide:
 	MOVQ   weightStride+48(FP), DI
 	MOVQ   count+24(FP), R8
 	CMPQ   R8, $0x00000001
-	JL     wide_row_done
+	JL     columns128_row_done
 
-wide_row:
+columns128_row:
 	MOVQ         (BX), R9
 	VBROADCASTSS (SI), Z8
 	VFMADD231PS  (R9)(DX*4), Z8, Z0
@@ -14447,12 +15038,12 @@ wide_row:
 	LEAQ         (SI)(DI*4), SI
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          wide_row
+	JGE          columns128_row
 
-wide_row_done:
+columns128_row_done:
 	MOVB   add+56(FP), BL
 	TESTB  BL, BL
-	JZ     wide_store
+	JZ     columns128_store
 	VADDPS (AX), Z0, Z0
 	VADDPS 64(AX), Z1, Z1
 	VADDPS 128(AX), Z2, Z2
@@ -14462,7 +15053,7 @@ wide_row_done:
 	VADDPS 384(AX), Z6, Z6
 	VADDPS 448(AX), Z7, Z7
 
-wide_store:
+columns128_store:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -14475,22 +15066,149 @@ wide_store:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000080, CX
 	CMPQ    CX, $0x00000080
-	JGE     wide
+	JGE     columns128
 
-wide_done:
+columns128_done:
+	CMPQ CX, $0x00000040
+	JL   columns64_done
+
+columns64:
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	MOVQ   rows+16(FP), BX
+	MOVQ   weights+40(FP), SI
+	MOVQ   weightStride+48(FP), DI
+	MOVQ   count+24(FP), R8
+	CMPQ   R8, $0x00000001
+	JL     columns64_row_done
+
+columns64_row:
+	MOVQ         (BX), R9
+	VBROADCASTSS (SI), Z4
+	VFMADD231PS  (R9)(DX*4), Z4, Z0
+	VFMADD231PS  64(R9)(DX*4), Z4, Z1
+	VFMADD231PS  128(R9)(DX*4), Z4, Z2
+	VFMADD231PS  192(R9)(DX*4), Z4, Z3
+	ADDQ         $0x08, BX
+	LEAQ         (SI)(DI*4), SI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          columns64_row
+
+columns64_row_done:
+	MOVB   add+56(FP), BL
+	TESTB  BL, BL
+	JZ     columns64_store
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS 192(AX), Z3, Z3
+
+columns64_store:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000040, DX
+	SUBQ    $0x00000040, CX
+	CMPQ    CX, $0x00000040
+	JGE     columns64
+
+columns64_done:
+	CMPQ CX, $0x00000020
+	JL   columns32_done
+
+columns32:
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	MOVQ   rows+16(FP), BX
+	MOVQ   weights+40(FP), SI
+	MOVQ   weightStride+48(FP), DI
+	MOVQ   count+24(FP), R8
+	CMPQ   R8, $0x00000001
+	JL     columns32_row_done
+
+columns32_row:
+	MOVQ         (BX), R9
+	VBROADCASTSS (SI), Z2
+	VFMADD231PS  (R9)(DX*4), Z2, Z0
+	VFMADD231PS  64(R9)(DX*4), Z2, Z1
+	ADDQ         $0x08, BX
+	LEAQ         (SI)(DI*4), SI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          columns32_row
+
+columns32_row_done:
+	MOVB   add+56(FP), BL
+	TESTB  BL, BL
+	JZ     columns32_store
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+
+columns32_store:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000020, DX
+	SUBQ    $0x00000020, CX
+	CMPQ    CX, $0x00000020
+	JGE     columns32
+
+columns32_done:
+	CMPQ CX, $0x00000010
+	JL   columns16_done
+
+columns16:
+	VPXORD Z0, Z0, Z0
+	MOVQ   rows+16(FP), BX
+	MOVQ   weights+40(FP), SI
+	MOVQ   weightStride+48(FP), DI
+	MOVQ   count+24(FP), R8
+	CMPQ   R8, $0x00000001
+	JL     columns16_row_done
+
+columns16_row:
+	MOVQ         (BX), R9
+	VBROADCASTSS (SI), Z1
+	VFMADD231PS  (R9)(DX*4), Z1, Z0
+	ADDQ         $0x08, BX
+	LEAQ         (SI)(DI*4), SI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          columns16_row
+
+columns16_row_done:
+	MOVB   add+56(FP), BL
+	TESTB  BL, BL
+	JZ     columns16_store
+	VADDPS (AX), Z0, Z0
+
+columns16_store:
+	VMOVUPS Z0, (AX)
+	ADDQ    $0x00000040, AX
+	ADDQ    $0x00000010, DX
+	SUBQ    $0x00000010, CX
+	CMPQ    CX, $0x00000010
+	JGE     columns16
+
+columns16_done:
 	CMPQ CX, $0x00000008
-	JL   narrow_done
+	JL   columns8_done
 
-narrow:
+columns8:
 	VXORPS Y0, Y0, Y0
 	MOVQ   rows+16(FP), BX
 	MOVQ   weights+40(FP), SI
 	MOVQ   weightStride+48(FP), DI
 	MOVQ   count+24(FP), R8
 	CMPQ   R8, $0x00000001
-	JL     narrow_row_done
+	JL     columns8_row_done
 
-narrow_row:
+columns8_row:
 	MOVQ         (BX), R9
 	VBROADCASTSS (SI), Y1
 	VFMADD231PS  (R9)(DX*4), Y1, Y0
@@ -14498,23 +15216,61 @@ narrow_row:
 	LEAQ         (SI)(DI*4), SI
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          narrow_row
+	JGE          columns8_row
 
-narrow_row_done:
+columns8_row_done:
 	MOVB   add+56(FP), BL
 	TESTB  BL, BL
-	JZ     narrow_store
+	JZ     columns8_store
 	VADDPS (AX), Y0, Y0
 
-narrow_store:
+columns8_store:
 	VMOVUPS Y0, (AX)
 	ADDQ    $0x00000020, AX
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     narrow
+	JGE     columns8
 
-narrow_done:
+columns8_done:
+	CMPQ CX, $0x00000004
+	JL   columns4_done
+
+columns4:
+	VXORPS X0, X0, X0
+	MOVQ   rows+16(FP), BX
+	MOVQ   weights+40(FP), SI
+	MOVQ   weightStride+48(FP), DI
+	MOVQ   count+24(FP), R8
+	CMPQ   R8, $0x00000001
+	JL     columns4_row_done
+
+columns4_row:
+	MOVQ         (BX), R9
+	VBROADCASTSS (SI), X1
+	VMULPS       (R9)(DX*4), X1, X1
+	VADDPS       X1, X0, X0
+	ADDQ         $0x08, BX
+	LEAQ         (SI)(DI*4), SI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          columns4_row
+
+columns4_row_done:
+	MOVB   add+56(FP), BL
+	TESTB  BL, BL
+	JZ     columns4_store
+	VADDPS (AX), X0, X0
+
+columns4_store:
+	VMOVUPS X0, (AX)
+	ADDQ    $0x00000010, AX
+	ADDQ    $0x00000004, DX
+	SUBQ    $0x00000004, CX
+	CMPQ    CX, $0x00000004
+	JGE     columns4
+
+columns4_done:
 	VZEROUPPER
 	RET
 
@@ -14529,9 +15285,9 @@ TEXT ·combine4AVX512(SB), NOSPLIT, $0-65
 	MOVQ n+16(FP), SI
 	MOVQ column+40(FP), DI
 	CMPQ SI, $0x00000040
-	JL   wide_done
+	JL   columns64_done
 
-wide:
+columns64:
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
@@ -14553,9 +15309,9 @@ wide:
 	MOVQ   weightStride+56(FP), R10
 	MOVQ   count+32(FP), R11
 	CMPQ   R11, $0x00000001
-	JL     wide_row_done
+	JL     columns64_row_done
 
-wide_row:
+columns64_row:
 	MOVQ         (R8), R12
 	VMOVUPS      (R12)(DI*4), Z16
 	VMOVUPS      64(R12)(DI*4), Z17
@@ -14585,12 +15341,12 @@ wide_row:
 	LEAQ         (R9)(R10*4), R9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          wide_row
+	JGE          columns64_row
 
-wide_row_done:
+columns64_row_done:
 	MOVB   add+64(FP), R8
 	TESTB  R8, R8
-	JZ     wide_store
+	JZ     columns64_store
 	VADDPS (AX), Z0, Z0
 	VADDPS 64(AX), Z1, Z1
 	VADDPS 128(AX), Z2, Z2
@@ -14608,7 +15364,7 @@ wide_row_done:
 	VADDPS 128(CX), Z14, Z14
 	VADDPS 192(CX), Z15, Z15
 
-wide_store:
+columns64_store:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -14632,13 +15388,142 @@ wide_store:
 	ADDQ    $0x00000040, DI
 	SUBQ    $0x00000040, SI
 	CMPQ    SI, $0x00000040
-	JGE     wide
+	JGE     columns64
 
-wide_done:
+columns64_done:
+	CMPQ SI, $0x00000020
+	JL   columns32_done
+
+columns32:
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	MOVQ   rows+24(FP), R8
+	MOVQ   weights+48(FP), R9
+	MOVQ   weightStride+56(FP), R10
+	MOVQ   count+32(FP), R11
+	CMPQ   R11, $0x00000001
+	JL     columns32_row_done
+
+columns32_row:
+	MOVQ         (R8), R12
+	VMOVUPS      (R12)(DI*4), Z8
+	VMOVUPS      64(R12)(DI*4), Z9
+	VBROADCASTSS (R9), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VBROADCASTSS 4(R9), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VBROADCASTSS 8(R9), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VBROADCASTSS 12(R9), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         $0x08, R8
+	LEAQ         (R9)(R10*4), R9
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          columns32_row
+
+columns32_row_done:
+	MOVB   add+64(FP), R8
+	TESTB  R8, R8
+	JZ     columns32_store
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS (DX), Z2, Z2
+	VADDPS 64(DX), Z3, Z3
+	VADDPS (BX), Z4, Z4
+	VADDPS 64(BX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS 64(CX), Z7, Z7
+
+columns32_store:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, 64(DX)
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000080, DX
+	ADDQ    $0x00000080, BX
+	ADDQ    $0x00000080, CX
+	ADDQ    $0x00000020, DI
+	SUBQ    $0x00000020, SI
+	CMPQ    SI, $0x00000020
+	JGE     columns32
+
+columns32_done:
+	CMPQ SI, $0x00000010
+	JL   columns16_done
+
+columns16:
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	MOVQ   rows+24(FP), R8
+	MOVQ   weights+48(FP), R9
+	MOVQ   weightStride+56(FP), R10
+	MOVQ   count+32(FP), R11
+	CMPQ   R11, $0x00000001
+	JL     columns16_row_done
+
+columns16_row:
+	MOVQ         (R8), R12
+	VMOVUPS      (R12)(DI*4), Z4
+	VBROADCASTSS (R9), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VBROADCASTSS 4(R9), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VBROADCASTSS 8(R9), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS 12(R9), Z5
+	VFMADD231PS  Z4, Z5, Z3
+	ADDQ         $0x08, R8
+	LEAQ         (R9)(R10*4), R9
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          columns16_row
+
+columns16_row_done:
+	MOVB   add+64(FP), R8
+	TESTB  R8, R8
+	JZ     columns16_store
+	VADDPS (AX), Z0, Z0
+	VADDPS (DX), Z1, Z1
+	VADDPS (BX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+
+columns16_store:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, (DX)
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, (CX)
+	ADDQ    $0x00000040, AX
+	ADDQ    $0x00000040, DX
+	ADDQ    $0x00000040, BX
+	ADDQ    $0x00000040, CX
+	ADDQ    $0x00000010, DI
+	SUBQ    $0x00000010, SI
+	CMPQ    SI, $0x00000010
+	JGE     columns16
+
+columns16_done:
 	CMPQ SI, $0x00000008
-	JL   narrow_done
+	JL   columns8_done
 
-narrow:
+columns8:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -14648,9 +15533,9 @@ narrow:
 	MOVQ   weightStride+56(FP), R10
 	MOVQ   count+32(FP), R11
 	CMPQ   R11, $0x00000001
-	JL     narrow_row_done
+	JL     columns8_row_done
 
-narrow_row:
+columns8_row:
 	MOVQ         (R8), R12
 	VMOVUPS      (R12)(DI*4), Y4
 	VBROADCASTSS (R9), Y5
@@ -14665,18 +15550,18 @@ narrow_row:
 	LEAQ         (R9)(R10*4), R9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          narrow_row
+	JGE          columns8_row
 
-narrow_row_done:
+columns8_row_done:
 	MOVB   add+64(FP), R8
 	TESTB  R8, R8
-	JZ     narrow_store
+	JZ     columns8_store
 	VADDPS (AX), Y0, Y0
 	VADDPS (DX), Y1, Y1
 	VADDPS (BX), Y2, Y2
 	VADDPS (CX), Y3, Y3
 
-narrow_store:
+columns8_store:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (DX)
 	VMOVUPS Y2, (BX)
@@ -14688,9 +15573,69 @@ narrow_store:
 	ADDQ    $0x00000008, DI
 	SUBQ    $0x00000008, SI
 	CMPQ    SI, $0x00000008
-	JGE     narrow
+	JGE     columns8
 
-narrow_done:
+columns8_done:
+	CMPQ SI, $0x00000004
+	JL   columns4_done
+
+columns4:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   rows+24(FP), R8
+	MOVQ   weights+48(FP), R9
+	MOVQ   weightStride+56(FP), R10
+	MOVQ   count+32(FP), R11
+	CMPQ   R11, $0x00000001
+	JL     columns4_row_done
+
+columns4_row:
+	MOVQ         (R8), R12
+	VMOVUPS      (R12)(DI*4), X4
+	VBROADCASTSS (R9), X5
+	VMULPS       X4, X5, X5
+	VADDPS       X5, X0, X0
+	VBROADCASTSS 4(R9), X5
+	VMULPS       X4, X5, X5
+	VADDPS       X5, X1, X1
+	VBROADCASTSS 8(R9), X5
+	VMULPS       X4, X5, X5
+	VADDPS       X5, X2, X2
+	VBROADCASTSS 12(R9), X5
+	VMULPS       X4, X5, X5
+	VADDPS       X5, X3, X3
+	ADDQ         $0x08, R8
+	LEAQ         (R9)(R10*4), R9
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          columns4_row
+
+columns4_row_done:
+	MOVB   add+64(FP), R8
+	TESTB  R8, R8
+	JZ     columns4_store
+	VADDPS (AX), X0, X0
+	VADDPS (DX), X1, X1
+	VADDPS (BX), X2, X2
+	VADDPS (CX), X3, X3
+
+columns4_store:
+	VMOVUPS X0, (AX)
+	VMOVUPS X1, (DX)
+	VMOVUPS X2, (BX)
+	VMOVUPS X3, (CX)
+	ADDQ    $0x00000010, AX
+	ADDQ    $0x00000010, DX
+	ADDQ    $0x00000010, BX
+	ADDQ    $0x00000010, CX
+	ADDQ    $0x00000004, DI
+	SUBQ    $0x00000004, SI
+	CMPQ    SI, $0x00000004
+	JGE     columns4
+
+columns4_done:
 	VZEROUPPER
 	RET
 
@@ -14764,22 +15709,22 @@ wide_row:
 	JGE          wide_row
 
 wide_row_done:
-	LONG $0x4877e262; WORD $0xc072 // VCVTNE2PS2BF16 Z0, Z1, Z16
-	LONG $0x4867e262; WORD $0xca72 // VCVTNE2PS2BF16 Z2, Z3, Z17
-	LONG $0x4857e262; WORD $0xd472 // VCVTNE2PS2BF16 Z4, Z5, Z18
-	LONG $0x4847e262; WORD $0xde72 // VCVTNE2PS2BF16 Z6, Z7, Z19
-	LONG $0x4837c262; WORD $0xe072 // VCVTNE2PS2BF16 Z8, Z9, Z20
-	LONG $0x4827c262; WORD $0xea72 // VCVTNE2PS2BF16 Z10, Z11, Z21
-	LONG $0x4817c262; WORD $0xf472 // VCVTNE2PS2BF16 Z12, Z13, Z22
-	LONG $0x4807c262; WORD $0xfe72 // VCVTNE2PS2BF16 Z14, Z15, Z23
-	VMOVUPS Z16, (AX)
-	VMOVUPS Z17, 64(AX)
-	VMOVUPS Z18, (DX)
-	VMOVUPS Z19, 64(DX)
-	VMOVUPS Z20, (BX)
-	VMOVUPS Z21, 64(BX)
-	VMOVUPS Z22, (CX)
-	VMOVUPS Z23, 64(CX)
+	LONG $0x4877f262; WORD $0xc072 // VCVTNE2PS2BF16 Z0, Z1, Z0
+	LONG $0x4867f262; WORD $0xca72 // VCVTNE2PS2BF16 Z2, Z3, Z1
+	LONG $0x4857f262; WORD $0xd472 // VCVTNE2PS2BF16 Z4, Z5, Z2
+	LONG $0x4847f262; WORD $0xde72 // VCVTNE2PS2BF16 Z6, Z7, Z3
+	LONG $0x4837d262; WORD $0xe072 // VCVTNE2PS2BF16 Z8, Z9, Z4
+	LONG $0x4827d262; WORD $0xea72 // VCVTNE2PS2BF16 Z10, Z11, Z5
+	LONG $0x4817d262; WORD $0xf472 // VCVTNE2PS2BF16 Z12, Z13, Z6
+	LONG $0x4807d262; WORD $0xfe72 // VCVTNE2PS2BF16 Z14, Z15, Z7
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, 64(DX)
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	ADDQ    $0x00000080, BX
@@ -15119,18 +16064,18 @@ range1_done:
 	VPMAXSD       X6, X5, X5
 	VPSHUFD       $0xb1, X5, X6
 	VPMAXSD       X6, X5, X5
-	VSUBPS        X7, X5, X8
-	VADDPS        X2, X8, X8
-	VDIVPS        X8, X0, X9
-	VMULPS        X1, X8, X8
-	VMULPS        X9, X7, X7
+	VSUBPS        X7, X5, X5
+	VADDPS        X2, X5, X5
+	VDIVPS        X5, X0, X6
+	VMULPS        X1, X5, X5
+	VMULPS        X6, X7, X7
 	VCVTPS2DQ     X7, X7
 	VPSUBD        X7, X3, X7
-	VCVTDQ2PS     X7, X10
+	VCVTDQ2PS     X7, X8
 	MOVQ          n+24(FP), BX
-	VMOVSS        X8, (AX)(BX*1)
-	VMOVSS        X10, 4(AX)(BX*1)
-	VMOVSS        X9, 8(AX)(BX*1)
+	VMOVSS        X5, (AX)(BX*1)
+	VMOVSS        X8, 4(AX)(BX*1)
+	VMOVSS        X6, 8(AX)(BX*1)
 	VMOVSS        X7, 12(AX)(BX*1)
 	MOVQ          stride+8(FP), BX
 	LEAQ          (AX)(BX*4), AX

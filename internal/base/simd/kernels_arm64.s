@@ -3321,6 +3321,36 @@ address:
 address_done:
 	RET
 
+// func touchRows(rows **float32, count int, bytes int)
+TEXT ·touchRows(SB), NOSPLIT, $0-24
+	MOVD rows+0(FP), R0
+	MOVD count+8(FP), R1
+	CMP $0x00000001, R1
+	BLT row_done
+
+row:
+	MOVD bytes+16(FP), R3
+	MOVD 0(R0), R2
+	ADD $0x3f, R3
+	CMP $0x00000040, R3
+	BLT line_done
+
+line:
+	MOVBU 0(R2), R6
+	ADD $0x40, R2
+	SUB $0x00000040, R3
+	CMP $0x00000040, R3
+	BGE line
+
+line_done:
+	ADD $0x08, R0
+	SUB $0x00000001, R1
+	CMP $0x00000001, R1
+	BGE row
+
+row_done:
+	RET
+
 // func streamV256(dst *byte, stride int, src **byte, groups int, n int)
 TEXT ·streamV256(SB), NOSPLIT, $0-40
 	MOVD dst+0(FP), R0
@@ -3687,6 +3717,371 @@ one_done:
 	BGE row
 
 row_done:
+	RET
+
+// func dotFoursV256(out *float32, outStride int, rows **float32, count int, column int, y *float32, stride int)
+TEXT ·dotFoursV256(SB), NOSPLIT, $0-56
+	MOVD out+0(FP), R0
+	MOVD outStride+8(FP), R1
+	MOVD rows+16(FP), R2
+	MOVD column+32(FP), R3
+	MOVD y+40(FP), R6
+	MOVD stride+48(FP), R7
+	ADD R7<<2, R6, R8
+	ADD R7<<2, R8, R9
+	ADD R7<<2, R9, R7
+	FMOVQ 0(R6), F0
+	FMOVQ 0(R8), F2
+	FMOVQ 0(R9), F4
+	FMOVQ 0(R7), F6
+	MOVD count+24(FP), R6
+	CMP $0x00000001, R6
+	BLT row_done
+
+row:
+	MOVD 0(R2), R7
+	ADD R3<<2, R7, R19
+	FMOVQ 0(R19), F16
+	WORD $0x6e30dc08 // fmul v8.4s, v0.4s, v16.4s
+	FMOVQ 16(R19), F16
+	WORD $0x6e30dc4a // fmul v10.4s, v2.4s, v16.4s
+	FMOVQ 32(R19), F16
+	WORD $0x6e30dc8c // fmul v12.4s, v4.4s, v16.4s
+	FMOVQ 48(R19), F16
+	WORD $0x6e30dcce // fmul v14.4s, v6.4s, v16.4s
+	WORD $0x6e2ad508 // faddp v8.4s, v8.4s, v10.4s
+	WORD $0x6e2ed58c // faddp v12.4s, v12.4s, v14.4s
+	WORD $0x6e2cd508 // faddp v8.4s, v8.4s, v12.4s
+	FMOVQ F8, 0(R0)
+	ADD R1<<2, R0, R0
+	ADD $0x08, R2
+	SUB $0x00000001, R6
+	CMP $0x00000001, R6
+	BGE row
+
+row_done:
+	RET
+
+// func combinePartsV256(out *float32, stride int, n int, rows **float32, count int, column int, weights *float32, weightStride int, add bool)
+TEXT ·combinePartsV256(SB), NOSPLIT, $0-65
+	MOVD out+0(FP), R0
+	MOVD stride+8(FP), R1
+	ADD R1<<2, R0, R2
+	ADD R1<<2, R2, R3
+	ADD R1<<2, R3, R1
+	MOVD n+16(FP), R6
+	MOVD column+40(FP), R7
+	CMP $0x00000010, R6
+	BLT columns16_done
+
+columns16:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD rows+24(FP), R8
+	MOVD weights+48(FP), R9
+	MOVD weightStride+56(FP), R10
+	MOVD count+32(FP), R11
+	CMP $0x00000001, R11
+	BLT columns16_row_done
+
+columns16_row:
+	MOVD 0(R8), R12
+	FMOVS 0(R9), F16
+	ADD R7<<2, R12, R19
+	FMOVQ 0(R19), F18
+	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
+	FMOVQ 16(R19), F18
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	FMOVQ 32(R19), F18
+	WORD $0x4f901242 // fmla v2.4s, v18.4s, v16.s[0]
+	FMOVQ 48(R19), F18
+	WORD $0x4f901243 // fmla v3.4s, v18.4s, v16.s[0]
+	MOVD stride+8(FP), R13
+	ADD R13<<2, R12, R12
+	FMOVS 4(R9), F16
+	ADD R7<<2, R12, R20
+	FMOVQ 0(R20), F18
+	WORD $0x4f901244 // fmla v4.4s, v18.4s, v16.s[0]
+	FMOVQ 16(R20), F18
+	WORD $0x4f901245 // fmla v5.4s, v18.4s, v16.s[0]
+	FMOVQ 32(R20), F18
+	WORD $0x4f901246 // fmla v6.4s, v18.4s, v16.s[0]
+	FMOVQ 48(R20), F18
+	WORD $0x4f901247 // fmla v7.4s, v18.4s, v16.s[0]
+	MOVD stride+8(FP), R13
+	ADD R13<<2, R12, R12
+	FMOVS 8(R9), F16
+	ADD R7<<2, R12, R21
+	FMOVQ 0(R21), F18
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	FMOVQ 16(R21), F18
+	WORD $0x4f901249 // fmla v9.4s, v18.4s, v16.s[0]
+	FMOVQ 32(R21), F18
+	WORD $0x4f90124a // fmla v10.4s, v18.4s, v16.s[0]
+	FMOVQ 48(R21), F18
+	WORD $0x4f90124b // fmla v11.4s, v18.4s, v16.s[0]
+	MOVD stride+8(FP), R13
+	ADD R13<<2, R12, R12
+	FMOVS 12(R9), F16
+	ADD R7<<2, R12, R22
+	FMOVQ 0(R22), F18
+	WORD $0x4f90124c // fmla v12.4s, v18.4s, v16.s[0]
+	FMOVQ 16(R22), F18
+	WORD $0x4f90124d // fmla v13.4s, v18.4s, v16.s[0]
+	FMOVQ 32(R22), F18
+	WORD $0x4f90124e // fmla v14.4s, v18.4s, v16.s[0]
+	FMOVQ 48(R22), F18
+	WORD $0x4f90124f // fmla v15.4s, v18.4s, v16.s[0]
+	ADD $0x08, R8
+	ADD R10<<2, R9, R9
+	SUB $0x00000001, R11
+	CMP $0x00000001, R11
+	BGE columns16_row
+
+columns16_row_done:
+	MOVBU add+64(FP), R8
+	TST R8, R8
+	BEQ columns16_store
+	FMOVQ 0(R0), F18
+	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
+	FMOVQ 16(R0), F18
+	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
+	FMOVQ 32(R0), F18
+	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
+	FMOVQ 48(R0), F18
+	WORD $0x4e32d463 // fadd v3.4s, v3.4s, v18.4s
+	FMOVQ 0(R2), F18
+	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
+	FMOVQ 16(R2), F18
+	WORD $0x4e32d4a5 // fadd v5.4s, v5.4s, v18.4s
+	FMOVQ 32(R2), F18
+	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
+	FMOVQ 48(R2), F18
+	WORD $0x4e32d4e7 // fadd v7.4s, v7.4s, v18.4s
+	FMOVQ 0(R3), F18
+	WORD $0x4e32d508 // fadd v8.4s, v8.4s, v18.4s
+	FMOVQ 16(R3), F18
+	WORD $0x4e32d529 // fadd v9.4s, v9.4s, v18.4s
+	FMOVQ 32(R3), F18
+	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
+	FMOVQ 48(R3), F18
+	WORD $0x4e32d56b // fadd v11.4s, v11.4s, v18.4s
+	FMOVQ 0(R1), F18
+	WORD $0x4e32d58c // fadd v12.4s, v12.4s, v18.4s
+	FMOVQ 16(R1), F18
+	WORD $0x4e32d5ad // fadd v13.4s, v13.4s, v18.4s
+	FMOVQ 32(R1), F18
+	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
+	FMOVQ 48(R1), F18
+	WORD $0x4e32d5ef // fadd v15.4s, v15.4s, v18.4s
+
+columns16_store:
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 0(R2)
+	FSTPQ (F6, F7), 32(R2)
+	FSTPQ (F8, F9), 0(R3)
+	FSTPQ (F10, F11), 32(R3)
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $0x00000040, R0
+	ADD $0x00000040, R2
+	ADD $0x00000040, R3
+	ADD $0x00000040, R1
+	ADD $0x00000010, R7
+	SUB $0x00000010, R6
+	CMP $0x00000010, R6
+	BGE columns16
+
+columns16_done:
+	CMP $0x00000008, R6
+	BLT columns8_done
+
+columns8:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD rows+24(FP), R8
+	MOVD weights+48(FP), R9
+	MOVD weightStride+56(FP), R10
+	MOVD count+32(FP), R11
+	CMP $0x00000001, R11
+	BLT columns8_row_done
+
+columns8_row:
+	MOVD 0(R8), R12
+	FMOVS 0(R9), F8
+	ADD R7<<2, R12, R23
+	FMOVQ 0(R23), F18
+	WORD $0x4f881240 // fmla v0.4s, v18.4s, v8.s[0]
+	FMOVQ 16(R23), F18
+	WORD $0x4f881241 // fmla v1.4s, v18.4s, v8.s[0]
+	MOVD stride+8(FP), R13
+	ADD R13<<2, R12, R12
+	FMOVS 4(R9), F8
+	ADD R7<<2, R12, R24
+	FMOVQ 0(R24), F18
+	WORD $0x4f881242 // fmla v2.4s, v18.4s, v8.s[0]
+	FMOVQ 16(R24), F18
+	WORD $0x4f881243 // fmla v3.4s, v18.4s, v8.s[0]
+	MOVD stride+8(FP), R13
+	ADD R13<<2, R12, R12
+	FMOVS 8(R9), F8
+	ADD R7<<2, R12, R25
+	FMOVQ 0(R25), F18
+	WORD $0x4f881244 // fmla v4.4s, v18.4s, v8.s[0]
+	FMOVQ 16(R25), F18
+	WORD $0x4f881245 // fmla v5.4s, v18.4s, v8.s[0]
+	MOVD stride+8(FP), R13
+	ADD R13<<2, R12, R12
+	FMOVS 12(R9), F8
+	ADD R7<<2, R12, R26
+	FMOVQ 0(R26), F18
+	WORD $0x4f881246 // fmla v6.4s, v18.4s, v8.s[0]
+	FMOVQ 16(R26), F18
+	WORD $0x4f881247 // fmla v7.4s, v18.4s, v8.s[0]
+	ADD $0x08, R8
+	ADD R10<<2, R9, R9
+	SUB $0x00000001, R11
+	CMP $0x00000001, R11
+	BGE columns8_row
+
+columns8_row_done:
+	MOVBU add+64(FP), R8
+	TST R8, R8
+	BEQ columns8_store
+	FMOVQ 0(R0), F18
+	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
+	FMOVQ 16(R0), F18
+	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
+	FMOVQ 0(R2), F18
+	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
+	FMOVQ 16(R2), F18
+	WORD $0x4e32d463 // fadd v3.4s, v3.4s, v18.4s
+	FMOVQ 0(R3), F18
+	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
+	FMOVQ 16(R3), F18
+	WORD $0x4e32d4a5 // fadd v5.4s, v5.4s, v18.4s
+	FMOVQ 0(R1), F18
+	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
+	FMOVQ 16(R1), F18
+	WORD $0x4e32d4e7 // fadd v7.4s, v7.4s, v18.4s
+
+columns8_store:
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 0(R2)
+	FSTPQ (F4, F5), 0(R3)
+	FSTPQ (F6, F7), 0(R1)
+	ADD $0x00000020, R0
+	ADD $0x00000020, R2
+	ADD $0x00000020, R3
+	ADD $0x00000020, R1
+	ADD $0x00000008, R7
+	SUB $0x00000008, R6
+	CMP $0x00000008, R6
+	BGE columns8
+
+columns8_done:
+	CMP $0x00000004, R6
+	BLT columns4_done
+
+columns4:
+	VMOVI $0, V0.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V6.B16
+	MOVD rows+24(FP), R8
+	MOVD weights+48(FP), R9
+	MOVD weightStride+56(FP), R10
+	MOVD count+32(FP), R11
+	CMP $0x00000001, R11
+	BLT columns4_row_done
+
+columns4_row:
+	MOVD 0(R8), R12
+	FMOVS 0(R9), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	ADD R7<<2, R12, R19
+	FMOVQ 0(R19), F18
+	WORD $0x6e32dd08 // fmul v8.4s, v8.4s, v18.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	MOVD stride+8(FP), R13
+	ADD R13<<2, R12, R12
+	FMOVS 4(R9), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	ADD R7<<2, R12, R20
+	FMOVQ 0(R20), F18
+	WORD $0x6e32dd08 // fmul v8.4s, v8.4s, v18.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	MOVD stride+8(FP), R13
+	ADD R13<<2, R12, R12
+	FMOVS 8(R9), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	ADD R7<<2, R12, R21
+	FMOVQ 0(R21), F18
+	WORD $0x6e32dd08 // fmul v8.4s, v8.4s, v18.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	MOVD stride+8(FP), R13
+	ADD R13<<2, R12, R12
+	FMOVS 12(R9), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	ADD R7<<2, R12, R22
+	FMOVQ 0(R22), F18
+	WORD $0x6e32dd08 // fmul v8.4s, v8.4s, v18.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	ADD $0x08, R8
+	ADD R10<<2, R9, R9
+	SUB $0x00000001, R11
+	CMP $0x00000001, R11
+	BGE columns4_row
+
+columns4_row_done:
+	MOVBU add+64(FP), R8
+	TST R8, R8
+	BEQ columns4_store
+	FMOVQ 0(R0), F18
+	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
+	FMOVQ 0(R2), F18
+	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
+	FMOVQ 0(R3), F18
+	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
+	FMOVQ 0(R1), F18
+	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
+
+columns4_store:
+	FMOVQ F0, 0(R0)
+	FMOVQ F2, 0(R2)
+	FMOVQ F4, 0(R3)
+	FMOVQ F6, 0(R1)
+	ADD $0x00000010, R0
+	ADD $0x00000010, R2
+	ADD $0x00000010, R3
+	ADD $0x00000010, R1
+	ADD $0x00000004, R7
+	SUB $0x00000004, R6
+	CMP $0x00000004, R6
+	BGE columns4
+
+columns4_done:
 	RET
 
 // func dot4x1V256(out *float32, outStride int, rows **float32, y *float32, stride int, n int, ahead *uintptr)
@@ -4187,9 +4582,9 @@ TEXT ·combineV256(SB), NOSPLIT, $0-57
 	MOVD n+8(FP), R1
 	MOVD column+32(FP), R2
 	CMP $0x00000040, R1
-	BLT wide_done
+	BLT columns64_done
 
-wide:
+columns64:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -4211,9 +4606,9 @@ wide:
 	MOVD weightStride+48(FP), R7
 	MOVD count+24(FP), R8
 	CMP $0x00000001, R8
-	BLT wide_row_done
+	BLT columns64_row_done
 
-wide_row:
+columns64_row:
 	MOVD 0(R3), R9
 	FMOVS 0(R6), F16
 	ADD R2<<2, R9, R19
@@ -4253,12 +4648,12 @@ wide_row:
 	ADD R7<<2, R6, R6
 	SUB $0x00000001, R8
 	CMP $0x00000001, R8
-	BGE wide_row
+	BGE columns64_row
 
-wide_row_done:
+columns64_row_done:
 	MOVBU add+56(FP), R3
 	TST R3, R3
-	BEQ wide_store
+	BEQ columns64_store
 	FMOVQ 0(R0), F18
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
 	FMOVQ 16(R0), F18
@@ -4292,7 +4687,7 @@ wide_row_done:
 	FMOVQ 240(R0), F18
 	WORD $0x4e32d5ef // fadd v15.4s, v15.4s, v18.4s
 
-wide_store:
+columns64_store:
 	FSTPQ (F0, F1), 0(R0)
 	FSTPQ (F2, F3), 32(R0)
 	FSTPQ (F4, F5), 64(R0)
@@ -4305,13 +4700,147 @@ wide_store:
 	ADD $0x00000040, R2
 	SUB $0x00000040, R1
 	CMP $0x00000040, R1
-	BGE wide
+	BGE columns64
 
-wide_done:
+columns64_done:
+	CMP $0x00000020, R1
+	BLT columns32_done
+
+columns32:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD rows+16(FP), R3
+	MOVD weights+40(FP), R6
+	MOVD weightStride+48(FP), R7
+	MOVD count+24(FP), R8
+	CMP $0x00000001, R8
+	BLT columns32_row_done
+
+columns32_row:
+	MOVD 0(R3), R9
+	FMOVS 0(R6), F8
+	ADD R2<<2, R9, R20
+	FMOVQ 0(R20), F18
+	WORD $0x4f881240 // fmla v0.4s, v18.4s, v8.s[0]
+	FMOVQ 16(R20), F18
+	WORD $0x4f881241 // fmla v1.4s, v18.4s, v8.s[0]
+	FMOVQ 32(R20), F18
+	WORD $0x4f881242 // fmla v2.4s, v18.4s, v8.s[0]
+	FMOVQ 48(R20), F18
+	WORD $0x4f881243 // fmla v3.4s, v18.4s, v8.s[0]
+	FMOVQ 64(R20), F18
+	WORD $0x4f881244 // fmla v4.4s, v18.4s, v8.s[0]
+	FMOVQ 80(R20), F18
+	WORD $0x4f881245 // fmla v5.4s, v18.4s, v8.s[0]
+	FMOVQ 96(R20), F18
+	WORD $0x4f881246 // fmla v6.4s, v18.4s, v8.s[0]
+	FMOVQ 112(R20), F18
+	WORD $0x4f881247 // fmla v7.4s, v18.4s, v8.s[0]
+	ADD $0x08, R3
+	ADD R7<<2, R6, R6
+	SUB $0x00000001, R8
+	CMP $0x00000001, R8
+	BGE columns32_row
+
+columns32_row_done:
+	MOVBU add+56(FP), R3
+	TST R3, R3
+	BEQ columns32_store
+	FMOVQ 0(R0), F18
+	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
+	FMOVQ 16(R0), F18
+	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
+	FMOVQ 32(R0), F18
+	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
+	FMOVQ 48(R0), F18
+	WORD $0x4e32d463 // fadd v3.4s, v3.4s, v18.4s
+	FMOVQ 64(R0), F18
+	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
+	FMOVQ 80(R0), F18
+	WORD $0x4e32d4a5 // fadd v5.4s, v5.4s, v18.4s
+	FMOVQ 96(R0), F18
+	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
+	FMOVQ 112(R0), F18
+	WORD $0x4e32d4e7 // fadd v7.4s, v7.4s, v18.4s
+
+columns32_store:
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $0x00000080, R0
+	ADD $0x00000020, R2
+	SUB $0x00000020, R1
+	CMP $0x00000020, R1
+	BGE columns32
+
+columns32_done:
+	CMP $0x00000010, R1
+	BLT columns16_done
+
+columns16:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD rows+16(FP), R3
+	MOVD weights+40(FP), R6
+	MOVD weightStride+48(FP), R7
+	MOVD count+24(FP), R8
+	CMP $0x00000001, R8
+	BLT columns16_row_done
+
+columns16_row:
+	MOVD 0(R3), R9
+	FMOVS 0(R6), F4
+	ADD R2<<2, R9, R21
+	FMOVQ 0(R21), F18
+	WORD $0x4f841240 // fmla v0.4s, v18.4s, v4.s[0]
+	FMOVQ 16(R21), F18
+	WORD $0x4f841241 // fmla v1.4s, v18.4s, v4.s[0]
+	FMOVQ 32(R21), F18
+	WORD $0x4f841242 // fmla v2.4s, v18.4s, v4.s[0]
+	FMOVQ 48(R21), F18
+	WORD $0x4f841243 // fmla v3.4s, v18.4s, v4.s[0]
+	ADD $0x08, R3
+	ADD R7<<2, R6, R6
+	SUB $0x00000001, R8
+	CMP $0x00000001, R8
+	BGE columns16_row
+
+columns16_row_done:
+	MOVBU add+56(FP), R3
+	TST R3, R3
+	BEQ columns16_store
+	FMOVQ 0(R0), F18
+	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
+	FMOVQ 16(R0), F18
+	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
+	FMOVQ 32(R0), F18
+	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
+	FMOVQ 48(R0), F18
+	WORD $0x4e32d463 // fadd v3.4s, v3.4s, v18.4s
+
+columns16_store:
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	ADD $0x00000040, R0
+	ADD $0x00000010, R2
+	SUB $0x00000010, R1
+	CMP $0x00000010, R1
+	BGE columns16
+
+columns16_done:
 	CMP $0x00000008, R1
-	BLT narrow_done
+	BLT columns8_done
 
-narrow:
+columns8:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD rows+16(FP), R3
@@ -4319,40 +4848,82 @@ narrow:
 	MOVD weightStride+48(FP), R7
 	MOVD count+24(FP), R8
 	CMP $0x00000001, R8
-	BLT narrow_row_done
+	BLT columns8_row_done
 
-narrow_row:
+columns8_row:
 	MOVD 0(R3), R9
 	FMOVS 0(R6), F2
-	ADD R2<<2, R9, R20
-	FMOVQ 0(R20), F18
+	ADD R2<<2, R9, R22
+	FMOVQ 0(R22), F18
 	WORD $0x4f821240 // fmla v0.4s, v18.4s, v2.s[0]
-	FMOVQ 16(R20), F18
+	FMOVQ 16(R22), F18
 	WORD $0x4f821241 // fmla v1.4s, v18.4s, v2.s[0]
 	ADD $0x08, R3
 	ADD R7<<2, R6, R6
 	SUB $0x00000001, R8
 	CMP $0x00000001, R8
-	BGE narrow_row
+	BGE columns8_row
 
-narrow_row_done:
+columns8_row_done:
 	MOVBU add+56(FP), R3
 	TST R3, R3
-	BEQ narrow_store
+	BEQ columns8_store
 	FMOVQ 0(R0), F18
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
 	FMOVQ 16(R0), F18
 	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
 
-narrow_store:
+columns8_store:
 	FSTPQ (F0, F1), 0(R0)
 	ADD $0x00000020, R0
 	ADD $0x00000008, R2
 	SUB $0x00000008, R1
 	CMP $0x00000008, R1
-	BGE narrow
+	BGE columns8
 
-narrow_done:
+columns8_done:
+	CMP $0x00000004, R1
+	BLT columns4_done
+
+columns4:
+	VMOVI $0, V0.B16
+	MOVD rows+16(FP), R3
+	MOVD weights+40(FP), R6
+	MOVD weightStride+48(FP), R7
+	MOVD count+24(FP), R8
+	CMP $0x00000001, R8
+	BLT columns4_row_done
+
+columns4_row:
+	MOVD 0(R3), R9
+	FMOVS 0(R6), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	ADD R2<<2, R9, R23
+	FMOVQ 0(R23), F18
+	WORD $0x6e32dc42 // fmul v2.4s, v2.4s, v18.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	ADD $0x08, R3
+	ADD R7<<2, R6, R6
+	SUB $0x00000001, R8
+	CMP $0x00000001, R8
+	BGE columns4_row
+
+columns4_row_done:
+	MOVBU add+56(FP), R3
+	TST R3, R3
+	BEQ columns4_store
+	FMOVQ 0(R0), F18
+	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
+
+columns4_store:
+	FMOVQ F0, 0(R0)
+	ADD $0x00000010, R0
+	ADD $0x00000004, R2
+	SUB $0x00000004, R1
+	CMP $0x00000004, R1
+	BGE columns4
+
+columns4_done:
 	RET
 
 // func combine4V256(out *float32, stride int, n int, rows **float32, count int, column int, weights *float32, weightStride int, add bool)
@@ -4365,9 +4936,9 @@ TEXT ·combine4V256(SB), NOSPLIT, $0-65
 	MOVD n+16(FP), R6
 	MOVD column+40(FP), R7
 	CMP $0x00000010, R6
-	BLT wide_done
+	BLT columns16_done
 
-wide:
+columns16:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -4389,9 +4960,9 @@ wide:
 	MOVD weightStride+56(FP), R10
 	MOVD count+32(FP), R11
 	CMP $0x00000001, R11
-	BLT wide_row_done
+	BLT columns16_row_done
 
-wide_row:
+columns16_row:
 	MOVD 0(R8), R12
 	ADD R7<<2, R12, R19
 	FLDPQ 0(R19), (F16, F17)
@@ -4420,12 +4991,12 @@ wide_row:
 	ADD R10<<2, R9, R9
 	SUB $0x00000001, R11
 	CMP $0x00000001, R11
-	BGE wide_row
+	BGE columns16_row
 
-wide_row_done:
+columns16_row_done:
 	MOVBU add+64(FP), R8
 	TST R8, R8
-	BEQ wide_store
+	BEQ columns16_store
 	FMOVQ 0(R0), F22
 	WORD $0x4e36d400 // fadd v0.4s, v0.4s, v22.4s
 	FMOVQ 16(R0), F22
@@ -4459,7 +5030,7 @@ wide_row_done:
 	FMOVQ 48(R1), F22
 	WORD $0x4e36d5ef // fadd v15.4s, v15.4s, v22.4s
 
-wide_store:
+columns16_store:
 	FSTPQ (F0, F1), 0(R0)
 	FSTPQ (F2, F3), 32(R0)
 	FSTPQ (F4, F5), 0(R2)
@@ -4475,13 +5046,13 @@ wide_store:
 	ADD $0x00000010, R7
 	SUB $0x00000010, R6
 	CMP $0x00000010, R6
-	BGE wide
+	BGE columns16
 
-wide_done:
+columns16_done:
 	CMP $0x00000008, R6
-	BLT narrow_done
+	BLT columns8_done
 
-narrow:
+columns8:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -4495,9 +5066,9 @@ narrow:
 	MOVD weightStride+56(FP), R10
 	MOVD count+32(FP), R11
 	CMP $0x00000001, R11
-	BLT narrow_row_done
+	BLT columns8_row_done
 
-narrow_row:
+columns8_row:
 	MOVD 0(R8), R12
 	ADD R7<<2, R12, R20
 	FLDPQ 0(R20), (F8, F9)
@@ -4517,12 +5088,12 @@ narrow_row:
 	ADD R10<<2, R9, R9
 	SUB $0x00000001, R11
 	CMP $0x00000001, R11
-	BGE narrow_row
+	BGE columns8_row
 
-narrow_row_done:
+columns8_row_done:
 	MOVBU add+64(FP), R8
 	TST R8, R8
-	BEQ narrow_store
+	BEQ columns8_store
 	FMOVQ 0(R0), F22
 	WORD $0x4e36d400 // fadd v0.4s, v0.4s, v22.4s
 	FMOVQ 16(R0), F22
@@ -4540,7 +5111,7 @@ narrow_row_done:
 	FMOVQ 16(R1), F22
 	WORD $0x4e36d4e7 // fadd v7.4s, v7.4s, v22.4s
 
-narrow_store:
+columns8_store:
 	FSTPQ (F0, F1), 0(R0)
 	FSTPQ (F2, F3), 0(R2)
 	FSTPQ (F4, F5), 0(R3)
@@ -4552,9 +5123,78 @@ narrow_store:
 	ADD $0x00000008, R7
 	SUB $0x00000008, R6
 	CMP $0x00000008, R6
-	BGE narrow
+	BGE columns8
 
-narrow_done:
+columns8_done:
+	CMP $0x00000004, R6
+	BLT columns4_done
+
+columns4:
+	VMOVI $0, V0.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V6.B16
+	MOVD rows+24(FP), R8
+	MOVD weights+48(FP), R9
+	MOVD weightStride+56(FP), R10
+	MOVD count+32(FP), R11
+	CMP $0x00000001, R11
+	BLT columns4_row_done
+
+columns4_row:
+	MOVD 0(R8), R12
+	ADD R7<<2, R12, R21
+	FMOVQ 0(R21), F8
+	FMOVS 0(R9), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
+	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
+	FMOVS 4(R9), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	FMOVS 8(R9), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
+	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
+	FMOVS 12(R9), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	ADD $0x08, R8
+	ADD R10<<2, R9, R9
+	SUB $0x00000001, R11
+	CMP $0x00000001, R11
+	BGE columns4_row
+
+columns4_row_done:
+	MOVBU add+64(FP), R8
+	TST R8, R8
+	BEQ columns4_store
+	FMOVQ 0(R0), F22
+	WORD $0x4e36d400 // fadd v0.4s, v0.4s, v22.4s
+	FMOVQ 0(R2), F22
+	WORD $0x4e36d442 // fadd v2.4s, v2.4s, v22.4s
+	FMOVQ 0(R3), F22
+	WORD $0x4e36d484 // fadd v4.4s, v4.4s, v22.4s
+	FMOVQ 0(R1), F22
+	WORD $0x4e36d4c6 // fadd v6.4s, v6.4s, v22.4s
+
+columns4_store:
+	FMOVQ F0, 0(R0)
+	FMOVQ F2, 0(R2)
+	FMOVQ F4, 0(R3)
+	FMOVQ F6, 0(R1)
+	ADD $0x00000010, R0
+	ADD $0x00000010, R2
+	ADD $0x00000010, R3
+	ADD $0x00000010, R1
+	ADD $0x00000004, R7
+	SUB $0x00000004, R6
+	CMP $0x00000004, R6
+	BGE columns4
+
+columns4_done:
 	RET
 
 DATA blockOrder<>+0(SB)/8, $0x0000000000000000
@@ -5048,62 +5688,81 @@ each:
 each_done:
 	RET
 
-// func exponents4V256(exps *float32, scores *float32, own *float32, edges int, stride int, slope float32)
-TEXT ·exponents4V256(SB), NOSPLIT, $0-44
+// func exponents4V256(exps *float32, scores *float32, own *float32, offsets *int32, dsts int, stride int, slope float32)
+TEXT ·exponents4V256(SB), NOSPLIT, $0-52
 	MOVD exps+0(FP), R0
 	MOVD scores+8(FP), R1
 	MOVD own+16(FP), R2
-	FMOVQ 0(R2), F0
-	FMOVS slope+40(FP), F2
+	FMOVS slope+48(FP), F0
+	WORD $0x4e040401 // dup v1.4s, v0.s[0]
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	MOVD $0xff800000, R3
+	FMOVS R3, F2
 	WORD $0x4e040443 // dup v3.4s, v2.s[0]
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
-	MOVD $0xff800000, R2
-	FMOVS R2, F4
-	WORD $0x4e040485 // dup v5.4s, v4.s[0]
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	EOR R2, R2
-	MOVD stride+32(FP), R3
-	MOVD edges+24(FP), R6
-	CMP $0x00000001, R6
+	MOVD offsets+24(FP), R3
+	MOVD stride+40(FP), R6
+	EOR R7, R7
+	EOR R8, R8
+	MOVD dsts+32(FP), R9
+	CMP $0x00000001, R9
+	BLT dst_done
+
+dst:
+	MOVWU 0(R3), R11
+	MOVWU 4(R3), R10
+	SUB R11, R10
+	ADD R7<<2, R2, R19
+	FMOVQ 0(R19), F4
+	WORD $0x4ea21c46 // orr v6.16b, v2.16b, v2.16b
+	MOVD R10, R12
+	MOVD R8, R11
+	CMP $0x00000001, R12
 	BLT largest_done
 
 largest:
-	ADD R2<<2, R1, R19
-	FMOVQ 0(R19), F10
-	WORD $0x4e2ad406 // fadd v6.4s, v0.4s, v10.4s
-	FMOVQ F6, 0(R19)
-	WORD $0x6e22dcc8 // fmul v8.4s, v6.4s, v2.4s
-	WORD $0x4e26f508 // fmax v8.4s, v8.4s, v6.4s
-	ADD R2<<2, R0, R20
+	ADD R11<<2, R1, R20
+	FMOVQ 0(R20), F12
+	WORD $0x4e2cd488 // fadd v8.4s, v4.4s, v12.4s
 	FMOVQ F8, 0(R20)
-	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
-	ADD R3, R2
-	SUB $0x00000001, R6
-	CMP $0x00000001, R6
+	WORD $0x6e20dd0a // fmul v10.4s, v8.4s, v0.4s
+	WORD $0x4e28f54a // fmax v10.4s, v10.4s, v8.4s
+	ADD R11<<2, R0, R21
+	FMOVQ F10, 0(R21)
+	WORD $0x4e2af4c6 // fmax v6.4s, v6.4s, v10.4s
+	ADD R6, R11
+	SUB $0x00000001, R12
+	CMP $0x00000001, R12
 	BGE largest
 
 largest_done:
-	EOR R1, R1
-	MOVD stride+32(FP), R2
-	MOVD edges+24(FP), R3
-	CMP $0x00000001, R3
+	MOVD R8, R11
+	CMP $0x00000001, R10
 	BLT shift_done
 
 shift:
-	ADD R1<<2, R0, R21
-	FMOVQ 0(R21), F0
-	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
-	FMOVQ F0, 0(R21)
-	ADD R2, R1
-	SUB $0x00000001, R3
-	CMP $0x00000001, R3
+	ADD R11<<2, R0, R22
+	FMOVQ 0(R22), F4
+	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
+	FMOVQ F4, 0(R22)
+	ADD R6, R11
+	SUB $0x00000001, R10
+	CMP $0x00000001, R10
 	BGE shift
 
 shift_done:
+	MOVD R11, R8
+	ADD R6, R7
+	ADD $0x04, R3
+	SUB $0x00000001, R9
+	CMP $0x00000001, R9
+	BGE dst
+
+dst_done:
 	RET
 
-// func shares4V256(scores *float32, exps *float32, edges int, stride int)
-TEXT ·shares4V256(SB), NOSPLIT, $0-32
+// func shares4V256(scores *float32, exps *float32, offsets *int32, dsts int, stride int)
+TEXT ·shares4V256(SB), NOSPLIT, $0-40
 	MOVD scores+0(FP), R0
 	MOVD exps+8(FP), R1
 	MOVD $0x80000000, R2
@@ -5111,47 +5770,156 @@ TEXT ·shares4V256(SB), NOSPLIT, $0-32
 	WORD $0x4e040401 // dup v1.4s, v0.s[0]
 	WORD $0x4e040400 // dup v0.4s, v0.s[0]
 	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	MOVD offsets+16(FP), R2
+	MOVD stride+32(FP), R3
+	EOR R6, R6
+	EOR R7, R7
+	MOVD dsts+24(FP), R8
+	CMP $0x00000001, R8
+	BLT dst_done
+
+dst:
+	MOVWU 0(R2), R10
+	MOVWU 4(R2), R9
+	SUB R10, R9
 	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	EOR R2, R2
-	MOVD stride+24(FP), R3
-	MOVD edges+16(FP), R6
-	CMP $0x00000001, R6
+	MOVD R9, R11
+	MOVD R7, R10
+	CMP $0x00000001, R11
 	BLT total_done
 
 total:
-	ADD R2<<2, R1, R19
+	ADD R10<<2, R1, R19
 	FMOVQ 0(R19), F10
 	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
-	ADD R3, R2
-	SUB $0x00000001, R6
-	CMP $0x00000001, R6
+	ADD R3, R10
+	SUB $0x00000001, R11
+	CMP $0x00000001, R11
 	BGE total
 
 total_done:
-	EOR R2, R2
-	MOVD stride+24(FP), R3
-	MOVD edges+16(FP), R6
-	CMP $0x00000001, R6
+	MOVD R7, R10
+	CMP $0x00000001, R9
 	BLT share_done
 
 share:
-	ADD R2<<2, R1, R20
+	ADD R10<<2, R1, R20
 	FMOVQ 0(R20), F6
-	WORD $0x6e24fcc6 // fdiv v6.4s, v6.4s, v4.4s
-	ADD R2<<2, R0, R21
+	ADD R10<<2, R0, R21
 	FMOVQ 0(R21), F8
+	WORD $0x6e24fcc6 // fdiv v6.4s, v6.4s, v4.4s
+	FMOVQ F6, 0(R20)
 	WORD $0x6e28e448 // fcmge v8.4s, v2.4s, v8.4s
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
 	FMOVQ F6, 0(R21)
-	ADD R3, R2
-	SUB $0x00000001, R6
-	CMP $0x00000001, R6
+	ADD R3, R10
+	SUB $0x00000001, R9
+	CMP $0x00000001, R9
 	BGE share
 
 share_done:
+	MOVD R10, R7
+	ADD R3, R6
+	ADD $0x04, R2
+	SUB $0x00000001, R8
+	CMP $0x00000001, R8
+	BGE dst
+
+dst_done:
+	RET
+
+// func softmaxBackward4V256(d *float32, dOwn *float32, saved *float32, offsets *int32, dsts int, stride int, negatedSlope float32)
+TEXT ·softmaxBackward4V256(SB), NOSPLIT, $0-52
+	MOVD d+0(FP), R0
+	MOVD dOwn+8(FP), R1
+	MOVD saved+16(FP), R2
+	MOVD $0x80000000, R3
+	FMOVS R3, F0
+	WORD $0x4e040401 // dup v1.4s, v0.s[0]
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	MOVD $0x3f800000, R3
+	FMOVS R3, F2
+	WORD $0x4e040443 // dup v3.4s, v2.s[0]
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	FMOVS negatedSlope+48(FP), F4
+	WORD $0x4e040485 // dup v5.4s, v4.s[0]
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	MOVD offsets+24(FP), R3
+	MOVD stride+40(FP), R6
+	EOR R7, R7
+	EOR R8, R8
+	MOVD dsts+32(FP), R9
+	CMP $0x00000001, R9
+	BLT dst_done
+
+dst:
+	MOVWU 0(R3), R11
+	MOVWU 4(R3), R10
+	SUB R11, R10
+	VMOVI $0, V6.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V10.B16
+	WORD $0x4ea01c0c // orr v12.16b, v0.16b, v0.16b
+	MOVD R10, R12
+	MOVD R8, R11
+	CMP $0x00000001, R12
+	BLT mean_done
+
+mean:
+	ADD R11<<2, R2, R19
+	FMOVQ 0(R19), F14
+	WORD $0x4eae1d4a // orr v10.16b, v10.16b, v14.16b
+	WORD $0x4e2e1d8c // and v12.16b, v12.16b, v14.16b
+	WORD $0x4e601dce // bic v14.16b, v14.16b, v0.16b
+	ADD R11<<2, R0, R20
+	FMOVQ 0(R20), F18
+	WORD $0x6e32ddce // fmul v14.4s, v14.4s, v18.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	ADD R6, R11
+	SUB $0x00000001, R12
+	CMP $0x00000001, R12
+	BGE mean
+
+mean_done:
+	MOVD R8, R11
+	CMP $0x00000001, R10
+	BLT gradient_done
+
+gradient:
+	ADD R11<<2, R2, R21
+	FMOVQ 0(R21), F14
+	ADD R11<<2, R0, R22
+	FMOVQ 0(R22), F16
+	WORD $0x4ea6d610 // fsub v16.4s, v16.4s, v6.4s
+	WORD $0x6e2ede10 // fmul v16.4s, v16.4s, v14.4s
+	WORD $0x4ea0a9d2 // cmlt v18.4s, v14.4s, #0
+	WORD $0x6e621c92 // bsl v18.16b, v4.16b, v2.16b
+	WORD $0x4eb21e4e // orr v14.16b, v18.16b, v18.16b
+	WORD $0x6e2ede10 // fmul v16.4s, v16.4s, v14.4s
+	FMOVQ F16, 0(R22)
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	ADD R6, R11
+	SUB $0x00000001, R10
+	CMP $0x00000001, R10
+	BGE gradient
+
+gradient_done:
+	WORD $0x6e2c1d4a // eor v10.16b, v10.16b, v12.16b
+	VMOVI $0, V6.B16
+	WORD $0x4ea0a952 // cmlt v18.4s, v10.4s, #0
+	WORD $0x6e661d12 // bsl v18.16b, v8.16b, v6.16b
+	WORD $0x4eb21e48 // orr v8.16b, v18.16b, v18.16b
+	ADD R7<<2, R1, R23
+	FMOVQ F8, 0(R23)
+	MOVD R11, R8
+	ADD R6, R7
+	ADD $0x04, R3
+	SUB $0x00000001, R9
+	CMP $0x00000001, R9
+	BGE dst
+
+dst_done:
 	RET
 
 // func activateV256(out *float32, in *float32, noise *uint16, n int, threshold uint32, gain float32, slope float32)

@@ -18,6 +18,13 @@ func TouchEach(addresses []uintptr) {
 	}
 }
 
+// TouchRows is Touch for so many bytes of each row.
+func TouchRows(rows []*float32, bytes int) {
+	if Best.touchRows != nil && len(rows) > 0 {
+		Best.touchRows(first(rows), len(rows), bytes)
+	}
+}
+
 // StreamRows is how many rows are best read side by side: scattered rows come from memory almost twice
 // as fast that way as in turn.
 const StreamRows = 8

@@ -32,13 +32,15 @@ type Kernels struct {
 
 	dot      func(x, y *float32, n int) float32
 	dotParts func(out *float32, outStride int, rows **float32, count, column int, y *float32, stride, n int)
+	dotFours func(out *float32, outStride int, rows **float32, count, column int, y *float32, stride int)
 	// dot4 is by the number of rows.
-	dot4            []dot4Kernel
-	combine         func(out *float32, n int, rows **float32, count, column int, weights *float32, weightStride int, add bool)
-	combine4        func(out *float32, stride, n int, rows **float32, count, column int, weights *float32, weightStride int, add bool)
-	combine4Rounded func(out *uint16, stride, n int, rows **float32, count, column int, weights *float32, weightStride int)
-	exponents4      func(exps, scores, own *float32, edges, stride int, slope float32)
-	shares4         func(scores, exps *float32, edges, stride int)
+	dot4                   []dot4Kernel
+	combine                func(out *float32, n int, rows **float32, count, column int, weights *float32, weightStride int, add bool)
+	combine4, combineParts func(out *float32, stride, n int, rows **float32, count, column int, weights *float32, weightStride int, add bool)
+	combine4Rounded        func(out *uint16, stride, n int, rows **float32, count, column int, weights *float32, weightStride int)
+	exponents4             func(exps, scores, own *float32, offsets *int32, dsts, stride int, slope float32)
+	shares4                func(scores, exps *float32, offsets *int32, dsts, stride int)
+	softmaxBackward4       func(d, dOwn, saved *float32, offsets *int32, dsts, stride int, negatedSlope float32)
 
 	noise            func(out *uint16, n int, roundKeys *[20]uint32, id uint32)
 	exp              func(x *float32, n int, least float32)
@@ -52,6 +54,7 @@ type Kernels struct {
 
 	touch     func(table *byte, size, last int, indices *int32, n int)
 	touchEach func(addresses *uintptr, n int)
+	touchRows func(rows **float32, count, bytes int)
 	stream    func(dst *byte, stride int, src **byte, groups, n int)
 }
 
@@ -89,6 +92,14 @@ func (k *Kernels) String() string { return k.title }
 func vectored(present bool, n int) int {
 	if present {
 		return n &^ 7
+	}
+	return 0
+}
+
+// inFours is how many of n elements a kernel of 4 lanes takes.
+func inFours(present bool, n int) int {
+	if present {
+		return n &^ 3
 	}
 	return 0
 }

@@ -2,23 +2,35 @@ package simd
 
 import "math"
 
-// Softmax replaces scores, which are [edges, heads] with at least one edge, with each head's softmax of LeakyReLU(score + own[head]),
-// negated where that sum is not positive. It works in scratch: as long, and then zeros up to a multiple of ExpBlock.
-func (k *Kernels) Softmax(scores, own, scratch []float32, slope float32) {
-	heads, done := len(own), 0
-	for ; k.exponents4 != nil && done+4 <= heads; done += 4 {
-		k.exponents4(ref(&scratch[done]), ref(&scores[done]), ref(&own[done]), len(scores)/heads, heads, slope)
+// Lists are the edges of some destinations: from Offsets[i] to Offsets[i+1] are those of the i-th, which has at least one.
+// A table of edges, or of destinations, starts with the first of them and has a column for each head.
+type Lists struct {
+	Offsets []int32
+	Heads   int
+}
+
+// each visits the columns from a head on, for every destination. The edges' part of a column is from to to, in steps of Heads.
+func (l Lists) each(head int, visit func(own, from, to int)) {
+	for h := head; h < l.Heads; h++ {
+		for i := range len(l.Offsets) - 1 {
+			visit(i*l.Heads+h, int(l.Offsets[i]-l.Offsets[0])*l.Heads+h, int(l.Offsets[i+1]-l.Offsets[0])*l.Heads)
+		}
 	}
-	for h := done; h < heads; h++ {
-		exponents(scratch[h:], scores[h:], own[h], heads, slope)
-	}
-	k.Exp(scratch)
+}
+
+// Softmax sets weights to the softmax of LeakyReLU(score + own) over each destination's edges, and scores to the same,
+// but negated where that sum is not positive. Weights is as long as scores, and then has zeros up to a multiple of ExpBlock.
+func (k *Kernels) Softmax(weights, scores, own []float32, l Lists, slope float32) {
+	done, dsts := inFours(k.exponents4 != nil, l.Heads), len(l.Offsets)-1
 	for h := 0; h < done; h += 4 {
-		k.shares4(ref(&scores[h]), ref(&scratch[h]), len(scores)/heads, heads)
+		k.exponents4(ref(&weights[h]), ref(&scores[h]), ref(&own[h]), first(l.Offsets), dsts, l.Heads, slope)
 	}
-	for h := done; h < heads; h++ {
-		shares(scores[h:], scratch[h:], heads)
+	l.each(done, func(i, from, to int) { exponents(weights[from:to], scores[from:to], own[i], l.Heads, slope) })
+	k.Exp(weights)
+	for h := 0; h < done; h += 4 {
+		k.shares4(ref(&scores[h]), ref(&weights[h]), first(l.Offsets), dsts, l.Heads)
 	}
+	l.each(done, func(_, from, to int) { shares(scores[from:to], weights[from:to], l.Heads) })
 }
 
 // exponents adds own to one head's scores, and sets exps to their LeakyReLU less its largest.
@@ -42,8 +54,41 @@ func shares(scores, exps []float32, stride int) {
 	for i := 0; i < len(scores); i += stride {
 		var sign uint32
 		if scores[i] <= 0 {
-			sign = 1 << 31
+			sign = signBit
 		}
-		scores[i] = math.Float32frombits(math.Float32bits(exps[i]/total) | sign)
+		exps[i] /= total
+		scores[i] = math.Float32frombits(math.Float32bits(exps[i]) | sign)
 	}
 }
+
+// SoftmaxBackward turns d from the gradient of the weights into that of the scores, and sets dOwn. Saved are Softmax's scores.
+// Where all of a destination's edges are on one slope, its own score shifts them alike, and dOwn is exactly 0:
+// Adam would magnify the rounding.
+func (k *Kernels) SoftmaxBackward(d, dOwn, saved []float32, l Lists, slope float32) {
+	done := inFours(k.softmaxBackward4 != nil, l.Heads)
+	for h := 0; h < done; h += 4 {
+		k.softmaxBackward4(ref(&d[h]), ref(&dOwn[h]), ref(&saved[h]), first(l.Offsets), len(l.Offsets)-1, l.Heads, -slope)
+	}
+	l.each(done, func(i, from, to int) { dOwn[i] = softmaxBackward(d[from:to], saved[from:to], l.Heads, slope) })
+}
+
+func softmaxBackward(d, saved []float32, stride int, slope float32) (total float32) {
+	var mean float32
+	for i := 0; i < len(d); i += stride {
+		mean += float32(Magnitude(saved[i]) * d[i])
+	}
+	// These also undo the sign of a saved weight. A branch would be mispredicted for every other edge.
+	slopes, seen := [2]float32{1, -slope}, [2]bool{}
+	for i := 0; i < len(d); i += stride {
+		negative := math.Float32bits(saved[i]) >> 31
+		d[i] = float32(saved[i] * (d[i] - mean) * slopes[negative])
+		seen[negative], total = true, total+d[i]
+	}
+	if seen != [2]bool{true, true} {
+		return 0
+	}
+	return total
+}
+
+// Magnitude clears the sign.
+func Magnitude(x float32) float32 { return math.Float32frombits(math.Float32bits(x) &^ signBit) }

@@ -8,29 +8,43 @@ import (
 )
 
 // A single head takes the plain loops.
-func TestSoftmaxGivesEachHeadTheBitsThatItHasAlone(t *testing.T) {
-	softmax := func(scores, own []float32) []float32 {
-		scores = slices.Clone(scores)
-		Best.Softmax(scores, own, make([]float32, (len(scores)+ExpBlock-1)/ExpBlock*ExpBlock), 0.2)
-		return scores
+func TestSoftmaxGivesEachHeadAndDestinationTheBitsThatItHasAlone(t *testing.T) {
+	bothWays := func(scores, own, d []float32, l Lists) (tablesOfEdges [3][]float32, dOwn []float32) {
+		scores, d, dOwn = slices.Clone(scores), slices.Clone(d), make([]float32, len(own))
+		weights := make([]float32, (len(scores)+ExpBlock-1)/ExpBlock*ExpBlock)
+		Best.Softmax(weights, scores, own, l, 0.2)
+		Best.SoftmaxBackward(d, dOwn, scores, l, 0.2)
+		return [3][]float32{weights[:len(scores)], scores, d}, dOwn
 	}
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 500 {
-		heads, edges := 2+random.IntN(8), 1+random.IntN(20)
-		scores, own := randomValues(random, edges*heads, random.IntN(2) == 0), randomValues(random, heads, true)
-		scores[random.IntN(len(scores))] = float32([]float64{0, 500, math.NaN(), math.Inf(1), math.Inf(-1)}[random.IntN(5)])
-		together := softmax(scores, own)
-		for h := range heads {
-			var column []float32
-			for edge := range edges {
-				column = append(column, scores[edge*heads+h])
+	for range 300 {
+		l := Lists{Offsets: []int32{random.Int32N(9)}, Heads: 2 + random.IntN(8)}
+		for i := range 1 + random.IntN(4) {
+			l.Offsets = append(l.Offsets, l.Offsets[i]+1+random.Int32N(20))
+		}
+		dsts := len(l.Offsets) - 1
+		size := int(l.Offsets[dsts]-l.Offsets[0]) * l.Heads
+		scores, own := randomValues(random, size, random.IntN(2) == 0), randomValues(random, dsts*l.Heads, true)
+		scores[random.IntN(size)] = float32([]float64{0, 500, math.NaN(), math.Inf(1), math.Inf(-1)}[random.IntN(5)])
+		d := randomValues(random, size, false)
+		together, dOwn := bothWays(scores, own, d, l)
+		l.each(0, func(i, from, to int) {
+			column := func(table []float32) (values []float32) {
+				for at := from; at < to; at += l.Heads {
+					values = append(values, table[at])
+				}
+				return values
 			}
-			for edge, want := range softmax(column, own[h:h+1]) {
-				got := together[edge*heads+h]
-				if math.Float32bits(got) != math.Float32bits(want) && (!math.IsNaN(float64(got)) || !math.IsNaN(float64(want))) {
-					t.Fatalf("head %d of %d gives edge %d of %v the weight %v, want %v", h, heads, edge, column, got, want)
+			alone, ownAlone := bothWays(column(scores), own[i:i+1], column(d), Lists{[]int32{0, int32(len(column(d)))}, 1})
+			for table, want := range alone {
+				if got := column(together[table]); !slices.EqualFunc(got, want, sameNumber) {
+					t.Fatalf("with %d heads, the scores %v give %v in table %d, want %v", l.Heads, column(scores), got, table, want)
 				}
 			}
-		}
+			// The sign of a NaN, which stands for its slope, differs between processors.
+			if !sameNumber(dOwn[i], ownAlone[0]) && !math.IsNaN(float64(alone[0][0])) {
+				t.Fatalf("with %d heads, the scores %v give dOwn %v, want %v", l.Heads, column(scores), dOwn[i], ownAlone[0])
+			}
+		})
 	}
 }

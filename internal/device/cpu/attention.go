@@ -1,7 +1,6 @@
 package cpu
 
 import (
-	"math"
 	"unsafe"
 
 	"github.com/rgat/rgat/internal/base/dtype"
@@ -21,6 +20,8 @@ type attention struct {
 	heads, width int
 	// inQuads says that Out is in the form of asQuads, so that each sum is quantised while it is in the first-level cache.
 	inQuads bool
+	// narrow says that the loops of narrow.go run.
+	narrow bool
 }
 
 func (q *queue) newAttention(op device.Attention) *attention {
@@ -32,6 +33,7 @@ func (q *queue) newAttention(op device.Attention) *attention {
 	if !op.Shared {
 		a.width /= a.heads
 	}
+	a.narrow = isNarrow(&op.Values) && (op.Heads == 0 || isNarrow(&op.Queries))
 	return a
 }
 
@@ -63,6 +65,10 @@ const touchedDsts = 2 * simd.DotRows
 
 // touchInputs touches the rows that some destinations read, with any that are listed already.
 func (a *attention) touchInputs(w *worker, from, to int) {
+	if a.narrow { // readGroup does it
+		w.touched.touch()
+		return
+	}
 	for dst := from; dst < to && a.Heads > 0; dst++ {
 		if !a.isLone(dst) {
 			w.touched.add(&a.Queries, dst)
@@ -75,6 +81,10 @@ func (a *attention) touchInputs(w *worker, from, to int) {
 }
 
 func (a *attention) attend(w *worker, from, to int) {
+	if a.narrow {
+		a.attendNarrow(w, from, to)
+		return
+	}
 	var own []float32
 	for dst := from; dst < to; dst++ {
 		scores := a.savedOf(dst)
@@ -129,7 +139,11 @@ func (a *attention) scoreQueries(w *worker, from, to int) []float32 {
 // score sets scores to the destination's weights, in the form of Saved.
 func (a *attention) score(w *worker, dst int, own, scores []float32) {
 	a.dotSources(w, dst, scores, floats(a.SrcVectors.Buffer()), a.SrcVectors.Stride)
-	a.kernels.Softmax(scores, own, w.exponents(len(scores)), device.AttentionSlope)
+	a.kernels.Softmax(w.exponents(len(scores)), scores, own, a.listOf(dst), device.AttentionSlope)
+}
+
+func (a *attention) listOf(dst int) simd.Lists {
+	return simd.Lists{Offsets: a.offsets[dst : dst+2], Heads: a.heads}
 }
 
 // exponents returns room for n arguments of Exp, and harmless ones after them.
@@ -185,14 +199,12 @@ func headOf(x []float32, h, heads int, shared bool) []float32 {
 // writeSum computes the destination's row of Out, from its part of Saved. With heads, dotSources has just run on it.
 func (a *attention) writeSum(w *worker, dst int, saved []float32) {
 	from, to := a.edges(dst)
-	weights := sized(&w.weights, (to-from)*a.heads)
+	weights := magnitudes(&w.weights, saved)
 	if a.Heads == 0 {
+		weights = sized(&w.weights, to-from)
 		for i := range weights {
 			weights[i] = 1 / float32(to-from)
 		}
-	}
-	for i, weight := range saved {
-		weights[i] = magnitude(weight)
 	}
 	if a.Out.Type == dtype.BFloat16 && a.Shared && a.heads%4 == 0 && to-from <= windowRows && a.kernels.RoundsCombinations(a.width) {
 		for h := 0; h < a.heads; h += 4 {
@@ -201,21 +213,31 @@ func (a *attention) writeSum(w *worker, dst int, saved []float32) {
 		}
 		return
 	}
+	out := a.beginSum(w, dst)
+	a.sumSources(w, dst, out, weights, a.Add)
+	a.endSum(w, dst, out)
+}
+
+// beginSum returns where to compute the destination's row of Out, for endSum.
+func (a *attention) beginSum(w *worker, dst int) []float32 {
 	if a.inQuads {
-		sums, quads := aligned(&w.unrounded, a.heads*a.width), row(&a.Out, dst-a.From)
-		a.sumSources(w, dst, sums, weights, false)
-		together := 1
-		if a.width%simd.QuadBlock == 0 { // the heads' blocks lie end to end
-			together = a.heads
-		}
-		for h := 0; h < a.heads; h += together {
-			a.kernels.Quantize(quads[h*quadsSize(a.width):], sums[h*a.width:][:together*a.width])
-		}
+		return aligned(&w.unrounded, a.heads*a.width)
+	}
+	return w.output(&a.Out, dst-a.From)
+}
+
+func (a *attention) endSum(w *worker, dst int, sums []float32) {
+	if !a.inQuads {
+		w.store(&a.Out, dst-a.From, sums)
 		return
 	}
-	out := w.output(&a.Out, dst-a.From)
-	a.sumSources(w, dst, out, weights, a.Add)
-	w.store(&a.Out, dst-a.From, out)
+	quads, together := row(&a.Out, dst-a.From), 1
+	if a.width%simd.QuadBlock == 0 { // the heads' blocks lie end to end
+		together = a.heads
+	}
+	for h := 0; h < a.heads; h += together {
+		a.kernels.Quantize(quads[h*quadsSize(a.width):], sums[h*a.width:][:together*a.width])
+	}
 }
 
 // weight is the i-th element of the edges × heads table of weights, which belongs to dst.
@@ -223,10 +245,17 @@ func (a *attention) weight(dst, i int) float32 {
 	if a.Heads == 0 {
 		return 1 / float32(a.offsets[dst+1]-a.offsets[dst])
 	}
-	return magnitude(a.saved[i])
+	return simd.Magnitude(a.saved[i])
 }
 
-func magnitude(x float32) float32 { return math.Float32frombits(math.Float32bits(x) &^ (1 << 31)) }
+// magnitudes returns the weights that a part of Saved holds.
+func magnitudes(scratch *[]float32, saved []float32) []float32 {
+	weights := sized(scratch, len(saved))
+	for i, weight := range saved {
+		weights[i] = simd.Magnitude(weight)
+	}
+	return weights
+}
 
 // sumSources sets out[h] = Σ weights[edge, h] · v[edge, h] over the destination's edges.
 func (a *attention) sumSources(w *worker, dst int, out, weights []float32, add bool) {
@@ -245,9 +274,13 @@ func (a *attention) sumSources(w *worker, dst int, out, weights []float32, add b
 // combineHeads computes a combination for each head, with its own weights, into its part of out.
 func (a *attention) combineHeads(out []float32, width int, c simd.Combination, shared bool) {
 	weights, h := c.Weights, 0
-	for ; shared && h+4 <= a.heads; h += 4 {
-		c.Weights = weights[h:]
-		a.kernels.Combine4(out[h*width:], width, width, c)
+	for ; h+4 <= a.heads; h += 4 {
+		if c.Weights = weights[h:]; shared {
+			a.kernels.Combine4(out[h*width:], width, width, c)
+		} else {
+			c.Column = h * width
+			a.kernels.CombineParts(out[h*width:], width, c)
+		}
 	}
 	for ; h < a.heads; h++ {
 		c.Weights = weights[h:]

@@ -1,7 +1,6 @@
 package cpu
 
 import (
-	"math"
 	"slices"
 	"unsafe"
 
@@ -77,7 +76,10 @@ func (g *attentionGradient) addToVectors(w *worker, partials device.Matrix) {
 // imply to dVectors.
 func (g *attentionGradient) backThroughScores(w *worker, dVectors []float32, from, to int) {
 	srcSize := g.heads * g.width
-	for dst := g.From + from; dst < g.From+to; dst++ {
+	if g.narrow {
+		g.backThroughNarrowScores(w, dVectors[:srcSize], g.From+from, g.From+to)
+	}
+	for dst := g.From + from; dst < g.From+to && !g.narrow; dst++ {
 		if g.isLone(dst) {
 			g.passNothing(w, dst)
 		} else {
@@ -115,32 +117,13 @@ func (g *attentionGradient) backToDstVectors(w *worker, dVectors []float32, from
 	}
 }
 
-// slopes are by the sign of a saved weight, which they undo. A branch would be mispredicted for every other edge.
-var slopes = [2]float32{1, -device.AttentionSlope}
-
 // backThroughSoftmax fills the destination's parts of dScores, which it returns, and of dOwn.
 func (g *attentionGradient) backThroughSoftmax(w *worker, dst int) []float32 {
 	from, to := g.edges(dst)
 	saved := g.saved[from*g.heads : to*g.heads]
 	d := g.dScores[(from-g.firstEdge)*g.heads:][:len(saved)]
 	g.dotSources(w, dst, d, readRow(&g.d.Out, dst-g.From, &w.decoded, 0, 1), g.width)
-	for h := range g.heads {
-		var mean, total float32
-		negatives := 0
-		for i := h; i < len(d); i += g.heads {
-			mean += magnitude(saved[i]) * d[i]
-		}
-		for i := h; i < len(d); i += g.heads {
-			negative := math.Float32bits(saved[i]) >> 31
-			d[i] = saved[i] * (d[i] - mean) * slopes[negative]
-			negatives, total = negatives+int(negative), total+d[i]
-		}
-		// On one slope, the destination's score shifts all alike and has no gradient. Adam would magnify the rounding.
-		if negatives == 0 || negatives == to-from {
-			total = 0
-		}
-		g.dOwn[(dst-g.From)*g.heads+h] = total
-	}
+	g.kernels.SoftmaxBackward(d, g.dOwn[(dst-g.From)*g.heads:], saved, g.listOf(dst), device.AttentionSlope)
 	return d
 }
 
@@ -199,6 +182,10 @@ func (t *terms) add(row *float32, weight float32) {
 
 // backToValue takes a window of a source's edges, and passes over dValue once.
 func (g *attentionGradient) backToValue(w *worker, dValue []float32, edges []listedEdge, add bool) {
+	if !g.Shared && g.heads%4 == 0 && isNarrow(&g.d.Out) && g.SrcVectors.Stride == g.width {
+		g.backToNarrowValue(w, dValue, edges, add)
+		return
+	}
 	for slot, e := range edges {
 		w.window.read(slot, &g.d.Out, int(e.dst)-g.From)
 	}

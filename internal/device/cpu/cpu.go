@@ -156,7 +156,7 @@ type worker struct {
 	window                                             window
 	decoded, weights                                   []float32
 	streamed                                           []*byte
-	sparseRows                                         []*float32
+	sparseRows, sourceRows                             []*float32
 	noise                                              []uint16
 }
 

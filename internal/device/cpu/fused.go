@@ -143,9 +143,10 @@ func (w *worker) sumsOf(a *attention, t dtype.Type, dsts int) device.Matrix {
 }
 
 // expect has the worker's next product fetch the rows that some destinations read, in pieces of span bytes.
+// Narrow rows have too short a product for that.
 func (a *attention) expect(w *worker, from, to, span int) {
 	w.strips.forget()
-	for dst := from; dst < to; dst++ {
+	for dst := from; dst < to && !a.narrow; dst++ {
 		if a.Heads > 0 && !a.isLone(dst) {
 			w.strips.expect(&a.Queries, dst, span)
 		}

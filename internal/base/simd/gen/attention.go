@@ -76,6 +76,30 @@ func dotParts() {
 	leave()
 }
 
+// dotFours is dotParts for parts of 4 elements. It adds as the portable loop does.
+func dotFours() {
+	function("dotFoursV256", "func(out *float32, outStride int, rows **float32, count, column int, y *float32, stride int)")
+	out, outStride, table, column := word("out"), word("outStride"), word("rows"), word("column")
+	var ys []reg.VecVirtual
+	for _, y := range fourRows(word("y"), word("stride")) {
+		ys = append(ys, four.load(Mem{Base: y}))
+	}
+	while("row", word("count"), 1, func() {
+		row, products := GP64(), []reg.VecVirtual{XMM(), XMM(), XMM(), XMM()}
+		MOVQ(Mem{Base: table}, row)
+		for h, y := range ys {
+			VMULPS(Mem{Base: row, Index: column, Scale: 4, Disp: 16 * h}, y, products[h])
+		}
+		VHADDPS(products[1], products[0], products[0])
+		VHADDPS(products[3], products[2], products[2])
+		VHADDPS(products[2], products[0], products[0])
+		VMOVUPS(products[0], Mem{Base: out})
+		LEAQ(Mem{Base: out, Index: outStride, Scale: 4}, out)
+		ADDQ(U8(8), table)
+	})
+	leave()
+}
+
 // Three rows' sums with four vectors fill AVX2's 16 registers.
 const dotRows, narrowDotRows = 6, 3
 
@@ -148,6 +172,8 @@ func unpaired(pairs []reg.VecVirtual) []reg.VecPhysical {
 type weightedSums struct {
 	outs      []reg.Register
 	n, column reg.Register
+	// inParts gives each output its own part of the rows: the h-th starts h times the argument stride further on.
+	inParts bool
 }
 
 func newWeightedSums(outs []reg.Register) weightedSums {
@@ -163,17 +189,24 @@ func (s weightedSums) passes(label string, v vectors, count int, finish func(lab
 			row := GP64()
 			MOVQ(Mem{Base: table}, row)
 			values := make([]Op, count)
-			for i := range values {
-				address := Mem{Base: row, Index: s.column, Scale: 4, Disp: v.bytes * i}
-				values[i] = address
-				if len(s.outs) > 1 {
-					values[i] = v.load(address)
-				}
-			}
 			for h := range s.outs {
+				if h > 0 && s.inParts {
+					LEAQ(Mem{Base: row, Index: word("stride"), Scale: 4}, row)
+				}
+				for i := 0; i < count && (h == 0 || s.inParts); i++ {
+					address := Mem{Base: row, Index: s.column, Scale: 4, Disp: v.bytes * i}
+					if values[i] = address; len(s.outs) > 1 && !s.inParts {
+						values[i] = v.load(address)
+					}
+				}
 				weight := v.broadcast(Mem{Base: weights, Disp: 4 * h})
 				for i, value := range values {
-					VFMADD231PS(value, weight, sums[h*count+i])
+					if sum := sums[h*count+i]; v.bytes == four.bytes { // these columns are rounded as in the portable loop
+						VMULPS(value, weight, weight)
+						VADDPS(weight, sum, sum)
+					} else {
+						VFMADD231PS(value, weight, sum)
+					}
 				}
 			}
 			ADDQ(U8(8), table)
@@ -210,9 +243,15 @@ func (s weightedSums) store(all []reg.VecVirtual) {
 	}
 }
 
+// inFloat32 halves its passes down to four columns.
 func (s weightedSums) inFloat32(v vectors, widest int) {
-	s.passes("wide", v, widest, s.addOrStore)
-	s.passes("narrow", narrow, 1, s.addOrStore)
+	for count := widest; count > 0; count /= 2 {
+		s.passes(fmt.Sprint("columns", count*v.bytes/4), v, count, s.addOrStore)
+	}
+	if v.bytes > narrow.bytes {
+		s.passes("columns8", narrow, 1, s.addOrStore)
+	}
+	s.passes("columns4", four, 1, s.addOrStore)
 	leave()
 }
 
@@ -226,6 +265,13 @@ func combine(v vectors) {
 func combine4(v vectors) {
 	function("combine4"+v.name, "func(out *float32, stride, "+combineArguments+", add bool)")
 	newWeightedSums(fourRows(word("out"), word("stride"))).inFloat32(v, v.bytes/16)
+}
+
+func combineParts() {
+	function("combinePartsV256", "func(out *float32, stride, "+combineArguments+", add bool)")
+	s := newWeightedSums(fourRows(word("out"), word("stride")))
+	s.inParts = true
+	s.inFloat32(narrow, 2)
 }
 
 // combine4Rounded counts its stride in pairs.

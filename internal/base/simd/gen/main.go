@@ -42,9 +42,12 @@ func commonKernels() {
 	transpose8()
 	touch()
 	touchEach()
+	touchRows()
 	stream()
 	dot()
 	dotParts()
+	dotFours()
+	combineParts()
 	for rows := 1; rows <= narrowDotRows; rows++ {
 		dot4(rows, narrow)
 	}
@@ -54,6 +57,7 @@ func commonKernels() {
 	exp()
 	exponents4()
 	shares4()
+	softmaxBackward4()
 	activate()
 	activateBackward()
 	adam()
@@ -139,11 +143,17 @@ type vectors struct {
 }
 
 var (
+	four   = vectors{"", 16, XMM, func(x, y, out Op) { VXORPS(x, y, out) }}
 	narrow = vectors{"V256", 32, YMM, func(x, y, out Op) { VXORPS(x, y, out) }}
-	wide   = vectors{"AVX512", 64, ZMM, func(x, y, out Op) { VPXORD(x, y, out) }}
+	wide   = vectors{"AVX512", 64, ZMM, clearWide}
 
 	zeros, load, constant = narrow.zeros, narrow.load, narrow.constant
 )
+
+// clearWide states no inputs. Otherwise avo would keep the register free from the function's start.
+func clearWide(x, y, out Op) {
+	Instruction(&ir.Instruction{Opcode: "VPXORD", Operands: []Op{x, y, out}, Outputs: []Op{out}, ISA: []string{"AVX512F"}})
+}
 
 func (v vectors) zeros(n int) []reg.VecVirtual {
 	list := make([]reg.VecVirtual, n)

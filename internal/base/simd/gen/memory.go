@@ -33,6 +33,22 @@ func touchEach() {
 	RET()
 }
 
+func touchRows() {
+	function("touchRows", "func(rows **float32, count, bytes int)")
+	rows := word("rows")
+	while("row", word("count"), 1, func() {
+		at, left := GP64(), word("bytes")
+		MOVQ(Mem{Base: rows}, at)
+		ADDQ(U8(63), left)
+		while("line", left, 64, func() {
+			MOVBLZX(Mem{Base: at}, GP32())
+			ADDQ(U8(64), at)
+		})
+		ADDQ(U8(8), rows)
+	})
+	RET()
+}
+
 // stream copies groups of 8 rows side by side. It fetches 4 lines ahead, and so at a row's end from the next group.
 func stream() {
 	const lead = 256
