@@ -92,12 +92,16 @@ class Network(torch.nn.Module):
 
 
 def main() -> None:
-    network, folder = Network(load_file(sys.argv[1])), Path(sys.argv[2])
+    weights, folder = load_file(sys.argv[1]), Path(sys.argv[2])
+    network, graph = Network(weights), read_graph(folder)
+    roots = {dotted(name): weight for name, weight in weights.items()}
+    if any(roots.get(f"roots.0.<{name}>.weight", x).shape[1] > x.shape[1] for name, x in graph.x_dict.items()):
+        graph = with_counts(graph)
     label_file = {19: "node_label_19.npy", 2983: "node_label_2K.npy"}.get(network.lin.out_features, "node_label.npy")
     label_path = [*folder.glob(f"*/{label_file}"), *folder.glob("*/node_label.npy")][0]
     labels, seeds = np.load(label_path), np.load(folder / "val_idx.npy")
     with torch.no_grad():
-        classes = network(read_graph(folder), label_path.parent.name).argmax(dim=1).numpy()
+        classes = network(graph, label_path.parent.name).argmax(dim=1).numpy()
     print(f"accuracy {(classes == labels)[seeds].mean():.6f} on {len(seeds)} seeds")
 
 

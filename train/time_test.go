@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/rgat/rgat/data"
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/format/npy"
 	"github.com/rgat/rgat/internal/testkit"
@@ -142,5 +143,37 @@ func TestAGraphWithTimesHasTheSameBatchesInABuffer(t *testing.T) {
 		if !slices.Equal(finalWeights(t, o), want) {
 			t.Errorf("with a buffer in %s, the weights differ", o.SampleBuffer)
 		}
+	}
+}
+
+// The example's customers leave after a return or a long pause, which only the ages of their earlier orders show.
+func TestAutoLearnsTheShopsChurnFromRawTablesWithCalibratedScores(t *testing.T) {
+	o := train.DefaultOptions()
+	o.Path, o.DatasetSize, o.OutDir, o.CPUMode, o.Epochs = t.TempDir(), "shop", t.TempDir(), true, 12
+	testkit.Check(t, data.Import(t.Context(), data.ImportOptions{
+		SrcPath: testkit.Path("examples", "shop"), Path: o.Path, DatasetSize: o.DatasetSize,
+		TimeColumns: []string{"churn.as_of", "orders.placed", "customers.joined"},
+	}))
+	result := mustRun(t, o)
+	// Later orders would give the answer away.
+	if auroc := *result.Test.AUROC; result.Metric != "auroc" || auroc < 0.7 || auroc > 0.9 {
+		t.Errorf("the run goes by %s, and its test AUROC is %v", result.Metric, auroc)
+	}
+
+	folder := filepath.Join(o.Path, "shop", "processed")
+	e := train.EvaluateOptions{Options: train.DefaultOptions(), Run: o.OutDir, Seeds: filepath.Join(folder, "val_idx.npy")}
+	if auroc := *testkit.Must(train.Evaluate(t.Context(), e)).AUROC; math.Abs(auroc-*result.ValScore) > 1e-9 {
+		t.Errorf("evaluate gives %v, and the run %v", auroc, *result.ValScore)
+	}
+	largestShare := 0.0
+	for _, row := range predictedCells(t, e)[1:] {
+		score := testkit.Must(strconv.ParseFloat(row[3], 64))
+		if row[2] != result.Validation.LargestClass {
+			score = 1 - score
+		}
+		largestShare += score / float64(result.Validation.Seeds)
+	}
+	if math.Abs(largestShare-result.LargestClassShare) > 0.005 {
+		t.Errorf("the mean probability of the largest class is %v, and its share %v", largestShare, result.LargestClassShare)
 	}
 }

@@ -38,7 +38,7 @@ func Choose(ctx context.Context, j *job.Job) (*job.Job, error) {
 		}
 	}
 	j.Log.Infof("--auto: training with %s", chosen.ChoicesAsFlags())
-	if len(distinct) > 1 && !s.IsGiven("fan_out") && chosen.IgnoresEdges() {
+	if !distinct[0].IgnoresEdges() && chosen.IgnoresEdges() {
 		j.Log.Info("--auto: the edges did not help, so this model reads only a node's own features")
 	}
 	return j.With(chosen), nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/dataset"
+	"github.com/rgat/rgat/internal/prepare/schema"
 	"github.com/rgat/rgat/internal/train/settings"
 )
 
@@ -26,16 +27,16 @@ type size struct {
 }
 
 // measure fills in what follows from the schema.
-func (z *size) measure(schema graph.Schema, target int) {
+func (z *size) measure(of graph.Schema, target int) {
 	const sparseEntries = 64 // about as many as a row has
-	for _, t := range schema.Types {
+	for _, t := range of.Types {
 		if t.Sparse {
 			t.Width = min(t.Width, sparseEntries)
 		}
 		z.featureValues += t.Count * t.Width
 	}
-	z.isSparse = schema.Types[target].Sparse
-	z.hasNeighbours = slices.ContainsFunc(schema.Relations, func(r graph.Relation) bool { return r.Dst == target })
+	z.isSparse = of.Types[target].Sparse
+	z.hasNeighbours = slices.ContainsFunc(of.Relations, func(r graph.Relation) bool { return r.Dst == target && r.Name != schema.SelfRelation })
 }
 
 // The most training seeds of a small and of a medium graph.
@@ -115,6 +116,10 @@ func candidates(z size) []candidate {
 			deepening(2, table("rsage", 4, 15, 10, 0)),
 		}
 	}
+	deepest := "rgat"
+	if !z.hasSelfLoops { // attention beside a self-connection would be a third matrix on wide features
+		deepest = "rsage"
+	}
 	return []candidate{
 		table("rsage", 16, 25),    // logistic regression on a row and its keys
 		table("rsage", 1, 25),     // the same for features that are small, or tell the class clearly
@@ -125,7 +130,7 @@ func candidates(z size) []candidate {
 		shape("rsage", true, 1, 15, 10),    // own features and neighbours both tell
 		shape("rsage", false, 0.1, 15, 10), // few labels, and neighbours that share them
 		deepening(2, table("rgat", 1, 15, 10, 0)),
-		shape("rgat", false, 0.5, 15, 10, 5), // the edges are all there is
+		shape(deepest, false, 0.5, 15, 10, 5), // the edges are all there is
 	}
 }
 

@@ -121,11 +121,17 @@ func compare(ctx context.Context, j *job.Job, entries []entry) (*search, error) 
 	return c, err
 }
 
+// replaces tells whether a later trial is better than the best so far, which may be nil, by more than another random seed would give.
+func (c *search) replaces(later, best *entry) bool {
+	const margin = 0.25
+	return best == nil || later.leads(best.result, c.metric, margin)
+}
+
 // bestLike returns the best that has been tried of those that differ from some settings only in the penalty.
 func (c *search) bestLike(spec settings.Spec) (best *entry) {
 	for _, e := range c.tried {
 		spec.L2Penalty = e.L2Penalty
-		if settings.Compare(spec, e.Spec) == nil && (best == nil || c.metric.Beats(e.score, best.score)) {
+		if settings.Compare(spec, e.Spec) == nil && c.replaces(e, best) {
 			best = e
 		}
 	}
@@ -168,7 +174,7 @@ func (c *search) enter(ctx context.Context, s settings.Settings) (err error) {
 		return err
 	}
 	c.job.Log.Infof("  %s %s with %s", c.metric.Title(), c.metric.Format(e.score), s.ChoicesAsFlags(c.specs...))
-	if c.tried = append(c.tried, e); c.best == nil || c.metric.Beats(e.score, c.best.score) {
+	if c.tried = append(c.tried, e); c.replaces(e, c.best) {
 		c.best = e
 	}
 	return nil
