@@ -1,8 +1,8 @@
 """The inputs of benchmarks/tables.py, and the job of `rgat import` in polars.
 
-    polars_import.py make GRAPH FOLDER SIZE    write a seeded input
-    polars_import.py import GRAPH SOURCE OUT   write synced .npy files, and print the seconds that took
-    polars_import.py check GRAPH RGAT OUT      compare them with rgat's data set
+polars_import.py make GRAPH FOLDER SIZE    write a seeded input
+polars_import.py import GRAPH SOURCE OUT   write synced .npy files, and print the seconds that took
+polars_import.py check GRAPH RGAT OUT      compare them with rgat's data set
 """
 
 import gzip
@@ -19,7 +19,9 @@ import polars as pl
 rng = np.random.default_rng(0)
 
 
-def write(folder: Path, name: str, columns: dict[str, Any], forms: tuple[str, ...] = ("csv", "parquet"), group: int = 122_880) -> None:
+def write(
+    folder: Path, name: str, columns: dict[str, Any], forms: tuple[str, ...] = ("csv", "parquet"), group: int = 122_880
+) -> None:
     frame = pl.DataFrame(columns)
     for form in forms:
         path = folder / form / f"{name}.{form}"
