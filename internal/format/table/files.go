@@ -251,7 +251,7 @@ func (f file) withText(use func(io.Reader) error) error {
 		text := bufio.NewReaderSize(content, 16) // larger reads pass it by
 		start, err := text.Peek(3)
 		switch {
-		case err != nil && err != io.EOF: //nolint:errorlint // a reader returns it as it is
+		case err != nil && err != io.EOF:
 			return unreadable(f.path, err)
 		case string(start) == byteOrderMark:
 			_, _ = text.Discard(len(start)) // it was peeked at

@@ -38,7 +38,7 @@ func (c *chunker) fill(buffer []byte, size int) ([]byte, error) {
 	for !c.ended && len(buffer) < size {
 		buffer = slices.Grow(buffer, size-len(buffer))
 		n, err := c.text.Read(buffer[len(buffer):size])
-		buffer, c.ended = buffer[:len(buffer)+n], err == io.EOF //nolint:errorlint // a reader returns it as it is
+		buffer, c.ended = buffer[:len(buffer)+n], err == io.EOF
 		if err != nil && !c.ended {
 			return nil, unreadable(c.path, err)
 		}

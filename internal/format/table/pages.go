@@ -173,7 +173,7 @@ func (c *pageDecoder) decode(into *page, h *format.PageHeader, body *io.SectionR
 
 func (p *page) decodeValues(data []byte, encoded format.Encoding, of *leaf, present int) (err error) {
 	p.indexed = encoded == format.RLEDictionary || encoded == format.PlainDictionary //nolint:staticcheck // older files have it
-	held := 0
+	var held int
 	if p.indexed {
 		p.indexes, err = parquet.RLEDictionary.DecodeInt32(p.indexes, data)
 		if held = len(p.indexes); len(data) == 1 && data[0] == 0 { // positions of no bits, for a dictionary of one value

@@ -8,7 +8,7 @@ import (
 
 // parquetWriter makes every column, and every item of a list, optional.
 type parquetWriter struct {
-	out    *parquet.Writer
+	out    *parquet.GenericWriter[any]
 	fields []Field
 	row    parquet.Row
 	// pending is about the size of the open row group.
@@ -32,7 +32,8 @@ func newParquetWriter(out io.Writer, fields []Field) *parquetWriter {
 		}
 		root.Group[f.Name], root.fields = node, append(root.fields, parquet.Group{f.Name: node}.Fields()...)
 	}
-	return &parquetWriter{out: parquet.NewWriter(out, parquet.NewSchema("table", root), parquet.Compression(&parquet.Snappy)), fields: fields}
+	file := parquet.NewGenericWriter[any](out, parquet.NewSchema("table", root), parquet.Compression(&parquet.Snappy))
+	return &parquetWriter{out: file, fields: fields}
 }
 
 func parquetNode(kind Kind, bits int) parquet.Node {

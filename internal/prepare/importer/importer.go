@@ -61,7 +61,28 @@ type Job struct {
 
 // Arrays lists the data set's files: the small ones first, so that a fault in them shows early.
 func (j *Job) Arrays(ctx context.Context) ([]stage.Array, error) {
-	ctx, fail := context.WithCancelCause(ctx) //nolint:govet // the arrays are filled after this returns
+	ctx, fail := context.WithCancelCause(ctx)
+	arrays, err := j.list(ctx)
+	stopTogether(arrays, fail)
+	return arrays, err
+}
+
+// stopTogether makes a fault in one of the concurrent arrays stop the others.
+func stopTogether(arrays []stage.Array, fail context.CancelCauseFunc) {
+	for i, a := range arrays {
+		if a.Concurrent {
+			arrays[i].Fill = func(w *npy.Writer, bar *progress.Bar) error {
+				err := a.Fill(w, bar)
+				if err != nil {
+					fail(err)
+				}
+				return err
+			}
+		}
+	}
+}
+
+func (j *Job) list(ctx context.Context) ([]stage.Array, error) {
 	arrays, err := j.supervision(ctx)
 	if err != nil {
 		return nil, err
@@ -73,19 +94,7 @@ func (j *Job) Arrays(ctx context.Context) ([]stage.Array, error) {
 		}
 	}
 	features, err := j.allFeatures(ctx, edges)
-	arrays = slices.Concat(arrays, edges, features)
-	for i, a := range arrays {
-		if a.Concurrent { // a fault in one stops the others
-			arrays[i].Fill = func(w *npy.Writer, bar *progress.Bar) error {
-				err := a.Fill(w, bar)
-				if err != nil {
-					fail(err)
-				}
-				return err
-			}
-		}
-	}
-	return arrays, err
+	return slices.Concat(arrays, edges, features), err
 }
 
 // isConcurrent says to read several gzipped tables at once, since only one core can unpack each.
