@@ -23,7 +23,11 @@ SECONDS=0
 "$rgat" train --clear_caches 1 "$@" "${seed[@]}" 2> >(trap '' HUP INT TERM && exec tee "$said" >&2) &
 run=$!
 trap 'kill -TERM "$run"; wait "$run"' INT TERM
-wait "$run"
+# A run that misses its target has a time too.
+status=0
+wait "$run" || status=$?
+[[ $status = [03] ]] || exit "$status"
 : "${SEED:=$(sed -n 's/^Drawn seed: //p' "$said")}"
 echo "ENDING TIMING RUN AT $(date '+%Y-%m-%d %r')"
 echo "RESULT,rgat,$SEED,$SECONDS,${USER:-},$started"
+exit "$status"
