@@ -223,3 +223,29 @@ func TestPageComparesRunsByBestAccuracySettingsAndClasses(t *testing.T) {
 		t.Errorf("the throughput is %v", rates)
 	}
 }
+
+func TestPageLeadsWithTheTestMetricBesideItsBaselineAndDrawsItsCurves(t *testing.T) {
+	const evaluations = `{"step": 1, "metric": "mae", "val_score": 3.5}
+{"step": 2, "metric": "mae", "val_score": 2.25}
+{"step": 3, "metric": "mae", "val_score": 4}
+`
+	const curve = `{"x": [-1, 0.5], "y": [-2, 1]}`
+	for scores, wanted := range map[string][]string{
+		`"task": "regression", "metric": "mae", "mae": 2.5, "rmse": 3, "baseline": {"mae": 4.75}, "curves": {"residuals": ` + curve + `}`: {
+			"test MAE <strong>2.5000", "A constant answer scores 4.7500", "Residuals", `2.2500 <span class="note">at step 2`,
+		},
+		`"task": "multilabel", "metric": "auroc", "accuracy": 0.25, "auroc": 0.875, "recall_by_class": [{"class": "<i>"}],
+		"curves": {"roc": ` + curve + `, "precision_recall": ` + curve + `, "calibration": ` + curve + `}`: {
+			"test AUROC <strong>0.8750", "ROC curve", "Precision and recall", "Calibration", "&lt;i&gt;",
+		},
+	} {
+		page := render(t, makeRun(t, t.TempDir(), evaluations, `{"format_version": 2, "status": "finished", "test": {`+scores+`}}`))
+		for _, want := range wanted {
+			if _, rest, found := strings.Cut(page, want); !found {
+				t.Errorf("the page lacks %q", want)
+			} else {
+				page = rest // they come in this order
+			}
+		}
+	}
+}

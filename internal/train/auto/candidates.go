@@ -65,7 +65,7 @@ func candidates(z size) []candidate {
 		c.WeightDecay = math.Round(1000*decay*min(1, 16/float64(stepsPerEpoch))) / 1000
 		c.Directed = z.direction == dataset.OneWay && !z.isWorthTrials()
 		// Counts cost a copy of each batch's features, which a large graph's wide ones are spared.
-		c.NeighbourCounts = selfConnection && z.hasNeighbours && !c.IgnoresEdges() && (z.isDated || z.featureValues <= 1<<30)
+		c.NeighbourCounts = c.SelfConnection && z.hasNeighbours && !c.IgnoresEdges() && (z.isDated || z.featureValues <= 1<<30)
 		return candidate{Spec: c}
 	}
 	// Adam gives a rare word or key steps as long as a common one's, so decay lets a table's model overfit them.
@@ -120,17 +120,21 @@ func candidates(z size) []candidate {
 	if !z.hasSelfLoops { // attention beside a self-connection would be a third matrix on wide features
 		deepest = "rsage"
 	}
+	deep := 0
+	if z.isSparse { // a table with words or many categories is mostly told by those, and each wide layer is slow
+		deep = 2
+	}
 	return []candidate{
 		table("rsage", 16, 25),    // logistic regression on a row and its keys
 		table("rsage", 1, 25),     // the same for features that are small, or tell the class clearly
 		table("rsage", 16, 25, 0), // with a hidden layer
-		table("rsage", 4, 0),      // these three are for links that are only noise
+		table("rsage", 4, 0),      // these two are for links that are only noise
 		table("rsage", 0.25, 0),
-		shape("rsage", true, 1, 0, 0),
-		shape("rsage", true, 1, 15, 10),    // own features and neighbours both tell
 		shape("rsage", false, 0.1, 15, 10), // few labels, and neighbours that share them
+		deepening(deep, shape("rsage", true, 1, 0, 0)),
+		deepening(deep, shape("rsage", true, 1, 15, 10)), // own features and neighbours both tell
 		deepening(2, table("rgat", 1, 15, 10, 0)),
-		shape(deepest, false, 0.5, 15, 10, 5), // the edges are all there is
+		deepening(deep, shape(deepest, false, 0.5, 15, 10, 5)), // the edges are all there is
 	}
 }
 
