@@ -45,10 +45,26 @@ type CSC struct {
 	Mapped bool
 	// Pages, if the lists were built in memory, hold Offsets, which is then never short, and right after it Sources.
 	Pages []byte
+	// Patch, if set, replaces some destinations' lists. Only Edges and Source know of it.
+	Patch *Patch
+}
+
+// Patch holds lists that stand in for those of a CSC. Their edges are numbered on from the CSC's own.
+type Patch struct {
+	// Lists has the range of edges of each destination that has changed.
+	Lists   map[int32][2]int64
+	Sources []int32
+	// Times is that of DatedEdges.
+	Times []int64
 }
 
 // Edges returns the range of dst's incoming edges.
 func (c *CSC) Edges(dst int32) (from, to int64) {
+	if c.Patch != nil {
+		if list, changed := c.Patch.Lists[dst]; changed {
+			return list[0], list[1]
+		}
+	}
 	if int(dst)+1 >= len(c.Offsets) {
 		return 0, 0
 	}
@@ -57,11 +73,28 @@ func (c *CSC) Edges(dst int32) (from, to int64) {
 
 // Source returns the node that an edge starts at.
 func (c *CSC) Source(edge int64) int32 {
-	if c.WideSources != nil {
+	if edge < int64(len(c.Sources)) {
+		return c.Sources[edge]
+	}
+	if c.Patch == nil || edge < int64(len(c.WideSources)) {
 		return int32(c.WideSources[edge])
 	}
-	return c.Sources[edge]
+	return c.Patch.Sources[edge-int64(c.EdgeCount())]
 }
 
-// EdgeCount is the number of edges.
+// AppendSources appends the sources of a part of one destination's list.
+func (c *CSC) AppendSources(list []int32, from, to int64) []int32 {
+	if own := int64(c.EdgeCount()); c.Patch != nil && from >= own {
+		return append(list, c.Patch.Sources[from-own:to-own]...)
+	}
+	if c.WideSources == nil {
+		return append(list, c.Sources[from:to]...)
+	}
+	for _, id := range c.WideSources[from:to] {
+		list = append(list, int32(id))
+	}
+	return list
+}
+
+// EdgeCount is the number of edges, without those of a Patch.
 func (c *CSC) EdgeCount() int { return len(c.Sources) + len(c.WideSources) }

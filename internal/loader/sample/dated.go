@@ -45,7 +45,7 @@ func (g *Dated) fill(draw int, d *Draw, from, to int) {
 		list, count := d.lists[n], int64(d.Offsets[n+1]-d.Offsets[n])
 		recent := list.end - count
 		chosen = chosen[:0]
-		if count > 0 && recent > list.first && (edges.Times == nil || edges.Times[recent] == graph.NoTime) {
+		if count > 0 && recent > list.first && edges.Time(recent) == graph.NoTime {
 			_, recent = edges.Before(d.Nodes[n], graph.NoTime)
 			// The node's own number would not do as the key: it changes when later rows are added to its table.
 			stream := d.Key.Stream(uint32(edges.Source(list.first)) + uint32(recent-list.first)*0x9E3779B1)
@@ -60,10 +60,7 @@ func (g *Dated) fill(draw int, d *Draw, from, to int) {
 		}
 		for i, edge := range chosen {
 			at := d.Offsets[n] + i
-			d.Sources[at], d.reached[at] = edges.Source(edge), view{d.seen[n].seedTime, graph.NoTime}
-			if edges.Times != nil {
-				d.reached[at].time = edges.Times[edge]
-			}
+			d.Sources[at], d.reached[at] = edges.Source(edge), view{d.seen[n].seedTime, edges.Time(edge)}
 		}
 	}
 }
@@ -86,7 +83,7 @@ func (s *growing) startDated(seeds []int32) {
 	rows := &s.datedRows[s.Target]
 	s.nodes[s.Target].ids = append(s.nodes[s.Target].ids, seeds...)
 	for _, seed := range seeds {
-		rows.views = append(rows.views, view{s.dated.SeedTimes[seed], s.dated.SeedTimes[seed]})
+		rows.views = append(rows.views, view{s.dated.SeedTime(seed), s.dated.SeedTime(seed)})
 	}
 }
 

@@ -125,9 +125,14 @@ func (g *Local) fill(draw int, d *Draw, from, to int) {
 			}
 		}
 		if len(chosen) >= len(room)/2 || n == to-1 {
-			if csc.WideSources != nil {
+			switch {
+			case csc.Patch != nil:
+				for i, edge := range chosen {
+					sources[i] = csc.Source(edge)
+				}
+			case csc.WideSources != nil:
 				pick(sources, csc.WideSources, chosen)
-			} else {
+			default:
 				pick(sources, csc.Sources, chosen)
 			}
 			chosen, sources = chosen[:0], sources[len(chosen):]

@@ -53,7 +53,7 @@ func (w *workspace) addHub(ctx context.Context, h hub, layer int, inputs source,
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
-		ids = appendSources(ids[:0], edges, from, min(to, from+piece))
+		ids = edges.AppendSources(ids[:0], from, min(to, from+piece))
 		if err := w.addPiece(heads, w.projected(inputs, weights.SparseSrc), relation.Src, ids, srcVectors, ownScores); err != nil {
 			return err
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 
-	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/device"
 )
 
@@ -89,21 +88,11 @@ func (t *tile) add(id int32) {
 		case degree > t.hubEdges:
 			t.hubs = append(t.hubs, hub{relation: e.relation, id: id, row: row})
 		case degree > 0:
-			e.sources = appendSources(e.sources, &t.Edges[e.relation], from, to)
+			e.sources = t.Edges[e.relation].AppendSources(e.sources, from, to)
 			e.rows, e.offsets = append(e.rows, int32(row)), append(e.offsets, int32(len(e.sources)))
 			t.edges += degree
 		}
 	}
-}
-
-func appendSources(list []int32, edges *graph.CSC, from, to int64) []int32 {
-	if edges.WideSources == nil {
-		return append(list, edges.Sources[from:to]...)
-	}
-	for _, id := range edges.WideSources[from:to] {
-		list = append(list, int32(id))
-	}
-	return list
 }
 
 // run returns the layer's sums for the tile's nodes, which last until the model's next pass.

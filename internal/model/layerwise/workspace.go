@@ -70,7 +70,11 @@ func newWorkspace(o Options, limits limits) *workspace {
 	mostEdges := 0 // of one node in a tile
 	for r, relation := range o.Model.Schema.Relations {
 		w.relationsInto[relation.Dst] = append(w.relationsInto[relation.Dst], r)
-		mostEdges += min(limits.hubEdges, o.Edges[r].EdgeCount())
+		edges := o.Edges[r].EdgeCount()
+		if patch := o.Edges[r].Patch; patch != nil {
+			edges += len(patch.Sources)
+		}
+		mostEdges += min(limits.hubEdges, edges)
 	}
 	numbers := make([]int32, max(limits.tileRows, 1+mostEdges))
 	for i := range numbers {
