@@ -51,7 +51,7 @@ type Answer struct {
 }
 
 // Model is a run's weights with their graph. Its methods may be called from any number of goroutines.
-// They share one device, on which they take turns.
+// Calls that wait are joined into batches, which changes no answer.
 type Model struct{ server *predict.Server }
 
 // Open loads a run, given as its --out_dir. The context bounds only the opening.
@@ -59,7 +59,7 @@ func Open(ctx context.Context, run string, o Options) (*Model, error) {
 	if run == "" && o.Weights == "" {
 		return nil, errors.New("give a run's folder, or Options.Weights")
 	}
-	server, err := predict.Serve(ctx, predict.Source{Run: run, Weights: o.Weights}, o.given(), logging.To(o.Progress))
+	server, err := predict.Serve(ctx, predict.Source{Run: run, Weights: o.Weights}, settings.Request{Given: o.given()}, logging.To(o.Progress))
 	if err != nil {
 		return nil, fmt.Errorf("opening the model: %w", err)
 	}

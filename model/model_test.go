@@ -44,6 +44,10 @@ func agree(a, b model.Answer) bool {
 	return a.ID == b.ID && a.Class == b.Class && math.Abs(a.Score-b.Score) < 1e-5
 }
 
+func near(a, b []float32) bool {
+	return slices.EqualFunc(a, b, func(x, y float32) bool { return math.Abs(float64(x-y)) < 1e-5 })
+}
+
 func TestTwoHundredGoroutinesAgreeWithPredict(t *testing.T) {
 	o := films.Train(t)
 	m := testkit.Must(model.Open(t.Context(), o.OutDir, model.Options{Exact: true}))
@@ -68,6 +72,9 @@ func TestTwoHundredGoroutinesAgreeWithPredict(t *testing.T) {
 // Calls that are cancelled half way leave nothing behind for the next.
 func TestSampledCallsAgreeWithPredictAmongCancelledOnes(t *testing.T) {
 	o := films.Train(t)
+	o.OutDir = t.TempDir()
+	testkit.Check(t, o.Set("auto", "false")) // a run of --auto would take every neighbour
+	testkit.Must(train.Run(t.Context(), o))
 	m := testkit.Must(model.Open(t.Context(), o.OutDir, model.Options{}))
 	defer m.Close()
 	everyone, _ := predicted(t, o, nil)
@@ -75,11 +82,13 @@ func TestSampledCallsAgreeWithPredictAmongCancelledOnes(t *testing.T) {
 	for _, answer := range everyone {
 		ids = append(ids, answer.ID)
 	}
-	some := ids[20:60]
-	answers, vectors := predicted(t, o, some)
 	var calls sync.WaitGroup
-	for range 20 {
+	start := make(chan struct{})
+	for call := range 20 {
+		some := slices.Concat(ids[call:][:[]int{40, 6, 2, 1}[call%4]], ids[call:][:1]) // the longest are several batches
+		answers, vectors := predicted(t, o, some)
 		calls.Go(func() {
+			<-start
 			ctx, cancel := context.WithCancel(t.Context())
 			go cancel()
 			if _, err := m.Predict(ctx, ids); err != nil && !errors.Is(err, context.Canceled) {
@@ -88,11 +97,12 @@ func TestSampledCallsAgreeWithPredictAmongCancelledOnes(t *testing.T) {
 			if got, err := m.Predict(t.Context(), some); err != nil || !slices.EqualFunc(got, answers, agree) {
 				t.Errorf("got %v and %v, want %v", got, err, answers)
 			}
-			if got, err := m.Embed(t.Context(), some); err != nil || !slices.EqualFunc(got, vectors, slices.Equal) {
+			if got, err := m.Embed(t.Context(), some); err != nil || !slices.EqualFunc(got, vectors, near) {
 				t.Errorf("the vectors differ: %v", err)
 			}
 		})
 	}
+	close(start)
 	calls.Wait()
 }
 

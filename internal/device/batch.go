@@ -92,6 +92,9 @@ type Sampler interface {
 type Request struct {
 	Seeds []int32
 	Key   philox.Key
+	// Groups, which only the host's samplers take, has a number for each seed. Groups share no rows,
+	// so each has the subgraph that it would have as a batch of its own.
+	Groups []int32
 }
 
 // Sampling says what to sample.

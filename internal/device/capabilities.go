@@ -7,6 +7,7 @@ import "time"
 type Capabilities struct {
 	Fuser      Fuser
 	Quantizer  Quantizer
+	Packer     Packer
 	Grouper    Grouper
 	Launcher   Launcher
 	Transposer Transposer
@@ -25,6 +26,13 @@ type Quantizer interface {
 	Quantize(weights Buffer)
 	// Forget undoes Quantize, before the buffer is freed.
 	Forget(weights Buffer)
+}
+
+// Packer is a Queue that rearranges the B of each product, and can keep the result for weights that no longer change.
+type Packer interface {
+	// KeepPacked promises that a buffer stays as it is until DropPacked, which comes before it is freed. No result changes.
+	KeepPacked(weights Buffer)
+	DropPacked(weights Buffer)
 }
 
 // Timer times stretches of a queue's work on the device's own clock, without waiting for them.

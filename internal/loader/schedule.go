@@ -16,6 +16,8 @@ type Schedule struct {
 	EveryRank bool
 	// OneKey samples every batch of every rank with the same key.
 	OneKey bool
+	// Groups is that of device.Request, for seeds that are one batch and come in order.
+	Groups []int32
 }
 
 // turn returns whose batch one is, and of which step.

@@ -177,7 +177,7 @@ func (u *upcoming) span(from, to int) []device.Request {
 			room, u.spare = u.spare[last], u.spare[:last]
 		}
 		seeds, _ := u.schedule.Slice(index, room)
-		u.requests = append(u.requests, device.Request{Seeds: seeds, Key: u.schedule.Key(index)})
+		u.requests = append(u.requests, device.Request{Seeds: seeds, Key: u.schedule.Key(index), Groups: u.schedule.Groups})
 	}
 	return u.requests[from-u.first : to-u.first]
 }

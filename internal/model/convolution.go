@@ -44,7 +44,7 @@ func (c *convolution) start() {
 		c.plan = device.Plan{}
 		return
 	}
-	c.plan = m.device.Plan(device.Convolution{
+	c.plan = m.planFor(device.Convolution{
 		Extent: block.Within[hops], In: c.sources.Cols, Out: m.Hidden, Heads: m.Heads,
 		Backward: m.training, InputGradient: m.training && c.layer > 0,
 	})

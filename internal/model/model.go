@@ -59,6 +59,7 @@ type Model struct {
 	operands device.Buffer
 	owned    []device.Buffer
 	flop     float64
+	frozen   bool
 	identity device.Matrix // [hidden, hidden], if attention reads sparse features
 
 	// What the forward pass leaves for the backward pass.
@@ -126,6 +127,7 @@ func (m *Model) Close() {
 	if m.quantizer != nil {
 		m.quantizer.Forget(m.Weights)
 	}
+	m.dropPacked()
 	m.arena.Close()
 	m.termArena.Close()
 	for _, buffer := range m.owned {

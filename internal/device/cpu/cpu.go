@@ -134,6 +134,7 @@ type queue struct {
 	partials, scoreGradients, packedValues, unroundedC []float32
 	packed                                             packed
 	quantized                                          []quantized
+	kept                                               []keptWeights
 	sums                                               parallel.Merger[partialSum]
 	bounds                                             []int
 	bySource                                           sourceLists

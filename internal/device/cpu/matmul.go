@@ -99,18 +99,24 @@ func (b *packed) panels(head, from, left int) []float32 {
 	return b.values[start+left/simd.TileCols*b.format.PanelSize(min(b.depth-from, depthBlock)):]
 }
 
-// pack returns p.B in the queue's scratch, or as it is kept in int8. It reads p.A's width and p.C's, but no row of either.
+// pack returns p.B in the queue's scratch, or as it is kept. It reads p.A's width and p.C's, but no row of either.
 func (q *queue) pack(p *device.Product) *packed {
 	if b := q.quantizedWeights(p); b != nil {
 		return b
 	}
-	b := &q.packed
+	if b := q.keptPacked(p); b != nil {
+		return b
+	}
+	return q.packInto(&q.packed, &q.packedValues, p)
+}
+
+func (q *queue) packInto(b *packed, memory *[]float32, p *device.Product) *packed {
 	b.format = q.workers[0].format()
 	perTerm := q.workers[0].perTerm()
 	b.heads, b.depth, b.cols = p.Heads, ceilDiv(p.A.Cols, perTerm), p.C.Cols
 	b.blockCols = blockCols(b.depth, b.cols)
 	slots := b.heads * ceilDiv(b.depth, depthBlock)
-	b.values = aligned(&q.packedValues, slots*ceilDiv(b.cols, simd.TileCols)*b.format.PanelSize(min(b.depth, depthBlock)))
+	b.values = aligned(memory, slots*ceilDiv(b.cols, simd.TileCols)*b.format.PanelSize(min(b.depth, depthBlock)))
 	q.ranges(b.blocks(), 1, func(w *worker, block, _ int) {
 		head, left, right := b.block(block)
 		columns := part(shifted(p.B, head*p.StepB), !p.TransB, left, right)

@@ -69,6 +69,10 @@ func checkMatMul(t *trial) error {
 		}
 		expectProduct(c[h], a[h].vectors(p.TransA), b[h].vectors(!p.TransB), tolerance)
 	}
+	if packer := t.queue.Capabilities().Packer; packer != nil && t.number%2 == 1 { // the repeated call finds B packed
+		packer.KeepPacked(b[0].buffer)
+		defer packer.DropPacked(b[0].buffer)
+	}
 	return t.run(func() { t.queue.MatMul(p) })
 }
 

@@ -95,15 +95,16 @@ func (a *Ahead) Close() (err error) {
 }
 
 func (w *worker) has(request device.Request) bool {
-	return w.busy && w.request.Key == request.Key && slices.Equal(w.request.Seeds, request.Seeds)
+	return w.busy && w.request.Key == request.Key && slices.Equal(w.request.Seeds, request.Seeds) && slices.Equal(w.request.Groups, request.Groups)
 }
 
 func (w *worker) start(request device.Request) {
 	w.working.Wait()
-	w.busy, w.request = true, device.Request{Seeds: append(w.request.Seeds[:0], request.Seeds...), Key: request.Key}
+	request.Seeds, request.Groups = append(w.request.Seeds[:0], request.Seeds...), append(w.request.Groups[:0], request.Groups...)
+	w.busy, w.request = true, request
 	w.working.Go(func() {
 		defer mapfault.Begin().Catch(&w.err)
-		w.result, w.err = w.sampler.OnHost(w.request.Seeds, w.request.Key)
+		w.result, w.err = w.sampler.onHost(w.request)
 	})
 }
 

@@ -32,6 +32,8 @@ type Draw struct {
 	lists []edgeRange
 	// In sampling by time, seen goes with Nodes, and reached with Sources.
 	seen, reached []view
+	// groups goes with Nodes, if the seeds are in groups.
+	groups []int32
 }
 
 type edgeRange struct{ first, end int64 }

@@ -26,6 +26,9 @@ type growing struct {
 	// dated is nil unless sampling is by time.
 	dated     *Dated
 	datedRows []datedRows // by type
+	// grouped says that the seeds are in groups that share no rows.
+	grouped     bool
+	groupedRows []groupedRows // by type
 }
 
 // block is a device.Block while it grows.
@@ -40,14 +43,15 @@ func newGrowing(s device.Sampling, g Graph, threads int) *growing {
 	types, relations := len(s.Schema.Types), len(s.Schema.Relations)
 	return &growing{
 		Sampling: s, threads: threads, nodes: make([]numbering, types), blocks: make([]block, relations),
-		dated: dated, datedRows: make([]datedRows, types),
+		dated: dated, datedRows: make([]datedRows, types), groupedRows: make([]groupedRows, types),
 		result: device.Subgraph{Nodes: make([]device.Nodes, types), Blocks: make([]device.Block, relations)},
 	}
 }
 
-func (s *growing) start(seeds []int32) error {
+func (s *growing) start(seeds, groups []int32) error {
+	s.grouped = len(groups) > 0 && s.dated == nil && !s.EachHop // in those, a seed's result never depends on the others
 	for t := range s.nodes {
-		if s.dated != nil { // which has tables of its own
+		if s.dated != nil || s.grouped { // which have tables of their own
 			s.nodes[t].ids = s.nodes[t].ids[:0]
 		} else if err := s.nodes[t].reset(s.Schema.Types[t].Count); err != nil {
 			return err
@@ -62,6 +66,10 @@ func (s *growing) start(seeds []int32) error {
 	}
 	if s.dated != nil {
 		s.startDated(seeds)
+		return nil
+	}
+	if s.grouped {
+		s.startGrouped(seeds, groups)
 		return nil
 	}
 	return s.nodes[s.Target].addSeeds(seeds)
@@ -81,6 +89,9 @@ func (s *growing) ask(draws []Draw, hop int, key philox.Key) {
 	for r, relation := range s.Schema.Relations {
 		d := &draws[r]
 		d.Nodes, d.FanOut, d.Key = s.nodes[relation.Dst].ids[s.frontier(relation.Dst, hop):], s.FanOut[hop], key.Sub(hop, r)
+		if s.grouped {
+			d.groups = s.groupedRows[relation.Dst].groups[s.frontier(relation.Dst, hop):]
+		}
 		if s.dated != nil {
 			d.seen = s.datedRows[relation.Dst].views[s.frontier(relation.Dst, hop):]
 		}
@@ -118,6 +129,10 @@ func longestFirst(tasks int, length func(task int) int) []int {
 func (s *growing) relabel(t, hop int) error {
 	if s.dated != nil {
 		s.relabelDated(t)
+		return nil
+	}
+	if s.grouped {
+		s.relabelGrouped(t)
 		return nil
 	}
 	if s.EachHop {

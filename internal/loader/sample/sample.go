@@ -55,7 +55,11 @@ func (s *Sampler) Close() error {
 
 // OnHost returns a subgraph in the sampler's own host memory, which lasts until the next call.
 func (s *Sampler) OnHost(seeds []int32, key philox.Key) (*device.Subgraph, error) {
-	if err := s.grow([]device.Request{{Seeds: seeds, Key: key}}); err != nil {
+	return s.onHost(device.Request{Seeds: seeds, Key: key})
+}
+
+func (s *Sampler) onHost(request device.Request) (*device.Subgraph, error) {
+	if err := s.grow([]device.Request{request}); err != nil {
 		return nil, err
 	}
 	return s.batches[0].finish(), nil
@@ -68,7 +72,7 @@ func (s *Sampler) grow(requests []device.Request) error {
 	batches, relations := s.batches[:len(requests)], len(s.sampling.Schema.Relations)
 	s.draws = reuse.Resized(s.draws, len(batches)*relations)
 	for i, batch := range batches {
-		if err := batch.start(requests[i].Seeds); err != nil {
+		if err := batch.start(requests[i].Seeds, requests[i].Groups); err != nil {
 			return err
 		}
 	}

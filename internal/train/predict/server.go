@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/base/logging"
-	"github.com/rgat/rgat/internal/base/mapfault"
 	"github.com/rgat/rgat/internal/dataset/naming"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/replica"
@@ -24,7 +24,7 @@ var (
 	ErrClosed    = errors.New("the model is closed")
 )
 
-// Server keeps a job of one rank open, whose goroutine runs the calls of any others in turn.
+// Server keeps a job of one rank open, whose goroutine runs the calls of any others. It joins those that wait into batches.
 type Server struct {
 	Names naming.Names
 	Task  task.Task
@@ -32,7 +32,8 @@ type Server struct {
 	target         graph.NodeType
 	checkUnchanged func() error
 	numbers        map[string]int32
-	calls          chan func(*replica.Predictor)
+	calls          chan *call
+	batches, seeds atomic.Int64
 	stop           func()
 	// ended is closed once the job is, with its error in failure.
 	ended   chan struct{}
@@ -40,23 +41,26 @@ type Server struct {
 }
 
 // Serve opens the weights in this process, whatever launched it. The context bounds only the opening.
-func Serve(ctx context.Context, source Source, given settings.Values, log *logging.Logger) (*Server, error) {
+func Serve(ctx context.Context, source Source, request settings.Request, log *logging.Logger) (*Server, error) {
 	base, err := source.Base()
 	if err != nil {
 		return nil, err
 	}
-	request := settings.Request{Given: given, Ranks: settings.OneRank, InferenceOnly: true}
+	request.Ranks, request.InferenceOnly = settings.OneRank, true
 	ready, stopped := make(chan struct{}), make(chan struct{})
-	server := &Server{calls: make(chan func(*replica.Predictor)), ended: make(chan struct{})}
+	server := &Server{calls: make(chan *call, queueLength), ended: make(chan struct{})}
 	server.stop = sync.OnceFunc(func() { close(stopped) })
 	life, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	go func() {
 		defer close(server.ended)
 		defer cancel(nil)
 		_, server.failure = job.Alone(life, request, base, log, func(ctx context.Context, j *job.Job) (any, error) {
-			unbuffered := j.Settings()
-			unbuffered.SampleBuffer = ""
-			m, err := Open(ctx, j.With(unbuffered), source.Path(), false)
+			s := j.Settings()
+			s.SampleBuffer = ""
+			if _, isGiven := request.Given["graph_memory"]; !isGiven && s.GraphMemory != "disk" && !j.Ranks[0].Device.Info().SharesHostMemory {
+				s.GraphMemory = "host" // only the host samples several calls as one batch
+			}
+			m, err := Open(ctx, j.With(s), source.Path(), false)
 			if err != nil {
 				return nil, err
 			}
@@ -86,49 +90,46 @@ func (s *Server) serve(ctx context.Context, m *Model, ready chan<- struct{}, sto
 		seeds = m.EveryNode()
 	}
 	return m.WithPredictors(ctx, seeds, Cheapest, func(predictors []*replica.Predictor) error {
+		predictors[0].Freeze()
 		close(ready)
-		for {
-			select {
-			case call := <-s.calls:
-				call(predictors[0])
-			case <-stopped:
-				return nil
-			}
-		}
+		(&batcher{server: s, predictor: predictors[0]}).run(stopped)
+		return nil
 	})
 }
 
-// Ask visits the predictions for the nodes of these ids, in order. If the context ends first, it returns at once,
-// and visit may yet be called for the batch that was under way.
+// Ask visits the predictions for the nodes of these ids, in order. They are the same whatever other calls are under way.
+// If the context ends first, it returns at once, and visit may yet be called for the batch that was under way.
 func (s *Server) Ask(ctx context.Context, ids []string, withEmbeddings bool, visit func(replica.Prediction)) error {
 	seeds, err := s.find(ids)
-	if err := cmp.Or(ctx.Err(), err); err != nil {
+	if err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	return s.await(&call{ctx: ctx, seeds: seeds, withEmbeddings: withEmbeddings, visit: visit})
+}
+
+func (s *Server) await(c *call) error {
+	if err := c.ctx.Err(); err != nil {
 		return err
 	}
-	done := make(chan error, 1)
-	call := func(predictor *replica.Predictor) {
-		err := mapfault.Try(func() error {
-			return predictor.Predict(ctx, seeds, withEmbeddings, func(p replica.Prediction) error {
-				visit(p)
-				return nil
-			})
-		})
-		done <- cmp.Or(s.checkUnchanged(), err)
-	}
-	select {
-	case s.calls <- call:
-	case <-s.ended:
-		return ErrClosed
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
+	c.done = make(chan error, 1)
+	for queue := s.calls; ; queue = nil {
+		select {
+		case queue <- c:
+		case err := <-c.done:
+			return err
+		case <-c.ctx.Done():
+			return c.ctx.Err()
+		case <-s.ended:
+			if len(c.done) > 0 {
+				return <-c.done
+			}
+			return ErrClosed
+		}
 	}
 }
+
+// Counts returns how many times the model has run for one call or several, and for how many seeds in all.
+func (s *Server) Counts() (batches, seeds int64) { return s.batches.Load(), s.seeds.Load() }
 
 func (s *Server) find(ids []string) ([]int32, error) {
 	seeds := make([]int32, len(ids))

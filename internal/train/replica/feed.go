@@ -193,9 +193,11 @@ func (f *Feed) Validation(seeds []int32) (*loader.Stream, error) {
 }
 
 // InOrder has the seeds in the order in which they are given.
-func (f *Feed) InOrder(seeds []int32) (*loader.Stream, error) {
+func (f *Feed) InOrder(seeds []int32) (*loader.Stream, error) { return f.inGroups(seeds, nil) }
+
+func (f *Feed) inGroups(seeds, groups []int32) (*loader.Stream, error) {
 	schedule := f.schedule(seeds, f.settings.ValBatchSize)
-	schedule.OneKey = f.independent || f.data.IsDated
+	schedule.OneKey, schedule.Groups = f.independent || f.data.IsDated, groups
 	return f.stream(schedule)
 }
 

@@ -49,7 +49,24 @@ func NewPredictor(r *Replica) *Predictor {
 
 // Predict visits this rank's share of the seeds, in their order.
 func (p *Predictor) Predict(ctx context.Context, seeds []int32, withEmbeddings bool, visit func(Prediction) error) error {
-	batches := p.sampled
+	return p.PredictGroups(ctx, seeds, nil, withEmbeddings, visit)
+}
+
+// Freeze is for a predictor that will get many small calls. See model.Model.Freeze.
+func (p *Predictor) Freeze() { p.replica.Model.Freeze() }
+
+// MostGrouped is the most seeds that PredictGroups takes in groups. It is 0 where a GPU samples.
+func (p *Predictor) MostGrouped() int {
+	if r := p.replica; p.exact != nil || r.Data.IsDated || r.Data.Graph.On(r.Rank.Loading) == nil {
+		return r.Settings.ValBatchSize
+	}
+	return 0
+}
+
+// PredictGroups is Predict for the seeds of several calls, in one batch on one rank. Groups has the number of each
+// seed's call. Every call gets the neighbours that it would get alone.
+func (p *Predictor) PredictGroups(ctx context.Context, seeds, groups []int32, withEmbeddings bool, visit func(Prediction) error) error {
+	batches := func(seeds []int32, take func(output) error) error { return p.sampled(seeds, groups, take) }
 	if p.exact != nil {
 		batches = p.precomputed
 	}
@@ -82,9 +99,9 @@ type output struct {
 	logits, embeddings device.Matrix
 }
 
-func (p *Predictor) sampled(seeds []int32, take func(output) error) error {
+func (p *Predictor) sampled(seeds, groups []int32, take func(output) error) error {
 	r := p.replica
-	stream, err := r.Feed.InOrder(seeds)
+	stream, err := r.Feed.inGroups(seeds, groups)
 	if err != nil {
 		return err
 	}

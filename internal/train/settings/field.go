@@ -72,7 +72,7 @@ func (f Field) IsFor(command string) bool {
 
 // UsesWeights tells whether a command runs a model that is trained already.
 func UsesWeights(command string) bool {
-	return command == "evaluate" || command == "predict" || command == "infer"
+	return slices.Contains([]string{"evaluate", "predict", "infer", "serve", "explain"}, command)
 }
 
 func (f Field) is(role string) bool { return f.lists("is", role) }
