@@ -45,7 +45,7 @@ type Result struct {
 	GPUs []GPUUse `json:"gpus,omitempty"`
 	// Stragglers are the ranks that have held the others up for some time.
 	Stragglers []Straggler `json:"stragglers,omitempty"`
-	// GPUPeak is the most bytes that rgat held on one of them, without those of the driver and NVIDIA's libraries.
+	// GPUPeak is the most bytes that rgat held on one of them in the timed region, without those of the driver and NVIDIA's libraries.
 	GPUPeak int `json:"gpu_peak_bytes,omitempty"`
 
 	Parameters      int    `json:"parameters"`

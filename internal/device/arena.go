@@ -27,8 +27,10 @@ type ArenaMark struct{ chunk, used, level int }
 const (
 	arenaAlignment = 256
 	leastChunk     = 1 << 20
-	// heapRoom is left to Go's heap, which can only crash when it runs out.
-	heapRoom = 32 << 20
+	// forWorkspace is left on a GPU by a step that may overflow, for what cannot: cuBLAS's workspace and kernels that load on first use.
+	forWorkspace = 48 << 20
+	// forHeap is left to Go's heap, which can only crash when it runs out.
+	forHeap = 32 << 20
 )
 
 // NewArena returns an empty arena. Running out of memory fails the queue, which then drops the work
@@ -42,7 +44,10 @@ func GrownSize(need int) int { return roundUp(need+need/8, leastChunk) }
 
 // Reserve gives an empty arena on a GPU one block of at least so many bytes. If the GPU lacks them, it grows on demand instead.
 func (a *Arena) Reserve(bytes int) {
-	if a.isOnGPU() && bytes > a.size {
+	if !a.isOnGPU() || bytes <= a.size {
+		return
+	}
+	if free, _ := a.device.Available(); !a.device.Info().Usage.overflows() || free+a.size-bytes >= forWorkspace {
 		a.replaceChunks(func() (Buffer, error) { return a.device.Alloc(Local, bytes) })
 	}
 }
@@ -106,16 +111,16 @@ func (a *Arena) newChunk(need int) (chunk Buffer, err error) {
 		return a.newChunkOnHost(need)
 	}
 	usage := a.device.Info().Usage
-	usage.grow(func() { chunk, err = a.allocOnGPU(need, roundUp(max(need, a.size/8), leastChunk)) })
-	if err == nil || !usage.overflows() || need > hostmem.Available()/2 {
-		return chunk, err
-	}
-	chunk, pinErr := a.device.Alloc(Pinned, roundUp(need, leastChunk))
-	if pinErr != nil {
-		return Buffer{}, err
-	}
-	a.overflowed = true
-	return chunk, nil
+	usage.grow(func() {
+		if free, _ := a.device.Available(); usage.overflows() && free-need < forWorkspace && need < hostmem.Available()/2 {
+			if chunk, err = a.device.Alloc(Pinned, roundUp(need, leastChunk)); err == nil {
+				a.overflowed = true
+				return
+			}
+		}
+		chunk, err = a.allocOnGPU(need, roundUp(max(need, a.size/8), leastChunk))
+	})
+	return chunk, err
 }
 
 // allocOnGPU takes more than is needed only from plenty, as the GPU's other arenas may have to grow too.
@@ -136,7 +141,7 @@ func (a *Arena) newChunkOnHost(need int) (Buffer, error) {
 		if err != nil {
 			return Buffer{}, err
 		}
-		size = min(size, free-heapRoom)
+		size = min(size, free-forHeap)
 		if size < need {
 			return Buffer{}, hostmem.Shortage(need)
 		}

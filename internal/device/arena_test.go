@@ -169,8 +169,8 @@ func TestAReservedArenaAllocatesNothingMore(t *testing.T) {
 func TestAStepThatOutgrowsItsBlockOverflowsOnlyUntilTheNext(t *testing.T) {
 	arena, gpu, queue := newGPUArena(100 << 20)
 	defer arena.Close()
-	gpu.usage.AllowOverflow(true)
 	arena.Reserve(90 << 20)
+	gpu.usage.AllowOverflow(true)
 	if !step(arena, 46, 46) || len(gpu.pinned) != 1 {
 		t.Fatalf("the step has %d pinned chunks: %v", len(gpu.pinned), queue.Sync())
 	}

@@ -1,6 +1,12 @@
 package device
 
-import "sync"
+import (
+	"errors"
+	"sync"
+)
+
+// ErrOutOfMemory is wrapped by a failed allocation of an attached device's own memory.
+var ErrOutOfMemory = errors.New("out of memory")
 
 // Usage counts the Local memory that this process holds on a device with memory of its own.
 // Its methods may be called from any goroutine, and on nil, which counts nothing.
@@ -39,6 +45,9 @@ func (u *Usage) Peak() (bytes int) {
 	u.locked(func() { bytes = u.peak })
 	return bytes
 }
+
+// ResetPeak forgets what has been freed.
+func (u *Usage) ResetPeak() { u.locked(func() { u.peak = u.held }) }
 
 // AllowOverflow decides whether an arena that finds the device full takes Pinned memory instead of failing its queue.
 // The work is then slow but correct, so all ranks can finish their step. Whoever allows it must watch Needed.

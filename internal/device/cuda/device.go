@@ -184,9 +184,9 @@ func (d *Device) allocationError(where device.Memory, bytes int, err error) erro
 			need, d.info.Name)
 	}
 	free, err := d.Available()
-	return errors.Join(err, fmt.Errorf("%s is out of memory: it needs %s more, and has %s free; lower --train_batch_size or "+
-		"--val_batch_size, or make room with --feature_dtype fp8, --feature_memory pinned or --graph_memory pinned",
-		d.info.Name, need, humanize.IBytes(uint64(free))))
+	return errors.Join(err, fmt.Errorf("%s is %w: it needs %s more, and has %s free; lower --train_batch_size or "+
+		"--val_batch_size, or free some with --feature_dtype fp8, --feature_memory pinned or --graph_memory pinned",
+		d.info.Name, device.ErrOutOfMemory, need, humanize.IBytes(uint64(free))))
 }
 
 // Free implements device.Device. It fails only in a broken context, which the queues report.

@@ -95,6 +95,8 @@ func (p *planner) annotated() *Plan {
 
 func (p *planner) whyNotGPU(forGraph bool) string {
 	switch {
+	case p.Unconnected == nil && p.Room.Steps > 0:
+		return fmt.Sprintf("GPU memory has room for only %s beside %s for each GPU's steps", Size(p.Room.GPU*p.GPUs), Size(p.Room.Steps))
 	case p.Unconnected == nil:
 		return "GPU memory has room for only " + Size(p.Room.GPU*p.GPUs)
 	case forGraph:

@@ -35,7 +35,8 @@ func (d *Data) CheckMemoryFor(layout *model.Layout) error {
 // ExplainOutOfMemory adds the whole need and the remedy to an allocation that failed.
 func (d *Data) ExplainOutOfMemory(s settings.Settings, err error) error {
 	var failed hostmem.Shortage
-	if !errors.As(err, &failed) {
+	onGPU := errors.Is(err, device.ErrOutOfMemory)
+	if !onGPU && !errors.As(err, &failed) {
 		return err
 	}
 	steps := d.steps(s)
@@ -43,6 +44,9 @@ func (d *Data) ExplainOutOfMemory(s settings.Settings, err error) error {
 	need := "about " + tier.Size(whole)
 	if int(failed) > whole {
 		need = "more than " + tier.Size(int(failed))
+	}
+	if onGPU { // its message has the remedies
+		return fmt.Errorf("%w.\nThe steps need %s of a GPU, beside the graph and the features; see rgat plan", err, need)
 	}
 	who := "A rank needs"
 	if ranks := len(d.job.Ranks); ranks > 1 {

@@ -135,6 +135,9 @@ func (r *run) startClock(ctx context.Context) error {
 	if err := warmUp(ctx, r.job); err != nil {
 		return err
 	}
+	for _, d := range r.job.Devices() {
+		d.Info().Usage.ResetPeak() // the warm-up makes do with what is free, so it says nothing of the run's need
+	}
 	if r.stock = load.PinAhead(ctx, r.job); r.stock != nil {
 		r.opened.Add(r.stock.Close)
 	}
