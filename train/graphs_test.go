@@ -74,7 +74,7 @@ func TestALossThatIsNotFiniteStopsTheRunAndLeavesTheLastGoodCheckpoint(t *testin
 	mustRun(t, o)
 	earlier := runFile(t, o, "model.safetensors")
 
-	o.MaxSteps, o.LearningRate = 0, 1e30
+	o.MaxSteps, o.LearningRate = -1, 1e30
 	_, err := train.Run(t.Context(), o)
 	requireMentions(t, err, "step 4", "--learning_rate")
 	if got := filesIn(t, o.OutDir, "checkpoints"); !slices.Equal(got, []string{"step-00000002.safetensors"}) {
@@ -90,7 +90,7 @@ func TestALossThatIsNotFiniteStopsTheRunAndLeavesTheLastGoodCheckpoint(t *testin
 		t.Errorf("the log's status is %v", status)
 	}
 
-	o.LearningRate = miniOptions(t).LearningRate
+	testkit.Check(t, o.Set("learning_rate", "0.001"))
 	if mustRun(t, o); !slices.Equal(runFile(t, o, "model.safetensors"), finalWeights(t, miniOptions(t))) {
 		t.Error("going on at the old rate gives other weights than an unbroken run")
 	}

@@ -45,7 +45,7 @@ func TestARunLeavesEveryOutput(t *testing.T) {
 	var result map[string]any
 	testkit.Check(t, json.Unmarshal(runFile(t, o, "result.json"), &result))
 	for key, want := range map[string]any{
-		"status": "aborted", "val_accuracy": evaluations[len(evaluations)-1].Accuracy,
+		"status": "finished", "val_accuracy": evaluations[len(evaluations)-1].Accuracy,
 		"steps": float64(len(steps)), "epochs": 2.0, "parameters": float64(parameters), "world_size": 1.0,
 	} {
 		if result[key] != want {
@@ -170,7 +170,7 @@ func TestMissingTheTargetOnASmallerSizeSaysWhoseItIs(t *testing.T) {
 	var messages bytes.Buffer
 	o := miniOptions(t)
 	o.ValidationAcc, o.Progress = new(0.72), &messages
-	if result := mustRun(t, o); result.Status != "aborted" || !strings.Contains(messages.String(), "belongs to IGBH-Full") {
+	if result := mustRun(t, o); result.Status != "missed" || !strings.Contains(messages.String(), "belongs to IGBH-Full") {
 		t.Errorf("the run ended %s, and said:\n%s", result.Status, &messages)
 	}
 }

@@ -89,7 +89,7 @@ func TestResumeClearsUpAfterACrash(t *testing.T) {
 	testkit.Check(t, os.WriteFile(filepath.Join(o.OutDir, "metrics.jsonl"), metrics[:len(metrics)-9], 0o666))
 	testkit.Check(t, os.WriteFile(filepath.Join(o.OutDir, "checkpoints", ".step-00000007.safetensors.0.partial"), []byte("half"), 0o666))
 
-	o.MaxSteps = 0
+	o.MaxSteps = -1
 	mustRun(t, o)
 	requireSameRun(t, o, unbrokenRun(t, o))
 	if got := filesIn(t, o.OutDir, "checkpoints"); !slices.Equal(got, []string{"step-00000004.safetensors", "step-00000008.safetensors"}) {
@@ -104,7 +104,7 @@ func TestResumingKeepsTheOldLogAsideAndOpensTheDivision(t *testing.T) {
 		t.Errorf("a run that only started is open because %v", first.OpenBecause)
 	}
 	oldLog := runFile(t, o, "mlperf_gnn.log")
-	o.MaxSteps = 0
+	o.MaxSteps = -1
 	result := mustRun(t, o)
 	if !bytes.Equal(runFile(t, o, "mlperf_gnn.log.1"), oldLog) || !slices.Contains(result.OpenBecause, "the run was resumed") {
 		t.Errorf("the folder holds %v, and the run is open because %v", filesIn(t, o.OutDir), result.OpenBecause)
@@ -191,7 +191,7 @@ func TestResumeFallsBackFromADamagedCheckpoint(t *testing.T) {
 	_, err := train.Run(t.Context(), direct)
 	requireMentions(t, err, checkpoints[2], "damaged", `tensor "lin.weight"`)
 
-	o.MaxSteps, o.Progress = 0, &messages
+	o.MaxSteps, o.Progress = -1, &messages
 	mustRun(t, o)
 	for _, part := range []string{checkpoints[2], checkpoints[1], "Falling back", "from step 2"} {
 		if !strings.Contains(messages.String(), part) {

@@ -70,7 +70,7 @@ func (z zoo) importAs(t *testing.T, name string) {
 	writeTable(t, filepath.Join(source, "animal__"+z.relation+"__animal.csv"), near)
 	writeTable(t, filepath.Join(source, "keeper__feeds__animal.csv"), feeds)
 	testkit.Check(t, os.RemoveAll(filepath.Join("datasets", name)))
-	requireStatus(t, 0, "import --path datasets --target_type animal --dataset_size "+name+" --src_path "+source)
+	requireStatus(t, 0, "import --encode none --task classes --path datasets --target_type animal --dataset_size "+name+" --src_path "+source)
 	if z.kinds != nil {
 		requireStatus(t, 0, "split-seeds --path datasets --validation_frac 0.3 --dataset_size "+name)
 	}
