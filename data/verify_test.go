@@ -73,7 +73,7 @@ func TestVerifyPassesEveryFormOfTheGoldenGraph(t *testing.T) {
 func TestVerifyComparesTheReferencesFormsWithTheirSource(t *testing.T) {
 	fixture := testkit.Fixture(t, "reference")
 	for form, want := range map[string][]string{
-		"compressed": {"CSC holds other edges of paper__cites__paper", "node_feat_fp16.pt, row 1: column 2 holds"},
+		"compressed": {"CSC holds other edges of paper__cites__paper", "node_feat_fp16.pt was not made from"},
 		"coo":        {"part1.*feats.pkl, row 1: column 2 holds"},
 		"csc_fp16":   {"part0.*feats.pkl, row 1: column 2 holds"},
 	} {

@@ -119,6 +119,7 @@ func outputsIn(t *testing.T, folder string) map[string][sha256.Size]byte {
 	testkit.Check(t, fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || entry.IsDir() || strings.Contains(name, "mlperf_gnn.log."):
+		case strings.HasPrefix(name, "run/checkpoints/step-"): // a run goes on without one that it could not write
 		case repeatable.MatchString(name):
 			outputs[name] = sha256.Sum256(contentOf(t, filepath.Join(folder, name)))
 		default:

@@ -34,7 +34,7 @@ func TestSeedListsAsPeopleSaveThem(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"3\nid\n":         `seeds.txt, line 2: "id" is not a number`,
-		"#N/A\n3\n":       `line 1: "#N/A" is not a number`,
+		"#N/A\n3\n":       "line 1: NaN is not a node id",
 		"3\n2.5\n":        "line 2: 2.5 is not a node id",
 		",0\n0,12\n1,7\n": "line 2: the row has 2 fields",
 		",id\n0,12\n1,7":  "has 2 columns",

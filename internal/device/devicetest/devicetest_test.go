@@ -2,6 +2,7 @@ package devicetest_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/rgat/rgat/internal/device"
@@ -80,6 +81,11 @@ func (q faultyQueue) MatMul(p device.Product) {
 	if q.fault == "MatMul" {
 		p.B.Index = nil
 	}
+	if p.A.Sparse != nil && strings.Contains(q.fault, "sparse") {
+		rows := *p.A.Sparse
+		rows.Values = make([]float32, len(rows.Values)) // only the dense columns count
+		p.A.Sparse = &rows
+	}
 	q.Queue.MatMul(p)
 }
 
@@ -130,6 +136,13 @@ func (q faultyQueue) CrossEntropy(l device.Loss) {
 		l.Weight *= 1.001
 	}
 	q.Queue.CrossEntropy(l)
+}
+
+func (q faultyQueue) PointwiseLoss(l device.PointwiseLoss) {
+	if q.fault == "PointwiseLoss" || q.fault == "regression and multi-label" {
+		l.Weight *= 1.01
+	}
+	q.Queue.PointwiseLoss(l)
 }
 
 func (q faultyQueue) Adam(step device.AdamStep) {

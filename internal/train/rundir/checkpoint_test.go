@@ -11,6 +11,7 @@ import (
 	"github.com/rgat/rgat/internal/base/atomicfile/faulttest"
 	"github.com/rgat/rgat/internal/format/weights"
 	"github.com/rgat/rgat/internal/testkit"
+	"github.com/rgat/rgat/internal/train/task"
 )
 
 func atStep(step int) *Checkpoint {
@@ -18,7 +19,7 @@ func atStep(step int) *Checkpoint {
 		return map[string]weights.Tensor{"w": {Shape: []int{1, 2}, Values: []float32{first, float32(step)}}}
 	}
 	return &Checkpoint{
-		Progress: Progress{Step: step, AdamSteps: 2, Epochs: 1.0 / 3, EvaluatedStep: 1, Accuracy: 0.5, Seconds: 9},
+		Progress: Progress{Step: step, AdamSteps: 2, Epochs: 1.0 / 3, EvaluatedStep: 1, Metric: task.Accuracy, Score: 0.5, Accuracy: 0.5, Seconds: 9},
 		Weights:  tensors(1), Mean: tensors(2), Variance: tensors(3),
 	}
 }
