@@ -21,7 +21,7 @@ func Example() {
 
 	options := train.DefaultOptions()
 	options.Path, options.DatasetSize, options.OutDir = "../testdata/golden", "mini", folder
-	options.HiddenChannels, options.TrainBatchSize, options.Epochs = 16, 24, 2
+	options.HiddenChannels, options.TrainBatchSize, options.Epochs = 16, 24, 3
 	result, err := train.Run(ctx, options)
 	if err != nil {
 		log.Fatal(err)
@@ -31,5 +31,5 @@ func Example() {
 		log.Fatal(err)
 	}
 	fmt.Println(result.Steps, "steps; the same accuracy:", again.Accuracy == *result.ValAccuracy)
-	// Output: 6 steps; the same accuracy: true
+	// Output: 9 steps; the same accuracy: true
 }

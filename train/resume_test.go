@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/rgat/rgat/internal/base/atomicfile/faulttest"
@@ -131,7 +132,7 @@ func TestResumingNamesTheSettingsThatChanged(t *testing.T) {
 		t.Errorf("with the same settings, the run said:\n%s", &messages)
 	}
 	o.RandomSeed, o.FanOut = 1, []int{2, 2, 2}
-	if mustRun(t, o); !strings.Contains(messages.String(), "--fan_out was [3 2 2] and is [2 2 2]; --random_seed was 42 and is 1\n") {
+	if mustRun(t, o); !strings.Contains(messages.String(), "--fan_out was 3,2,2 and is 2,2,2; --random_seed was 42 and is 1.\n") {
 		t.Errorf("with other settings, the run said:\n%s", &messages)
 	}
 }
@@ -226,7 +227,15 @@ func TestARunSurvivesAFailingDiskAtAnyWrite(t *testing.T) {
 	want := unbrokenRun(t, o)
 	faulttest.Sweep(t, o.OutDir, func() error {
 		testkit.Check(t, os.RemoveAll(o.OutDir))
-		_, err := train.Run(t.Context(), o)
+		var messages strings.Builder
+		heard := o
+		heard.Progress = &messages
+		_, err := train.Run(t.Context(), heard)
+		for _, cause := range []error{syscall.ENOSPC, syscall.EIO} { // of a checkpoint, which the run can do without
+			if err == nil && strings.Contains(messages.String(), cause.Error()) {
+				err = cause
+			}
+		}
 		return err
 	}, func() {
 		mustRun(t, o)

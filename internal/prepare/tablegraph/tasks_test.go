@@ -241,7 +241,8 @@ func TestWhatCouldShowTheFutureIsRefused(t *testing.T) {
 	undated["customer.csv"] += "c99,,1,0\n"
 	requireRefusal(t, undated, datedOptions(), "customer.csv, line 22: the row has no time")
 	mustImport(t, undated, with(func(o *data.ImportOptions) { o.TimeColumns = []string{"none"} }))
-	if _, said := mustImport(t, shopTables(0), with(func(o *data.ImportOptions) { o.TimeColumns = o.TimeColumns[:1] })); !strings.Contains(said, `"orders.placed" has dates in the test period`) {
-		t.Errorf("of a table that was forgotten, it said:\n%s", said)
-	}
+	forgotten := with(func(o *data.ImportOptions) { o.TimeColumns = o.TimeColumns[:1] })
+	requireRefusal(t, shopTables(0), forgotten, `"orders.placed" has dates in the test period`)
+	forgotten.SkipColumns = []string{"placed"}
+	mustImport(t, shopTables(0), forgotten)
 }

@@ -93,9 +93,8 @@ func (b *builder) applyTimes(ctx context.Context) error {
 		}
 	}
 	start := target.testPeriod()
-	for _, later := range b.laterPeriods(start) {
-		b.warn("%.80q has dates in the test period or after it, but is not in --time_columns; "+
-			"if it says when its rows happened, add it, or the model learns from the future", later.name)
+	if err := b.checkNoTimeIsMissing(start); err != nil {
+		return err
 	}
 	for _, t := range b.tables {
 		if t.heldOut == nil && t.of.times != nil {
@@ -110,6 +109,22 @@ func (b *builder) applyTimes(ctx context.Context) error {
 		}
 		if b.held -= s.Size(); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// checkNoTimeIsMissing refuses rows that could reach a seed before their own date: edges, or rows with keys, whose table has
+// dates in the test period but no time of its own. Any other row is reached only from one that the seed may see.
+func (b *builder) checkNoTimeIsMissing(testPeriod int64) error {
+	for _, later := range b.laterPeriods(testPeriod) {
+		switch {
+		case later.isFeature:
+		case later.mayBeTime:
+			return fmt.Errorf("%.80q has dates in the test period, but its table has no time of its own, so the model could learn from the future.\n"+
+				"If it says when its rows happened, add it to --time_columns. If not, give it to --skip_columns, or give it a kind in the file of --columns", later.name)
+		default:
+			b.say("%.80q has dates in the test period, and is a feature; give it to --skip_columns if it is filled in after its row is made", later.name)
 		}
 	}
 	return nil
@@ -222,15 +237,18 @@ type period struct {
 	// name is as --time_columns takes it.
 	name        string
 	first, last int64
+	// isFeature says that the user gave the column a kind, and mayBeTime that its table has keys but no time of its own.
+	isFeature, mayBeTime bool
 }
 
 func (b *builder) findPeriods(in *input, s *sample, columns []int) (periods []period) {
 	for _, at := range columns {
-		if b.Choices.of(in.file.Name(), in.keys[at]).Kind == encode.LeftOut {
+		kind := b.Choices.of(in.file.Name(), in.keys[at]).Kind
+		if kind == encode.LeftOut {
 			continue
 		}
 		if first, last, ok := s.Period(s.places[at]); ok {
-			periods = append(periods, period{in.file.Name() + "." + in.name(at), first, last})
+			periods = append(periods, period{name: in.file.Name() + "." + in.name(at), first: first, last: last, isFeature: kind != ""})
 		}
 	}
 	return periods
@@ -238,18 +256,20 @@ func (b *builder) findPeriods(in *input, s *sample, columns []int) (periods []pe
 
 // laterPeriods returns, for each table but the target's, the column whose times reach furthest past a time, the latest first.
 func (b *builder) laterPeriods(time int64) (later []period) {
-	add := func(periods []period) {
+	add := func(periods []period, mayBeTime bool) {
 		if periods != nil && slices.MaxFunc(periods, byEnd).last > time {
-			later = append(later, slices.MaxFunc(periods, byEnd))
+			latest := slices.MaxFunc(periods, byEnd)
+			latest.mayBeTime = mayBeTime
+			later = append(later, latest)
 		}
 	}
 	for _, t := range b.tables {
 		if t.of != b.target {
-			add(t.periods)
+			add(t.periods, t.stored.Time == nil && len(t.stored.Links) > 0)
 		}
 	}
 	for _, r := range b.relations {
-		add(r.periods)
+		add(r.periods, true)
 	}
 	slices.SortStableFunc(later, func(a, b period) int { return byEnd(b, a) })
 	return later
