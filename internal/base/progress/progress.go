@@ -35,6 +35,7 @@ type Bar struct {
 
 	worked, skipped atomic.Int64
 	status          atomic.Pointer[string]
+	mayEndEarly     atomic.Bool
 
 	mutex sync.Mutex // guards the fields below
 	out   io.Writer
@@ -69,6 +70,13 @@ func (b *Bar) Add(n int64) {
 func (b *Bar) Skip(n int64) {
 	if b != nil {
 		b.skipped.Add(n)
+	}
+}
+
+// MayEndEarly says that the total is only a limit, and so is the time left.
+func (b *Bar) MayEndEarly() {
+	if b != nil {
+		b.mayEndEarly.Store(true)
 	}
 }
 
@@ -169,6 +177,9 @@ func (b *Bar) summary() string {
 		share = fmt.Sprintf("%.0f%%", 100*float64(b.done())/float64(b.total))
 		if worked, rest := b.worked.Load(), b.total-b.done(); worked > 0 && rest > 0 {
 			left = round(time.Duration(float64(elapsed)*float64(rest)/float64(worked))) + " left"
+			if b.mayEndEarly.Load() {
+				left = "at most " + left
+			}
 		}
 	}
 	return join(share, *b.status.Load(), b.rate(elapsed), left, b.counts())

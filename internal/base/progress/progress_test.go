@@ -40,6 +40,19 @@ func TestPlainLinesShowRateAndTimeLeft(t *testing.T) {
 	})
 }
 
+func TestTheTimeLeftIsALimitIfTheJobMayEndEarly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		bar := New(new(bytes.Buffer), "train", 100, "seeds")
+		defer bar.Done()
+		bar.MayEndEarly()
+		bar.Add(20)
+		time.Sleep(5 * time.Second)
+		if got, want := bar.summary(), "20%, 4 seeds/s, at most 20s left, 20 of 100 seeds"; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
+
 func TestBytesAreShownAsSizes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out bytes.Buffer

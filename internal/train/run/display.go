@@ -67,6 +67,9 @@ func (d *display) start(e trainer.Started) {
 	}
 	d.bar = progress.New(d.job.Log, "training", e.SeedsAtEnd, "seeds")
 	d.bar.Skip(e.SeedsDone)
+	if d.job.Settings().Patience > 0 {
+		d.bar.MayEndEarly()
+	}
 	d.metric = e.From.Metric
 	if e.From.EvaluatedStep > 0 {
 		d.score = &e.From.Score
