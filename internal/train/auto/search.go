@@ -34,13 +34,15 @@ type search struct {
 	specs []settings.Spec
 	tried []*entry
 	best  *entry
+	// rival is the winner of an earlier search, or nil. The penalty of a model that trails it is not worth tuning.
+	rival *entry
 }
 
 // bestByTrial trains each candidate briefly, and then the best one with other penalties. Of equals it takes the first.
 // If the edges have a direction, it then tries keeping that.
 func bestByTrial(ctx context.Context, j *job.Job, entries []entry, direction dataset.Direction) (none settings.Settings, err error) {
 	j.Log.Infof("--auto: trying up to %s", english.Plural(len(entries), "model", ""))
-	c, err := compare(ctx, j, entries)
+	c, err := compare(ctx, j, entries, nil)
 	if err != nil {
 		return none, err
 	}
@@ -52,7 +54,7 @@ func bestByTrial(ctx context.Context, j *job.Job, entries []entry, direction dat
 		return c.best.Settings, err
 	}
 	j.Log.Info("--auto: trying the edges' direction")
-	other, err := compare(ctx, j, directed)
+	other, err := compare(ctx, j, directed, c.best)
 	if err != nil {
 		return none, err
 	}
@@ -85,8 +87,8 @@ func withDirection(entries []entry, best settings.Spec) (directed []candidate) {
 }
 
 // compare tries candidates that read the data in the same way.
-func compare(ctx context.Context, j *job.Job, entries []entry) (*search, error) {
-	c, largest := &search{job: j}, entries[len(entries)-1].Settings
+func compare(ctx context.Context, j *job.Job, entries []entry, rival *entry) (*search, error) {
+	c, largest := &search{job: j, rival: rival}, entries[len(entries)-1].Settings
 	for _, e := range entries {
 		c.specs, largest.NeighbourCounts = append(c.specs, e.Spec), largest.NeighbourCounts || e.NeighbourCounts
 	}
@@ -143,6 +145,9 @@ func (c *search) bestLike(spec settings.Spec) (best *entry) {
 func (c *search) tunePenalty(ctx context.Context) error {
 	start := c.best
 	if start.L2Penalty == 0 || start.IsGiven("l2_penalty") || c.seedsOf(start.Settings) < 3*len(c.data.Train) {
+		return nil
+	}
+	if c.rival != nil && !start.leads(c.rival.result, c.metric, 0) {
 		return nil
 	}
 	for _, factor := range []float64{1.0 / penaltyFactor, penaltyFactor} {
