@@ -5,17 +5,14 @@ The made-up graph has dated orders, each of a user and an item, and a dated ques
 rgat trains for a whole epoch. PyG trains the same model for --steps, after a check that it gives rgat's logits.
 """
 
-import argparse
 import json
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from peers.environment import TUNED
+from measure import PEERS, TUNED, compared, new_parser, run
 
-HERE = Path(__file__).resolve().parent
 YEAR = 365 * 24 * 3600 * 10**6
 
 
@@ -40,37 +37,30 @@ def make_graph(folder: Path, orders: int) -> None:
     save("val_idx.npy", val)
 
 
-def output_of(*command: object) -> str:
-    done = subprocess.run([str(word) for word in command], env=TUNED, capture_output=True, text=True)
-    if done.returncode != 0:
-        sys.exit(done.stderr)
-    return done.stdout
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rgat", default="rgat", help="the binary to time")
-    parser.add_argument("--pyg", required=True, help="the Python of an environment with PyG and pyg-lib")
+    parser = new_parser(__doc__, "pyg")
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--model", default="rsage")
     parser.add_argument("--fan_out", default="16,16,16")
     parser.add_argument("--steps", type=int, default=30)
     args = parser.parse_args()
+    if not args.pyg:
+        parser.error("--pyg is required")
     model = ["--model", args.model, "--fan_out", args.fan_out, "--num_layers", args.fan_out.count(",") + 1]
     model += ["--hidden_channels", 128, "--train_batch_size", 512]
 
     with tempfile.TemporaryDirectory() as work:
         results = []
         for rows in (args.rows // 10, args.rows):
-            graph, run = Path(work, str(rows), "processed"), Path(work, f"run{rows}")
+            graph, out = Path(work, str(rows), "processed"), Path(work, f"run{rows}")
             make_graph(graph, rows)
             schedule = ["--auto=false", "--epochs", 1, "--validation_frac_within_epoch", 1]
-            output_of(args.rgat, "train", "--cpu_mode", "--path", work, "--dataset", rows, "--out_dir", run, *schedule, *model)
-            results.append(json.loads((run / "result.json").read_text()))
-        logits = run / "logits.npy"
-        output_of(args.rgat, "predict", run, "--seeds", graph / "val_idx.npy", "--logits", logits)
-        files = ["--graph", graph, "--weights", run / "model.safetensors", "--logits", logits]
-        peer = json.loads(output_of(args.pyg, HERE / "peers/pyg_dated.py", *files, *model, "--steps", args.steps))
+            run(args.rgat, "train", "--cpu_mode", "--path", work, "--dataset", rows, "--out_dir", out, *schedule, *model)
+            results.append(json.loads((out / "result.json").read_text()))
+        logits = out / "logits.npy"
+        run(args.rgat, "predict", out, "--seeds", graph / "val_idx.npy", "--logits", logits)
+        files = ["--graph", graph, "--weights", out / "model.safetensors", "--logits", logits]
+        peer = run(args.pyg, PEERS / "pyg_dated.py", *files, *model, "--steps", args.steps, environment=TUNED).figures
     if peer["logit_difference"] > 1e-4:
         sys.exit(f"the two are not the same model: their logits differ by {peer['logit_difference']:.2g}")
 
@@ -80,7 +70,8 @@ def main() -> None:
         cells = f"{result['train_seeds_per_s']:,.0f} | {result['load_s']:.1f} | {result['time_to_train_s']:.1f}"
         print(f"| rgat, {rows:,} rows | {cells} |")
     print(f"| PyG, {args.rows:,} rows | {peer['train_seeds_per_s']:,.0f} | {peer['load_s']:.1f} | |")
-    print(f"\nrgat trains {whole['train_seeds_per_s'] / peer['train_seeds_per_s']:.1f} times as fast as PyG.")
+    speedup = compared("training", "PyG", whole["train_seeds_per_s"] / peer["train_seeds_per_s"])
+    print(f"\nrgat trains {speedup:.1f} times as fast as PyG.")
     print(f"Their logits differ by at most {peer['logit_difference']:.1g}.")
     print(f"Ten times the rows take {whole['time_to_train_s'] / tenth['time_to_train_s']:.1f} times as long.")
 

@@ -7,40 +7,13 @@ docs/performance.md says how to make that graph and the two Python environments.
 
 import argparse
 import filecmp
-import json
-import resource
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-from peers.environment import TUNED
+from measure import PEERS, TUNED, compared, new_parser, run
 
-PEERS = Path(__file__).resolve().parent / "peers"
 WIDTH, CLASSES, NODES_PER_PAPER = 128, 19, 2.15
 LEAST_MEMORY = 500_000_000
-
-
-def run(*words: object, peer: bool = False, memory: int = 0) -> tuple[float, str]:
-    """Return a command's seconds and its output. memory limits what it may allocate."""
-
-    def limit() -> None:
-        resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
-
-    command, began = [str(word) for word in words], time.monotonic()
-    done = subprocess.run(
-        command, env=TUNED if peer else None, preexec_fn=limit if memory else None, capture_output=True, text=True
-    )
-    seconds = time.monotonic() - began
-    if done.returncode != 0:
-        sys.exit(f"failed: {' '.join(command)}\n{done.stderr}")
-    print(f"{seconds:.1f} s: {' '.join(command)}", file=sys.stderr)
-    return seconds, done.stdout
-
-
-def figures(*words: object, peer: bool = True) -> dict:
-    return json.loads(run(*words, peer=peer)[1].splitlines()[-1])
 
 
 def exact(args: argparse.Namespace, work: Path) -> None:
@@ -55,7 +28,7 @@ def exact(args: argparse.Namespace, work: Path) -> None:
 
     def predict(name: str, logits: str, memory: int = 0) -> float:
         flags = ["--dataset_size", names[name], "--fan_out=-1,-1,-1", "--logits", work / logits]
-        return run(args.rgat, "predict", work / "run", *flags, memory=memory)[0]
+        return run(args.rgat, "predict", work / "run", *flags, memory=memory).seconds
 
     small, large = min(predict("small", "small.npy") for _ in range(2)), predict("large", "large.npy")
     layer = sizes["large"] * NODES_PER_PAPER * WIDTH * 4
@@ -68,8 +41,9 @@ def exact(args: argparse.Namespace, work: Path) -> None:
     if args.pyg:
         model = ["--weights", work / "run/model.safetensors", "--num_classes", CLASSES, "--hidden_channels", WIDTH]
         files = ["--root", graphs / names["small"] / "processed", "--logits", work / "small.npy"]
-        pyg = figures(args.pyg, PEERS / "pyg_inference.py", "exact", *model, *files)
-        print(f"PyG's forward pass alone: {pyg['seconds']:.2f} s, {pyg['seconds'] / small:.1f} times as long.", end=" ")
+        pyg = run(args.pyg, PEERS / "pyg_inference.py", "exact", *model, *files, environment=TUNED).figures
+        speedup = compared("exact predict", "PyG", pyg["seconds"] / small)
+        print(f"PyG's forward pass alone: {pyg['seconds']:.2f} s, {speedup:.1f} times as long.", end=" ")
         print(f"The logits differ by {pyg['difference']:.1e} at most.")
 
 
@@ -79,9 +53,7 @@ def sampled(args: argparse.Namespace, work: Path) -> None:
 
     def infer(*flags: object) -> dict:
         weights = ["--weights", work / "full-size/model.safetensors"]
-        ours = figures(
-            args.rgat, "infer", *data, *weights, *flags, "--time", args.time, "--out_dir", work / "logs", "--json", peer=False
-        )
+        ours = run(args.rgat, "infer", *data, *weights, *flags, "--time", args.time, "--out_dir", work / "logs", "--json").figures
         print(f"infer, in fp32 and batches of {ours['batch_size']}: {ours['samples_per_s']:.1f} samples/s, {ours['validity']}.")
         return ours
 
@@ -91,17 +63,15 @@ def sampled(args: argparse.Namespace, work: Path) -> None:
     common = ["--root", root, "--seeds", root / "train_idx.npy", "--train_batch_size", args.batch_size, "--steps", args.steps]
     for name, python, script in (("PyG", args.pyg, ["pyg_inference.py", "sampled"]), ("DGL", args.dgl, ["dgl_inference.py"])):
         if python:
-            rate = figures(python, PEERS / script[0], *script[1:], *common)["samples_per_s"]
+            rate = run(python, PEERS / script[0], *script[1:], *common, environment=TUNED).figures["samples_per_s"]
             own, same = (ours["samples_per_s"] / rate for ours in results)
+            compared("infer", name, same)
             print(f"{name}, in batches of {args.batch_size}: {rate:.1f} samples/s.", end=" ")
             print(f"infer answers {same:.1f} times as many in such batches, and {own:.1f} times in those of its choice.")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rgat", default="rgat", help="the binary to time")
-    parser.add_argument("--pyg", help="the Python of an environment with PyG and pyg-lib")
-    parser.add_argument("--dgl", help="the Python of an environment with DGL")
+    parser = new_parser(__doc__, "pyg", "dgl")
     parser.add_argument("--papers", type=int, default=100_000, help="the smaller graph of exact prediction; 0 leaves that out")
     parser.add_argument("--graphs", type=Path, help="a folder that keeps the generated graphs for another run")
     parser.add_argument("--path", type=Path, help="the folder that holds the graph for infer")

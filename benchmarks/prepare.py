@@ -1,6 +1,6 @@
 """Time rgat's preparation commands beside their peers, and check them under a memory limit.
 
-    python benchmarks/prepare.py --rgat bin/rgat --path datasets csc fp16 limit scaling
+    python benchmarks/prepare.py --rgat bin/rgat --path datasets csc fp16 verify limit scaling
 
 Only `csc` needs PyTorch Geometric, with pyg-lib. The data set is never written to: the work is
 done in a temporary folder of links to it. Each time is the best of --repeats, with the peers taking
@@ -17,6 +17,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from measure import compared, new_parser, run
 
 LIMITED = ["prlimit", f"--data={640 * 10**6}"]
 MEMORY_LIMIT = ["--memory_limit", "128MB"]
@@ -54,12 +56,6 @@ class Bench:
     def partition(self, name: str) -> list[Any]:
         paths = ["--src_path", self.work, "--dst_path", self.output]
         return [self.rgat, "partition", *paths, "--dataset_size", name, "--num_partitions", "8"]
-
-
-def run(*command: Any) -> None:
-    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        sys.exit(done.stderr)
 
 
 def peak_memory(*command: Any) -> int:
@@ -123,6 +119,7 @@ def csc(bench: Bench) -> None:
         if not (np.array_equal(our_offsets, offsets) and np.array_equal(our_sources, ascending)):
             sys.exit(f"{relation} differs from PyG's")
         edges += len(sources)
+    compared("COO to CSC", "PyG", saved / ours)
     print(f"COO to CSC, {edges:,} edges, equal to PyG's: rgat {ours:.2f} s, PyG {saved:.2f} s: {saved / ours:.1f} times")
     print(f"  PyG without writing its result {unsaved:.2f} s: {unsaved / ours:.1f} times")
 
@@ -138,7 +135,16 @@ def fp16(bench: Bench) -> None:
 
     copied, ours = bench.best(copy, lambda: run(*bench.compress, "--layout", "COO", "--use_fp16"))
     gigabytes = sum(table.stat().st_size for table in tables) / 1e9
+    compared("features to fp16", "cp and sync", copied / ours)
     print(f"fp16, {gigabytes:.1f} GB read: rgat {ours:.2f} s, cp {copied:.2f} s: {copied / ours:.0%} of the copy's rate")
+
+
+def verify(bench: Bench) -> None:
+    bench.reset()
+    files = sorted(bench.root.rglob("*.npy"))
+    command = [bench.rgat, "verify", "--path", bench.work, "--dataset_size", "graph"]
+    summed, ours = bench.best(lambda: run("cksum", *files), lambda: run(*command))
+    print(f"verify: rgat {ours:.2f} s, cksum {summed:.2f} s: {compared('verify', 'cksum', summed / ours):.1f} times")
 
 
 def limit(bench: Bench) -> None:
@@ -176,10 +182,9 @@ def scaling(bench: Bench) -> None:
 
 
 def main() -> None:
-    measures = {measure.__name__: measure for measure in (csc, fp16, limit, scaling)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    measures = {measure.__name__: measure for measure in (csc, fp16, verify, limit, scaling)}
+    parser = new_parser(__doc__)
     parser.add_argument("measures", nargs="+", choices=measures)
-    parser.add_argument("--rgat", default="rgat")
     parser.add_argument("--path", type=Path, default=Path(os.environ.get("RGAT_DATA", "datasets")))
     parser.add_argument("--dataset_size", default="shaped", help="a graph from `rgat generate`, in fp32")
     parser.add_argument("--work", type=Path, help="where to write; by default the system's temporary folder")

@@ -4,20 +4,19 @@
 
 It needs numpy and polars, and 4 GB in --work, where the inputs are kept for the next run. Each time is the best of
 --repeats, with the two taking turns, and ends when the output is on the disk. polars' time leaves out Python's start.
-It exits with 1 if a target is missed.
+It exits with 1 if a target is missed at the full size, for which they are set.
 """
 
 import argparse
 import os
 import shutil
-import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-PEER = [sys.executable, Path(__file__).parent / "peers" / "polars_import.py"]
+from measure import PEERS, Run, compared, new_parser, run
+
+PEER = [sys.executable, PEERS / "polars_import.py"]
 MEMORY_TARGET = 1 / 3
 
 
@@ -39,26 +38,8 @@ CASES = {
 }
 
 
-class Cost(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-
-    def __str__(self) -> str:
-        return f"{self.seconds:5.2f} s (CPU {self.cpu_seconds:5.2f} s), {self.megabytes:4.0f} MB"
-
-
-def measure(*command: Any) -> tuple[Cost, str]:
-    """A child's peak memory starts at its parent's, so this program imports neither numpy nor polars."""
-    with tempfile.TemporaryFile("w+") as log:
-        start = time.perf_counter()
-        child = subprocess.Popen([str(word) for word in command], stdout=log, stderr=log)
-        _, status, usage = os.wait4(child.pid, 0)
-        cost = Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
-        log.seek(0)
-        if status != 0:
-            sys.exit(log.read())
-        return cost, log.read()
+def cost(done: Run) -> str:
+    return f"{done.seconds:5.2f} s (CPU {done.cpu_seconds:5.2f} s), {done.peak_bytes / 1e6:4.0f} MB"
 
 
 def compare(name: str, args: argparse.Namespace) -> bool:
@@ -66,24 +47,25 @@ def compare(name: str, args: argparse.Namespace) -> bool:
     size = int(case.size * args.scale)
     inputs, output = args.work / f"{case.graph}-{size}", args.work / "output"
     if not inputs.exists():
-        measure(*PEER, "make", case.graph, inputs, size)
+        run(*PEER, "make", case.graph, inputs, size)
     source = inputs / case.form
     command = [args.rgat, "import", "--src_path", source, "--path", output, "--dataset_size", "rgat"]
     ours, theirs = [], []
     for _ in range(args.repeats):
         shutil.rmtree(output, ignore_errors=True)
         os.sync()
-        ours.append(measure(*command)[0])
-        cost, printed = measure(*PEER, "import", case.graph, source, output / "polars")
-        theirs.append(cost._replace(seconds=float(printed.split()[-1])))
-    again, _ = measure(*command)
-    measure(*PEER, "check", case.graph, output / "rgat" / "processed", output / "polars")
+        ours.append(run(*command))
+        done = run(*PEER, "import", case.graph, source, output / "polars")
+        theirs.append(done._replace(seconds=float(done.output.split()[-1])))
+    again = run(*command)
+    run(*PEER, "check", case.graph, output / "rgat" / "processed", output / "polars")
     shutil.rmtree(output)
     rgat, polars = min(ours), min(theirs)
-    time_ratio, memory_ratio = rgat.seconds / polars.seconds, max(run.megabytes for run in ours) / polars.megabytes
-    met = time_ratio <= case.target and memory_ratio < MEMORY_TARGET
+    time_ratio, memory_ratio = rgat.seconds / polars.seconds, max(done.peak_bytes for done in ours) / polars.peak_bytes
+    compared(name, "polars", 1 / time_ratio)
+    met = args.scale < 1 or (time_ratio <= case.target and memory_ratio < MEMORY_TARGET)
     print(
-        f"{name:16} rgat {rgat}; polars {polars}; time {time_ratio:.2f} (target {case.target}), "
+        f"{name:16} rgat {cost(rgat)}; polars {cost(polars)}; time {time_ratio:.2f} (target {case.target}), "
         f"memory {memory_ratio:.2f}; unchanged input {again.seconds:.2f} s{'' if met else '; MISSED'}",
         flush=True,
     )
@@ -91,9 +73,8 @@ def compare(name: str, args: argparse.Namespace) -> bool:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = new_parser(__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}; by default all")
-    parser.add_argument("--rgat", default="rgat")
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the inputs' sizes")
     parser.add_argument("--repeats", type=int, default=3)

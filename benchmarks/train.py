@@ -7,17 +7,17 @@ docs/performance.md says how to make the graph and the two Python environments.
 """
 
 import argparse
-import json
-import os
 import statistics
-import subprocess
 import sys
-import time
 from pathlib import Path
 
-from peers.environment import TUNED
+from measure import PEERS, TUNED, compared, new_parser, run
 
-ROOT = Path(__file__).resolve().parent.parent
+# The flags that all three programs take, with the benchmark's model as the default.
+SHARED = {
+    "dataset_size": "shaped", "model": "rgat", "hidden_channels": "512", "fan_out": "15,10,5",
+    "num_classes": "2983", "train_batch_size": "128",
+}  # fmt: skip
 MODEL_RATES = {"train_seeds_per_s": "training", "eval_seeds_per_s": "evaluation"}
 # In bf16 DGL holds its features at half the size, so these are compared in fp32 only.
 LOADING_RATES = {
@@ -28,28 +28,24 @@ LOADING_RATES = {
 Figures = dict[str, float]
 
 
-def measure(command: list[str], environment: dict[str, str]) -> Figures:
-    """Run one program, and return the numbers of its last line with its peak memory."""
-    began = time.monotonic()
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as child:
-        assert child.stdout is not None
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status != 0:
-        sys.exit(f"failed: {' '.join(command)}")
-    figures = {k: v for k, v in json.loads(output.splitlines()[-1]).items() if isinstance(v, int | float)}
+def measure(name: str, command: list[object]) -> Figures:
+    done = run(*command, environment=TUNED)
+    figures = {k: v for k, v in done.figures.items() if isinstance(v, int | float)}
     rates = ", ".join(f"{title} {figures[key]:.1f}" for key, title in MODEL_RATES.items())
-    print(f"{time.monotonic() - began:.0f} s, {rates}: {' '.join(command)}", file=sys.stderr)
-    return figures | {"peak_bytes": 1024 * usage.ru_maxrss}
+    print(f"{name}, {done.seconds:.0f} s: {rates}", file=sys.stderr)
+    return figures | {"peak_bytes": done.peak_bytes}
 
 
 def medians(rounds: list[Figures]) -> Figures:
     return {key: statistics.median(figures[key] for figures in rounds) for key in rounds[0]}
 
 
-def over_the_faster_peer(key: str, programs: dict[str, Figures]) -> str:
-    rival = max((figures.get(key, 0) for name, figures in programs.items() if name != "rgat"), default=0)
-    return f"{programs['rgat'][key] / rival:.2f}" if rival else ""
+def over_the_faster_peer(key: str, programs: dict[str, Figures]) -> tuple[str, float] | None:
+    peers = {name: figures[key] for name, figures in programs.items() if name != "rgat" and key in figures}
+    if not peers:
+        return None
+    faster = max(peers, key=lambda name: peers[name])
+    return faster, programs["rgat"][key] / peers[faster]
 
 
 def print_table(precision: str, programs: dict[str, Figures]) -> None:
@@ -57,7 +53,8 @@ def print_table(precision: str, programs: dict[str, Figures]) -> None:
     print("| --- " * (len(programs) + 2) + "|")
     for key, title in (MODEL_RATES | (LOADING_RATES if precision == "fp32" else {})).items():
         cells = [f"{figures[key]:,.1f}" if key in figures else "" for figures in programs.values()]
-        print(f"| {title} | {' | '.join(cells)} | {over_the_faster_peer(key, programs)} |")
+        lead = over_the_faster_peer(key, programs)
+        print(f"| {title} | {' | '.join(cells)} | {f'{lead[1]:.2f}' if lead else ''} |")
     memory = [f"{figures['peak_bytes'] / 1e9:.2f}" for figures in programs.values()]
     print(f"| peak memory in GB, with the data | {' | '.join(memory)} | |")
     ours = programs["rgat"]
@@ -70,21 +67,21 @@ def print_table(precision: str, programs: dict[str, Figures]) -> None:
 
 def print_best(tables: list[dict[str, Figures]]) -> None:
     best = {name: {key: max(table[name][key] for table in tables) for key in MODEL_RATES} for name in tables[0]}
-    if len(best) > 1:
-        ratios = [f"{title} {over_the_faster_peer(key, best)} times" for key, title in MODEL_RATES.items()]
-        print(f"Each in the precision that is best for it: {', '.join(ratios)}.")
+    for key, title in MODEL_RATES.items():
+        if lead := over_the_faster_peer(key, best):
+            print(f"Each in its best precision, {title}: {compared(title, *lead):.2f} times {lead[0]}.")
 
 
-def commands(args: argparse.Namespace, precision: str) -> dict[str, list[str]]:
-    common = ["--path", args.path, "--dataset_size", args.dataset_size, "--train_batch_size", args.train_batch_size]
-    common += ["--steps", args.steps]
-    ours = ["--cpu_mode", "--json", "--precision", precision, "--repeats", "1"]
-    found = {"rgat": [args.rgat, "bench", "train", *ours, *common]}
-    common += ["--trim", *(["--bf16"] if precision == "bf16" else [])]
+def commands(args: argparse.Namespace, precision: str) -> dict[str, list[object]]:
+    common = ["--path", args.path, *(f"--{name}={getattr(args, name)}" for name in SHARED)]
+    layers = ["--num_layers", args.fan_out.count(",") + 1]
+    ours = ["--cpu_mode", "--json", "--precision", precision, "--repeats", 1, "--steps", args.rgat_steps or args.steps]
+    found = {"rgat": [args.rgat, "bench", "train", *ours, *layers, *common]}
+    common += ["--steps", args.steps, "--trim", *(["--bf16"] if precision == "bf16" else [])]
     if args.pyg:
-        found["PyG"] = [args.pyg, str(ROOT / "benchmarks/peers/pyg_peer.py"), "bench", *common]
+        found["PyG"] = [args.pyg, PEERS / "pyg_peer.py", "bench", *layers, *common]
     if args.dgl:
-        found["DGL"] = [args.dgl, str(ROOT / "benchmarks/peers/dgl_peer.py"), *common]
+        found["DGL"] = [args.dgl, PEERS / "dgl_peer.py", *common]
     return found
 
 
@@ -94,14 +91,12 @@ def precisions_here() -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = new_parser(__doc__, "pyg", "dgl")
     parser.add_argument("--path", required=True, help="the folder that holds the graph")
-    parser.add_argument("--dataset_size", default="shaped")
-    parser.add_argument("--rgat", default="rgat", help="the binary to time")
-    parser.add_argument("--pyg", help="the Python of an environment with PyG and pyg-lib")
-    parser.add_argument("--dgl", help="the Python of an environment with DGL")
-    parser.add_argument("--train_batch_size", default="128")
-    parser.add_argument("--steps", default="5")
+    for name, default in SHARED.items():
+        parser.add_argument(f"--{name}", default=default)
+    parser.add_argument("--steps", type=int, default=5)
+    parser.add_argument("--rgat_steps", type=int, help="more than --steps, where those are too short to time")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--precisions", nargs="+", choices=["fp32", "bf16"], help="by default, all that the processor has")
     args = parser.parse_args()
@@ -110,7 +105,7 @@ def main() -> None:
     for _ in range(args.rounds):
         for precision, programs in rounds.items():
             for name, command in commands(args, precision).items():
-                programs.setdefault(name, []).append(measure(command, TUNED))
+                programs.setdefault(name, []).append(measure(f"{name} in {precision}", command))
     tables = {precision: {name: medians(own) for name, own in programs.items()} for precision, programs in rounds.items()}
     for precision, table in tables.items():
         print_table(precision, table)
