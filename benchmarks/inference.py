@@ -10,7 +10,7 @@ import filecmp
 import tempfile
 from pathlib import Path
 
-from measure import PEERS, TUNED, compared, new_parser, run
+from measure import PEERS, TUNED, UNPINNED, compared, new_parser, run
 
 WIDTH, CLASSES, NODES_PER_PAPER = 128, 19, 2.15
 LEAST_MEMORY = 500_000_000
@@ -51,13 +51,18 @@ def sampled(args: argparse.Namespace, work: Path) -> None:
     data = ["--path", args.path, "--dataset_size", args.dataset_size, "--cpu_mode"]
     run(args.rgat, "train", *data, "--max_steps", 1, "--train_batch_size", 8, "--in_memory=0", "--out_dir", work / "full-size")
 
-    def infer(*flags: object) -> dict:
-        weights = ["--weights", work / "full-size/model.safetensors"]
-        ours = run(args.rgat, "infer", *data, *weights, *flags, "--time", args.time, "--out_dir", work / "logs", "--json").figures
-        print(f"infer, in fp32 and batches of {ours['batch_size']}: {ours['samples_per_s']:.1f} samples/s, {ours['validity']}.")
+    def infer(*flags: object, precision: str = "fp32", kernels: str = "") -> dict:
+        flags += ("--weights", work / "full-size/model.safetensors", "--precision", precision, "--time", args.time, "--json")
+        logs = tempfile.mkdtemp(dir=work)
+        ours = run(args.rgat, "infer", *data, *flags, "--out_dir", logs, environment=UNPINNED | {"RGAT_KERNELS": kernels}).figures
+        print(f"infer, in {precision} {kernels and f'with {kernels} '}and batches of {ours['batch_size']}:", end=" ")
+        print(f"{ours['samples_per_s']:.1f} samples/s, {ours['validity']}.")
         return ours
 
     results = [infer(), infer("--val_batch_size", args.batch_size)]
+    for kernels in args.int8:
+        fp32, int8 = (infer(precision=precision, kernels=kernels)["samples_per_s"] for precision in ("fp32", "int8"))
+        print(f"With {kernels}, int8 is {compared(f'infer in int8 with {kernels}', 'fp32', int8 / fp32):.2f} times as fast.")
     root = args.path / args.dataset_size / "processed"
     # The peers take the training seeds, which are as random and last for more batches.
     common = ["--root", root, "--seeds", root / "train_idx.npy", "--train_batch_size", args.batch_size, "--steps", args.steps]
@@ -79,6 +84,7 @@ def main() -> None:
     parser.add_argument("--batch_size", type=int, default=1024, help="of the peers, and of a second run of infer")
     parser.add_argument("--steps", type=int, default=1, help="the batches that a peer is timed on")
     parser.add_argument("--time", type=float, default=3, help="the least seconds of LoadGen's test")
+    parser.add_argument("--int8", nargs="+", default=[], metavar="KERNELS", help="also time int8 with these, such as avx2")
     args = parser.parse_args()
     for part, wanted in ((exact, args.papers), (sampled, args.path)):
         if wanted:

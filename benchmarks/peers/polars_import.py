@@ -1,4 +1,4 @@
-"""The inputs of benchmarks/tables.py, and the job of `rgat import` in polars.
+"""The inputs of the benchmarks on tables, and the job of `rgat import` in polars.
 
 polars_import.py make GRAPH FOLDER SIZE    write a seeded input
 polars_import.py import GRAPH SOURCE OUT   write synced .npy files, and print the seconds that took
@@ -49,16 +49,54 @@ def make_vectors(folder: Path, rows: int) -> None:
     write(folder, "item__near__item", CHAIN, ("parquet",))
 
 
+def popular(count: int, size: int) -> Any:
+    """Draws numbers below count, of which the smallest are by far the most frequent."""
+    return np.minimum((count ** rng.random(size)).astype(np.int64) - 1, count - 1)
+
+
+def named(prefix: str, numbers: Any) -> pl.Series:
+    return prefix + pl.Series(numbers).cast(pl.String)
+
+
+def make_mixed(folder: Path, rows: int) -> None:
+    """Numbers, categories, a list, a date, two texts and a key. A share of each column's values hints at one of 10 classes."""
+    label = rng.integers(10, size=rows)
+
+    def hinted(count: int, share: float) -> Any:
+        values = popular(count, rows)
+        return np.where(rng.random(rows) < share, values // 10 * 10 + label, values)
+
+    letters = np.array(list("abcdefghijklmnopqrstuvwxyz"))
+    words = pl.Series(["".join(word) for word in letters[rng.integers(26, size=(20010, 6))]])
+
+    def text(length: int, vocabulary: int, separator: str) -> pl.Series:
+        places = pl.DataFrame({str(place): words.gather(hinted(vocabulary, 0.2)) for place in range(length)})
+        return places.select(pl.concat_str(pl.all(), separator=separator)).to_series()
+
+    columns = {
+        "id": named("i", np.arange(rows)),
+        "price": np.round(rng.lognormal(3 + label / 20, 1), 2),
+        "weight": np.round(rng.normal(label / 10, 1), 3),
+        "city": named("city_", hinted(200, 0.1)),
+        "brand": named("brand_", hinted(1000, 0.1)),
+        "tags": text(3, 1000, "|"),
+        "day": pl.Series(np.datetime64("2020-01-01") + rng.integers(1500, size=rows)).cast(pl.String),
+        "title": text(6, 20000, " "),
+        "blurb": text(24, 20000, " "),
+        "seller": named("s", hinted(max(rows // 20, 20), 0.5)),
+        "label": named("c", label),
+    }
+    write(folder, "item", columns, ("csv",))
+
+
 def make_ids(folder: Path, edges: int) -> None:
     """Edges between text ids, with a user for each 10 edges and an item for each 40. A few items are popular."""
     users, items = edges // 10, edges // 40
-    user = "user_" + pl.Series(rng.permutation(users) + 10**7).cast(pl.String)
-    item = "item_" + pl.Series(rng.permutation(items) + 10**7).cast(pl.String)
+    user, item = named("user_", rng.permutation(users) + 10**7), named("item_", rng.permutation(items) + 10**7)
     write(folder, "user", {"id": user, "age": rng.random(users, dtype=np.float32), "label": rng.integers(5, size=users)})
     write(folder, "item", {"id": item, "price": rng.random(items, dtype=np.float32)})
     buyers = rng.integers(users, size=edges)
-    bought = np.minimum((items ** rng.random(edges)).astype(np.int64) - 1, items - 1)
-    write(folder, "user__buys__item", {"user": user.gather(buyers), "item": item.gather(bought)})
+    write(folder, "user__buys__item", {"user": user.gather(buyers), "item": item.gather(popular(items, edges))})
 
 
 def make_ogb(folder: Path, nodes: int) -> None:
@@ -159,7 +197,8 @@ def main() -> None:
     start = time.perf_counter()
     if job == "make":
         unfinished = Path(f"{first}.unfinished")
-        {"numbers": make_numbers, "vectors": make_vectors, "ids": make_ids, "ogb": make_ogb}[graph](unfinished, int(second))
+        makers = {"numbers": make_numbers, "vectors": make_vectors, "mixed": make_mixed, "ids": make_ids, "ogb": make_ogb}
+        makers[graph](unfinished, int(second))
         unfinished.rename(first)
     elif job == "check":
         check(Path(first), Path(second), scaled=graph != "ogb")
