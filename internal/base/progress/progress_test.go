@@ -47,7 +47,7 @@ func TestTheTimeLeftIsALimitIfTheJobMayEndEarly(t *testing.T) {
 		bar.MayEndEarly()
 		bar.Add(20)
 		time.Sleep(5 * time.Second)
-		if got, want := bar.summary(), "20%, 4 seeds/s, at most 20s left, 20 of 100 seeds"; got != want {
+		if got, want := bar.summary(), "20%, 4.0 seeds/s, at most 20s left, 20 of 100 seeds"; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})
