@@ -21,6 +21,21 @@ func TestTheDemoReachesTheTarget(t *testing.T) {
 		t.Errorf("the demo ended %s, with the evaluations %+v", result.Status, evaluations)
 	}
 	t.Logf("accuracy %.4f after %d steps", *result.ValAccuracy, result.Steps)
+	requireInt8Keeps(t, o.OutDir)
+}
+
+// requireInt8Keeps holds a run to MLPerf's rule for quantisation: 99% of the accuracy in fp32.
+func requireInt8Keeps(t *testing.T, run string) {
+	t.Helper()
+	accuracy := func(precision string) float64 {
+		o := train.EvaluateOptions{Options: train.DefaultOptions(), Run: run}
+		o.Precision = precision
+		return testkit.Must(train.Evaluate(t.Context(), o)).Accuracy
+	}
+	want, got := accuracy("fp32"), accuracy("int8")
+	if t.Logf("int8 has the accuracy %.4f, and fp32 %.4f", got, want); got < 0.99*want {
+		t.Fail()
+	}
 }
 
 func TestAccuracyOnRealGraphsIsPyGs(t *testing.T) {
@@ -42,6 +57,9 @@ func TestAccuracyOnRealGraphsIsPyGs(t *testing.T) {
 				for o.RandomSeed = 1; o.RandomSeed <= seeds; o.RandomSeed++ {
 					o.OutDir, o.Precision = t.TempDir(), precision
 					accuracy := *mustRun(t, o).ValAccuracy
+					if precision == "fp32" {
+						requireInt8Keeps(t, o.OutDir)
+					}
 					mean, all = mean+accuracy/seeds, all+fmt.Sprintf(" %.3f", accuracy)
 				}
 				t.Logf("%s: mean accuracy %.4f of%s", precision, mean, all)
