@@ -59,8 +59,11 @@ type ImportOptions struct {
 	DateOrder string
 	// NoLabel lists the texts that mean no label.
 	NoLabel []string
-	// Like is the folder of a run, or a copy of its weights, whose columns, encoders and classes are taken.
+	// Like is the folder of a run, or a copy of its weights, whose columns, encoders and classes are taken. The tables are then
+	// new rows for the run's graph, and only they are stored.
 	Like string
+	// Alone makes the tables of Like a graph of their own, which must have every table.
+	Alone bool
 	// SplitName chooses among the folders in an OGB data set's split/, where there are several.
 	SplitName string
 	// TargetType is the node type whose labels and masks are taken. Empty means the only one that has
@@ -112,6 +115,10 @@ func Import(ctx context.Context, o ImportOptions) (err error) {
 	case !isOGB && o.SplitName != "":
 		return fmt.Errorf("--split_name is for OGB's data sets, but %s is none; leave the flag out", source)
 	}
+	joins, err := o.graphToJoin()
+	if err != nil {
+		return err
+	}
 	if job.Stage, err = stage.Open(ctx, "import", o.Path, o.DatasetSize, o.Progress); err != nil {
 		return err
 	}
@@ -128,6 +135,9 @@ func Import(ctx context.Context, o ImportOptions) (err error) {
 		}
 	}
 	maker := "rgat import --src_path " + source
+	if joins != nil {
+		return o.importRows(ctx, folder, job, tableOptions, *joins, maker)
+	}
 	var arrays []stage.Array
 	if folder == nil {
 		arrays, err = job.Arrays(ctx)

@@ -37,6 +37,8 @@ func (o ImportOptions) tableOptions() (tablegraph.Options, error) {
 		return options, usage.Errorf("--date_order must be day_first or month_first, not %q", o.DateOrder)
 	case options.Times.Columns != nil && o.MissingFeatures == importer.Mean:
 		return options, usage.Errorf("--missing_features mean would show a seed the rows after its time; with --time_columns, leave it out")
+	case o.Alone && o.Like == "":
+		return options, usage.Errorf("--alone goes with --like; without that, the tables are a graph of their own anyway")
 	case o.Like != "" && o.Columns != "":
 		return options, usage.Errorf("--like takes the run's kinds of columns, so --columns cannot choose any; leave one out")
 	case o.Columns != "":

@@ -21,6 +21,7 @@ import (
 // The errors of a call may wrap these.
 var (
 	ErrUnknownID = predict.ErrUnknownID
+	ErrBadRows   = predict.ErrBadRows
 	ErrClosed    = predict.ErrClosed
 )
 
@@ -41,6 +42,8 @@ type Options struct {
 	Precision string
 	// Progress takes the progress of Open, and its warnings. It may be nil.
 	Progress io.Writer
+	// Warn, if set, is told on the caller's goroutine of what is odd in its Rows, such as a key that names no row.
+	Warn func(message string)
 }
 
 // Answer is a node's most likely class or label, or for a regression its Value.
@@ -52,7 +55,10 @@ type Answer struct {
 
 // Model is a run's weights with their graph. Its methods may be called from any number of goroutines.
 // Calls that wait are joined into batches, which changes no answer.
-type Model struct{ server *predict.Server }
+type Model struct {
+	server *predict.Server
+	warn   func(string)
+}
 
 // Open loads a run, given as its --out_dir. The context bounds only the opening.
 func Open(ctx context.Context, run string, o Options) (*Model, error) {
@@ -63,7 +69,7 @@ func Open(ctx context.Context, run string, o Options) (*Model, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the model: %w", err)
 	}
-	return &Model{server}, nil
+	return &Model{server, o.Warn}, nil
 }
 
 // given has the options that replace the run's settings.
@@ -85,8 +91,32 @@ func (o Options) given() settings.Values {
 // Predict returns an answer for each id, in their order. Ids are those of the table that the nodes were imported from,
 // or else their numbers as text. The answers are those of `rgat predict` for the same list of seeds.
 func (m *Model) Predict(ctx context.Context, ids []string) ([]Answer, error) {
+	return m.best(m.ask(ctx, ids))
+}
+
+// PredictLabels returns, for each id, every label that a multi-label model predicts, the likeliest first.
+// Other models give one answer.
+func (m *Model) PredictLabels(ctx context.Context, ids []string) ([][]Answer, error) {
+	return m.decode(m.ask(ctx, ids), 1)
+}
+
+// Embed returns, for each id, the vector that the model's linear head reads.
+func (m *Model) Embed(ctx context.Context, ids []string) ([][]float32, error) {
+	return embed(m.ask(ctx, ids))
+}
+
+// question visits some nodes' predictions in order, and returns their ids. After an error, visit may still be running.
+type question func(withEmbeddings bool, visit func(replica.Prediction)) (ids []string, err error)
+
+func (m *Model) ask(ctx context.Context, ids []string) question {
+	return func(withEmbeddings bool, visit func(replica.Prediction)) ([]string, error) {
+		return ids, m.server.Ask(ctx, ids, withEmbeddings, visit)
+	}
+}
+
+func (m *Model) best(ask question) ([]Answer, error) {
 	// Asking for two gives a likeliest label also where none is predicted.
-	lists, err := m.decode(ctx, ids, 2)
+	lists, err := m.decode(ask, 2)
 	if err != nil {
 		return nil, err
 	}
@@ -97,38 +127,35 @@ func (m *Model) Predict(ctx context.Context, ids []string) ([]Answer, error) {
 	return answers, nil
 }
 
-// PredictLabels returns, for each id, every label that a multi-label model predicts, the likeliest first.
-// Other models give one answer.
-func (m *Model) PredictLabels(ctx context.Context, ids []string) ([][]Answer, error) {
-	return m.decode(ctx, ids, 1)
-}
-
-func (m *Model) decode(ctx context.Context, ids []string, top int) ([][]Answer, error) {
-	ids = slices.Clone(ids) // a cancelled call may outlast this function
-	lists := make([][]Answer, len(ids))
-	err := m.server.Ask(ctx, ids, false, func(p replica.Prediction) {
-		at := p.First
+func (m *Model) decode(ask question, top int) ([][]Answer, error) {
+	lists := [][]Answer{}
+	ids, err := ask(false, func(p replica.Prediction) {
 		for outputs := range slices.Chunk(p.Logits, len(p.Logits)/len(p.Seeds)) {
+			var list []Answer
 			for _, choice := range m.server.Task.Decode(outputs, top) {
-				answer := Answer{ID: ids[at], Score: choice.Score, Value: choice.Value}
+				answer := Answer{Score: choice.Score, Value: choice.Value}
 				if m.server.Task.Kind() != task.Regression {
 					answer.Class = m.server.Names.Class(choice.Class)
 				}
-				lists[at] = append(lists[at], answer)
+				list = append(list, answer)
 			}
-			at++
+			lists = append(lists, list)
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
+	for i, list := range lists {
+		for j := range list {
+			list[j].ID = ids[i]
+		}
+	}
 	return lists, nil
 }
 
-// Embed returns, for each id, the vector that the model's linear head reads.
-func (m *Model) Embed(ctx context.Context, ids []string) ([][]float32, error) {
-	vectors := make([][]float32, 0, len(ids))
-	err := m.server.Ask(ctx, ids, true, func(p replica.Prediction) {
+func embed(ask question) ([][]float32, error) {
+	vectors := [][]float32{}
+	_, err := ask(true, func(p replica.Prediction) {
 		vectors = slices.AppendSeq(vectors, slices.Chunk(slices.Clone(p.Embeddings), len(p.Embeddings)/len(p.Seeds)))
 	})
 	if err != nil {

@@ -60,7 +60,7 @@ func (h herd) importInto(t *testing.T, o train.Options) {
 	testkit.Check(t, atomicfile.WriteFile(filepath.Join(source, "animal.csv"), []byte(rows)))
 	testkit.Check(t, atomicfile.WriteFile(filepath.Join(source, "animal__follows__animal.csv"), []byte(edges)))
 	testkit.Check(t, os.RemoveAll(filepath.Join(o.Path, o.DatasetSize)))
-	options := data.ImportOptions{Path: o.Path, DatasetSize: o.DatasetSize, SrcPath: source, Like: h.like, Threads: 1}
+	options := data.ImportOptions{Path: o.Path, DatasetSize: o.DatasetSize, SrcPath: source, Like: h.like, Alone: h.like != "", Threads: 1}
 	if h.like == "" {
 		options.Encode = "none"
 	}

@@ -49,11 +49,11 @@ func Predict(ctx context.Context, o PredictOptions) error {
 	request.Ranks = settings.OneRank
 	_, err = job.Alone(ctx, request, base, logging.To(o.Progress), func(ctx context.Context, j *job.Job) (any, error) {
 		s := j.Settings()
-		inputs := []string{o.Seeds, dataset.Folder(s.Path, s.DatasetSize), partition.Folder(s.Path, s.DatasetSize)}
+		inputs := []string{o.Seeds, o.Rows, dataset.Folder(s.Path, s.DatasetSize), partition.Folder(s.Path, s.DatasetSize)}
 		if err := o.source().RefuseOverwriting([]string{o.Logits, o.Embeddings}, inputs...); err != nil {
 			return nil, err
 		}
-		m, err := predict.Open(ctx, j, o.source().Path(), false)
+		m, err := o.open(ctx, j, false)
 		if err != nil {
 			return nil, err
 		}
@@ -72,7 +72,7 @@ func Predict(ctx context.Context, o PredictOptions) error {
 
 func (o PredictOptions) seeds(ctx context.Context, m *predict.Model) ([]int32, error) {
 	if o.Seeds == "" {
-		return m.EveryNode(), nil
+		return m.DefaultSeeds()
 	}
 	return m.ReadSeeds(ctx, o.Seeds)
 }

@@ -62,7 +62,8 @@ If the input and the flags are unchanged, a rerun does nothing.`,
 	flags.StringSliceVar(&o.NoLabel, "no_label", nil, "`texts` that mean no label, separated by commas")
 	flags.StringVar(&o.Encoding, "encoding", "", "character set of text that is not UTF-8, such as windows-1252")
 	flags.StringVar(&o.DateOrder, "date_order", "", "day_first or month_first, for dates such as 01/02/2024 where the column does not show which")
-	flags.StringVar(&o.Like, "like", "", "take the columns, encoders and classes of this `run`")
+	flags.StringVar(&o.Like, "like", "", "the tables are new rows for the graph of this `run`, and take its columns, encoders and classes")
+	flags.BoolVar(&o.Alone, "alone", false, "with --like, make a whole graph of the tables, without the run's rows")
 	flags.StringVar(&o.SplitName, "split_name", "", "the folder in an OGB data set's split/ to take, if there are several")
 	flags.StringVar(&o.TargetType, "target_type", "", targetHelp)
 	flags.StringVar(&o.MissingFeatures, "missing_features", "",

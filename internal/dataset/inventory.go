@@ -92,6 +92,10 @@ func (inv *Inventory) Close() {
 }
 
 func (inv *Inventory) inspect() error {
+	if inv.has(NewRowsFile) {
+		return fmt.Errorf("%s holds only new rows for another data set, which predict, evaluate and serve take.\n"+
+			"For any other command, import all the tables, old and new, with --like and --alone", inv.Root)
+	}
 	for _, layout := range []Layout{CSC, CSR} {
 		if form := inv.findForm(layout); form != nil {
 			inv.forms = append(inv.forms, form)

@@ -37,6 +37,12 @@ func (inv *Inventory) timeFiles() (names []string) {
 	return slices.DeleteFunc(names, func(name string) bool { return !inv.has(name) })
 }
 
+// NodeTimes is nil for a type that is not dated.
+func (inv *Inventory) NodeTimes(nodeType int) ([]int64, error) {
+	t := inv.Schema.Types[nodeType]
+	return inv.times(filepath.Join(t.Name, NodeTimeFile), t.Count)
+}
+
 // times is nil if there is no such file.
 func (inv *Inventory) times(name string, count int) ([]int64, error) {
 	if !inv.has(name) {
@@ -56,9 +62,9 @@ func (inv *Inventory) times(name string, count int) ([]int64, error) {
 // A symmetric relation gets no self-loops, since which nodes have them would depend on later edges.
 func (inv *Inventory) SortByTime(ctx context.Context, target int) (*graph.Timeline, error) {
 	nodeTimes := make([][]int64, len(inv.Schema.Types))
-	for t, nodeType := range inv.Schema.Types {
+	for t := range inv.Schema.Types {
 		var err error
-		if nodeTimes[t], err = inv.times(filepath.Join(nodeType.Name, NodeTimeFile), nodeType.Count); err != nil {
+		if nodeTimes[t], err = inv.NodeTimes(t); err != nil {
 			return nil, err
 		}
 	}

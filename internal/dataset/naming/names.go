@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -54,6 +55,12 @@ func readLines(path string) (lines []string, err error) {
 // WithClasses returns names whose classes are the given ones, or numbers for nil.
 func (n Names) WithClasses(classes []string) Names {
 	n.classes = classes
+	return n
+}
+
+// WithNodes returns names for more nodes, which follow the present ones.
+func (n Names) WithNodes(ids []string) Names {
+	n.nodes, n.of.Count = slices.Concat(n.nodes, ids), n.of.Count+len(ids)
 	return n
 }
 

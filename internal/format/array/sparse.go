@@ -41,6 +41,14 @@ func (s *Sparse) Append(dense []float32, columns []int32, values []float32) {
 	s.Offsets = append(s.Offsets, int64(len(s.Columns)))
 }
 
+// AppendAll copies rows of the same columns, which it takes from the first that it is given.
+func (s *Sparse) AppendAll(rows *Sparse) {
+	s.DenseCols, s.SparseCols = rows.DenseCols, rows.SparseCols
+	for i := range rows.Rows() {
+		s.Append(rows.Row(i))
+	}
+}
+
 // Reset drops the rows that are held in memory, and keeps their capacity.
 func (s *Sparse) Reset() {
 	s.Dense, s.Offsets, s.Columns, s.Values = s.Dense[:0], s.Offsets[:0], s.Columns[:0], s.Values[:0]

@@ -26,7 +26,8 @@ type jsonPart struct {
 }
 
 // FromJSON makes a table of objects in memory, as if they were the lines of a .jsonl file with the given name.
-func FromJSON(name string, objects []json.RawMessage) (*Source, error) {
+// It also has the blank columns, which no object may have.
+func FromJSON(name string, objects []json.RawMessage, blank ...string) (*Source, error) {
 	reader := &jsonPart{file: file{path: name, options: Options{Threads: 1}}, objects: objects}
 	if len(objects) == 0 {
 		return nil, fmt.Errorf("%s has no rows", name)
@@ -35,6 +36,10 @@ func FromJSON(name string, objects []json.RawMessage) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, column := range blank {
+		reader.fields = append(reader.fields, partField{Field: Field{Name: column}, untyped: true, optional: true})
+	}
+	p.fields = reader.fields
 	return join(name, []*part{p}, reader.options)
 }
 

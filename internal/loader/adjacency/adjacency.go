@@ -233,6 +233,11 @@ func (g *Graph) On(d device.Device) []device.Adjacency {
 	return g.relations[slices.Index(g.devices, d)]
 }
 
+// OnHost returns a graph of other edges, which the host samples for the same devices. It needs no Close.
+func (g *Graph) OnHost(edges []graph.CSC) *Graph {
+	return &Graph{Edges: edges, devices: g.devices, relations: make([][]device.Adjacency, len(g.devices))}
+}
+
 // Close frees the copies, once every sampler is closed and before the devices are.
 func (g *Graph) Close() {
 	for _, release := range g.release {

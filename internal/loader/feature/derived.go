@@ -54,18 +54,18 @@ type deriving struct {
 	Gatherer
 	queue  device.Queue
 	widths []int
-	// counts are on the device, by type. They are nil where the sampler gives the derived features.
+	// counts are on the device, by type. They are nil where the nodes come with their derived features.
 	counts []device.Matrix
 	memory *device.Arena
 }
 
 // WithDerived returns a gatherer of Float32 rows for derived.Widen(schema), on the queue of the given one, which it
-// leaves open. With ages it takes all derived features from the sampler, and otherwise from counts.
+// leaves open. It takes the derived features from counts, or without any from Nodes.Derived.
 func WithDerived(stored Gatherer, d device.Device, queue device.Queue, schema graph.Schema, derived graph.Derived, counts Counts) (Gatherer, error) {
 	g := &deriving{Gatherer: stored, queue: queue, memory: device.NewArena(d, queue, device.Local)}
 	for t, nodeType := range schema.Types {
 		g.widths = append(g.widths, derived.Columns(schema, t))
-		if derived.Ages {
+		if counts == nil {
 			continue
 		}
 		table, err := g.memory.MirrorHost(hostmem.As[byte](counts[t]))
@@ -95,7 +95,7 @@ func (g *deriving) Gather(rows []device.Matrix, nodes []device.Nodes, arena *dev
 			continue
 		}
 		var err error
-		if rows[t], err = g.joinSparse(derived, stored, arena); err != nil {
+		if rows[t], err = collectSparse(g.queue, g.join(derived, stored.DensePart(), arena), derived.Cols+stored.Cols, arena, stored.Entries); err != nil {
 			return err
 		}
 	}
@@ -109,25 +109,26 @@ func (g *deriving) join(left, right device.Matrix, arena *device.Arena) device.M
 	return joined
 }
 
-func (g *deriving) joinSparse(left, right device.Matrix, arena *device.Arena) (device.Matrix, error) {
+// collectSparse returns sparse rows in the arena, once the queue has done its work.
+func collectSparse(queue device.Queue, dense device.Matrix, cols int, arena *device.Arena, row func(int) ([]int32, []float32)) (device.Matrix, error) {
 	entries := 0
-	for i := range right.Rows {
-		columns, _ := right.Entries(i)
+	for i := range dense.Rows {
+		columns, _ := row(i)
 		entries += len(columns)
 	}
-	joined := &device.SparseRows{Dense: g.join(left, right.DensePart(), arena)}
-	order, offsets, columns, values := arena.Ints(right.Rows), arena.Alloc(8*(right.Rows+1)), arena.Ints(entries), arena.Alloc(4*entries)
-	if err := g.queue.Sync(); err != nil {
+	joined := &device.SparseRows{Dense: dense}
+	order, offsets, columns, values := arena.Ints(dense.Rows), arena.Alloc(8*(dense.Rows+1)), arena.Ints(entries), arena.Alloc(4*entries)
+	if err := queue.Sync(); err != nil {
 		return device.Matrix{}, err
 	}
 	joined.Offsets = append(hostmem.As[int64](offsets.Bytes())[:0], 0)
 	joined.Columns, joined.Values = columns.Values()[:0], hostmem.As[float32](values.Bytes())[:0]
-	for i := range right.Rows {
-		columns, values := right.Entries(i)
+	for i := range dense.Rows {
+		columns, values := row(i)
 		joined.Columns, joined.Values = append(joined.Columns, columns...), append(joined.Values, values...)
 		joined.Offsets, order.Values()[i] = append(joined.Offsets, int64(len(joined.Columns))), int32(i)
 	}
-	return joined.Take(order, left.Cols+right.Cols), nil
+	return joined.Take(order, cols), nil
 }
 
 func (g *deriving) Close() error {

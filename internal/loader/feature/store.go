@@ -182,6 +182,9 @@ func (s *Store) CheckFinite(nodeType int, rows []int32) error {
 	defer memory.Release()
 	dst := make([]byte, t.stride)
 	for _, row := range rows {
+		if int(row) >= t.source.Rows { // a new row
+			continue
+		}
 		if err := t.source.Read(dst, int(row), int(row)+1, t.checked(), &memory); err != nil {
 			return err
 		}

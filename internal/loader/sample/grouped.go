@@ -18,7 +18,7 @@ func (s *growing) startGrouped(seeds, groups []int32) {
 		s.groupedRows[t].groups = s.groupedRows[t].groups[:0]
 	}
 	s.nodes[s.Target].ids = append(s.nodes[s.Target].ids, seeds...)
-	s.groupedRows[s.Target].groups = append(s.groupedRows[s.Target].groups, groups...)
+	s.groupedRows[s.Target].groups = append(s.groupedRows[s.Target].groups, groups[:len(seeds)]...)
 }
 
 // relabelGrouped turns the drawn ids of one type into rows, in the groups of their destinations.

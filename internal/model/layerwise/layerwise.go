@@ -24,6 +24,8 @@ type Options struct {
 	Device  device.Device
 	Queue   device.Queue
 
+	// Types, if set, have the numbers of nodes, which may have grown since the model was made.
+	Types []graph.NodeType
 	Edges []graph.CSC
 	// Gather is that of a feature.Gatherer on Queue.
 	Gather func(rows []device.Matrix, nodes []device.Nodes, arena *device.Arena) error
@@ -95,7 +97,11 @@ func takeOfType(from source, nodeType int, ids []int32) (device.Matrix, error) {
 }
 
 func (w *workspace) runLayers(ctx context.Context, seeds []int32) (*table, error) {
-	needed, edges, err := reach(ctx, w.Model.Config, w.Edges, seeds)
+	config := w.Model.Config
+	if w.Types != nil {
+		config.Schema.Types = w.Types
+	}
+	needed, edges, err := reach(ctx, config, w.Edges, seeds)
 	if err != nil {
 		return nil, err
 	}

@@ -69,6 +69,9 @@ type Column struct {
 	Exact bool `json:"exact,omitempty"`
 	// Version1 keeps the rules of the first stored format, in which "none" is blank in any case and 7.0 is not 7.
 	Version1 bool `json:"version_1,omitempty"`
+
+	// index has the place of each of the Values, or is nil.
+	index map[string]int32
 }
 
 // UpgradeFromVersion1 fills in what the first stored format did not record.

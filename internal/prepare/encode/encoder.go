@@ -43,15 +43,26 @@ func NewEncoder(inputs []Input, decimalComma bool) *Encoder {
 	for i, input := range inputs {
 		dense, sparse := input.Widths()
 		b := boundInput{Input: input, dense: e.Dense, denseWidth: dense, sparse: int32(e.Sparse), blank: int32(e.Sparse + sparse - 1)}
-		if len(input.Values) > 0 {
-			b.places = make(map[string]int32, len(input.Values))
-			for at, value := range input.Values {
-				b.places[value] = int32(at)
-			}
+		if b.places = input.index; b.places == nil {
+			b.places = input.newIndex()
 		}
 		e.inputs[i], e.Dense, e.Sparse = b, e.Dense+dense, e.Sparse+sparse
 	}
 	return e
+}
+
+// Index makes later calls of NewEncoder take a time that does not grow with the Values, which must no longer change.
+func (c *Column) Index() { c.index = c.newIndex() }
+
+func (c *Column) newIndex() map[string]int32 {
+	if len(c.Values) == 0 {
+		return nil
+	}
+	places := make(map[string]int32, len(c.Values))
+	for at, value := range c.Values {
+		places[value] = int32(at)
+	}
+	return places
 }
 
 // ColumnOrder returns, for each feature of a Block, its place when each column's features stand together.

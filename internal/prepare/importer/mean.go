@@ -1,9 +1,10 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
+	"iter"
 	"os"
 	"path"
 	"slices"
@@ -29,45 +30,58 @@ type neighbourhood struct {
 	of     string
 }
 
-// means works outwards from the stored tables, as is usual for MAG240M: authors get the mean of their
-// papers, then institutions that of their authors.
-func (j *Job) means(ctx context.Context, types []NodeType, relations []Relation, missing []int, tables map[int]stage.Array) ([]stage.Array, error) {
-	var ordered []stage.Array
-	for len(missing) > 0 {
-		known := maps.Clone(tables)
-		var further []int
-		for _, t := range missing {
-			if around := neighbourhoods(types, relations, t, known); len(around) > 0 {
-				tables[t] = j.mean(ctx, types[t], around)
-				ordered = append(ordered, tables[t])
-				j.nameMeans(types[t].Name, around)
-			} else {
-				further = append(further, t)
+// Neighbourhood is a relation that has a type with features, Of, at one End: 0 for its source, or 1.
+type Neighbourhood struct{ Relation, End, Of int }
+
+// MeanOrder yields the types whose width is 0, each with the relations whose mean it gets. Of tables that differ in width
+// it takes the widest. It works outwards from the stored tables, as is usual for MAG240M: authors get the mean of their
+// papers, then institutions that of their authors. It leaves out the types that it cannot reach.
+func MeanOrder(widths []int, relations [][2]int) iter.Seq2[int, []Neighbourhood] {
+	return func(yield func(int, []Neighbourhood) bool) {
+		widths := slices.Clone(widths)
+		for known := []int(nil); !slices.Equal(known, widths); {
+			known = slices.Clone(widths)
+			for t := range known {
+				var around []Neighbourhood
+				for r, ends := range relations {
+					for end, other := range ends {
+						if known[t] == 0 && known[other] > 0 && ends[1-end] == t {
+							around, widths[t] = append(around, Neighbourhood{r, end, other}), max(widths[t], known[other])
+						}
+					}
+				}
+				if around != nil && !yield(t, slices.DeleteFunc(around, func(n Neighbourhood) bool { return known[n.Of] < widths[t] })) {
+					return
+				}
 			}
 		}
-		if len(further) == len(missing) {
-			return nil, fmt.Errorf("no relations lead from %s to a type with features; give --missing_features zeros or random",
-				types[missing[0]].Name)
-		}
-		missing = further
 	}
-	return ordered, nil
 }
 
-// neighbourhoods keeps, of tables that differ in width, the widest.
-func neighbourhoods(types []NodeType, relations []Relation, t int, known map[int]stage.Array) []neighbourhood {
-	var around []neighbourhood
-	widest := 0
-	for _, r := range relations {
-		ends := [2]int{r.Src, r.Dst}
-		for column, other := range ends {
-			if features, ok := known[other]; ok && ends[1-column] == t {
-				around = append(around, neighbourhood{r.Edges, features, column, types[other].Name})
-				widest = max(widest, features.Shape[1])
-			}
+func (j *Job) means(ctx context.Context, types []NodeType, relations []Relation, missing []int, tables map[int]stage.Array) ([]stage.Array, error) {
+	widths, ends := make([]int, len(types)), make([][2]int, len(relations))
+	for t, features := range tables {
+		widths[t] = features.Shape[1]
+	}
+	for i, r := range relations {
+		ends[i] = [2]int{r.Src, r.Dst}
+	}
+	var ordered []stage.Array
+	for t, found := range MeanOrder(widths, ends) {
+		var around []neighbourhood
+		for _, n := range found {
+			around = append(around, neighbourhood{relations[n.Relation].Edges, tables[n.Of], n.End, types[n.Of].Name})
+		}
+		tables[t] = j.mean(ctx, types[t], around)
+		ordered = append(ordered, tables[t])
+		j.nameMeans(types[t].Name, around)
+	}
+	for _, t := range missing {
+		if _, isMade := tables[t]; !isMade {
+			return nil, fmt.Errorf("no relations lead from %s to a type with features; give --missing_features zeros or random", types[t].Name)
 		}
 	}
-	return slices.DeleteFunc(around, func(n neighbourhood) bool { return n.features.Shape[1] < widest })
+	return ordered, nil
 }
 
 // nameMeans names each mean after the features that it is one of, as it moves when their columns do.
@@ -158,7 +172,6 @@ func (j *Job) openLists(ctx context.Context, lists *neighbourLists, n neighbourh
 	return err
 }
 
-// writeMeans gives a node without neighbours zeros.
 func (j *Job) writeMeans(ctx context.Context, w *npy.Writer, means stage.Array, lists []neighbourLists, bar *progress.Bar) error {
 	const taskValues = 1 << 16
 	nodes, width := means.Shape[0], means.Shape[1]
@@ -166,17 +179,16 @@ func (j *Job) writeMeans(ctx context.Context, w *npy.Writer, means stage.Array, 
 	return parallel.Try(ctx, j.Threads, (nodes+taskRows-1)/taskRows, func(_, task int) error {
 		first := task * taskRows
 		encoded := make([]byte, min(taskRows, nodes-first)*rowBytes)
-		row, sum := make([]float32, width), make([]float64, width)
+		mean := NewMean(width)
 		for i := range len(encoded) / rowBytes {
-			clear(sum)
-			count := 0
 			for _, l := range lists {
-				count += l.addNeighbours(sum, row, first+i)
+				edges := graph.CSC{Offsets: hostmem.As[int64](l.offsets.Data), Sources: hostmem.As[int32](l.sources.Data)}
+				from, to := edges.Edges(int32(first + i))
+				for _, neighbour := range edges.Sources[from:to] {
+					mean.Add(&l.features, int(neighbour))
+				}
 			}
-			for k := range row {
-				row[k] = float32(sum[k] / float64(max(count, 1)))
-			}
-			dtype.Encode(encoded[i*rowBytes:], row, means.Type, 1)
+			dtype.Encode(encoded[i*rowBytes:], mean.Take(), means.Type, 1)
 		}
 		n, err := w.WriteAt(encoded, int64(first*rowBytes))
 		bar.Add(int64(n))
@@ -184,25 +196,42 @@ func (j *Job) writeMeans(ctx context.Context, w *npy.Writer, means stage.Array, 
 	})
 }
 
-// addNeighbours adds a node's neighbours to sum, by way of row, and returns their number.
-func (l neighbourLists) addNeighbours(sum []float64, row []float32, node int) int {
-	edges := graph.CSC{Offsets: hostmem.As[int64](l.offsets.Data), Sources: hostmem.As[int32](l.sources.Data)}
-	from, to := edges.Edges(int32(node))
-	for _, neighbour := range edges.Sources[from:to] {
-		if l.features.Sparse != nil {
-			dense, columns, values := l.features.Sparse.Row(int(neighbour))
-			for k, value := range dense {
-				sum[k] += float64(value)
-			}
-			for k, column := range columns {
-				sum[len(dense)+int(column)] += float64(values[k])
-			}
-			continue
+// RunningMean is that of some rows.
+type RunningMean struct {
+	sum   []float64
+	row   []float32
+	count int
+}
+
+// NewMean is for rows of one width.
+func NewMean(width int) *RunningMean {
+	return &RunningMean{sum: make([]float64, width), row: make([]float32, width)}
+}
+
+// Add adds a row of a table in C order.
+func (m *RunningMean) Add(table *array.Array, row int) {
+	m.count++
+	dense := m.row
+	if table.Sparse != nil {
+		own, columns, values := table.Sparse.Row(row)
+		dense = own
+		for k, column := range columns {
+			m.sum[len(dense)+int(column)] += float64(values[k])
 		}
-		dtype.Decode(row, l.features.Data[int(neighbour)*len(row)*l.features.Type.Size():], l.features.Type, 1)
-		for k, value := range row {
-			sum[k] += float64(value)
-		}
+	} else {
+		dtype.Decode(dense, table.Data[row*len(dense)*table.Type.Size():], table.Type, cmp.Or(table.Scale, 1))
 	}
-	return int(to - from)
+	for k, value := range dense {
+		m.sum[k] += float64(value)
+	}
+}
+
+// Take returns the mean, or zeros for no rows, and starts again. The result lasts until the next call of either method.
+func (m *RunningMean) Take() []float32 {
+	for k := range m.row {
+		m.row[k] = float32(m.sum[k] / float64(max(m.count, 1)))
+	}
+	clear(m.sum)
+	m.count = 0
+	return m.row
 }

@@ -16,27 +16,30 @@ import (
 
 const randomWidth = 128
 
-// random gives each node 1 or -1 for the first bits of the SHA-256 of "<type>\n<id>". Trained models rest on that rule.
+// RandomRow gives a node 1 or -1 for the first bits of the SHA-256 of "<type>\n<id>". Trained models rest on that rule.
+func RandomRow(row []float32, typeName string, id []byte) {
+	var room [128]byte
+	bits := sha256.Sum256(append(append(append(room[:0], typeName...), '\n'), id...))
+	for i := range row[:min(len(row), 8*len(bits))] {
+		row[i] = float32(bits[i/8]>>(i%8)&1)*2 - 1
+	}
+}
+
 func random(ctx context.Context, t NodeType) stage.Array {
 	features := featureTable(t, dtype.Float32, randomWidth)
 	ids := t.IDs
 	features.Recipe = digest(Random, t.Count, sha256.Sum256(ids))
 	features.Fill = func(file *npy.Writer, bar *progress.Bar) error {
 		w, row := bufio.NewWriterSize(file, 1<<20), make([]float32, randomWidth)
-		name, rest := []byte(t.Name+"\n"), ids
+		var id []byte
+		rest := ids
 		for node := range t.Count {
-			name = name[:len(t.Name)+1]
 			if ids == nil {
-				name = strconv.AppendInt(name, int64(node), 10)
+				id = strconv.AppendInt(id[:0], int64(node), 10)
 			} else {
-				var id []byte
 				id, rest, _ = bytes.Cut(rest, []byte("\n"))
-				name = append(name, id...)
 			}
-			bits := sha256.Sum256(name)
-			for i := range row {
-				row[i] = float32(bits[i/8]>>(i%8)&1)*2 - 1
-			}
+			RandomRow(row, t.Name, id)
 			n, err := w.Write(hostmem.As[byte](row))
 			bar.Add(int64(n))
 			if err == nil {

@@ -99,8 +99,8 @@ type FeatureEncoder struct {
 
 func (s *Schema) newFeatureEncoder(typeName string, inputs []encode.Input, decimalComma bool) *FeatureEncoder {
 	e := &FeatureEncoder{encoder: encode.NewEncoder(inputs, decimalComma)}
-	if order := e.encoder.ColumnOrder(); e.encoder.Sparse > 0 && !slices.Contains(s.Sparse, typeName) {
-		e.order = order
+	if e.encoder.Sparse > 0 && !slices.Contains(s.Sparse, typeName) {
+		e.order = e.encoder.ColumnOrder()
 	}
 	return e
 }

@@ -134,6 +134,44 @@ func (s *Schema) SetDateOrder(dayFirst bool) {
 	}
 }
 
+// Index prepares a schema for many small tables. Nothing else may use it meanwhile.
+func (s *Schema) Index() {
+	for _, t := range s.Tables {
+		for _, c := range t.Columns {
+			c.Index()
+		}
+	}
+}
+
+// Clone returns a schema whose fields, and those of its Tables, may be replaced. The encoders are shared.
+func (s *Schema) Clone() *Schema {
+	clone := *s
+	clone.Classes, clone.Tables = slices.Clip(s.Classes), make(map[string]*Table, len(s.Tables))
+	for name, t := range s.Tables {
+		clone.Tables[name] = &Table{ID: t.ID, Columns: t.Columns, Links: slices.Clone(t.Links), Time: t.Time}
+	}
+	return &clone
+}
+
+// ColumnNames lists the columns that new rows of a table need.
+func (t *Table) ColumnNames() (names []string) {
+	if t.ID != nil {
+		names = append(names, *t.ID)
+	}
+	for _, c := range t.Columns {
+		if _, _, isItem := CutItem(c.Name); c.Kind != encode.LeftOut && !isItem {
+			names = append(names, c.Name)
+		}
+	}
+	for _, l := range t.Links {
+		names = append(names, l.Column)
+	}
+	if t.Time != nil {
+		names = append(names, t.Time.Name)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
 // maxBytes is what a data set's reader takes. A new schema may have half, as a run's other files repeat its names.
 const maxBytes = 64 << 20
 

@@ -39,7 +39,7 @@ func (b *builder) edgeTypes(ctx context.Context, in *input) (types []string, err
 			where := fmt.Sprintf("%s: the type %.40q in the column %.40q", batch.Where(row), value, in.name(column))
 			switch types = append(types, value); {
 			case b.Like != nil && !slices.Contains(known, value) && (known != nil || len(types) > 1):
-				return fmt.Errorf("%s is no relation of the run of --like; remove such edges", where)
+				return fmt.Errorf("%s is no relation of the run; remove such edges", where)
 			case len(types) > mostEdgeTypes:
 				return fmt.Errorf("%s is one more than the limit of %d; save the types as several tables, %s", where, mostEdgeTypes, remedy)
 			case unnamed == nil && (cells.Blank(row) || folderName(value, "") == ""):

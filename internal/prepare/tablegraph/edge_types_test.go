@@ -17,7 +17,7 @@ func TestEachTypeOfEdgesIsARelation(t *testing.T) {
 	if strings.Count(said, "lacks an id") != 1 {
 		t.Errorf("the row without an id is not named once in\n%s", said)
 	}
-	like := data.ImportOptions{Like: root}
+	like := data.ImportOptions{Like: root, Alone: true}
 	again, _ := mustImport(t, with(files{roles: ":START_ID,:TYPE,:END_ID\n007,DIRECTS,m3\n"}), like)
 	requireContent(t, again, map[string]any{acts: []float32{}, directs: []float32{0, 1}})
 

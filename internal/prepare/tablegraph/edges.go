@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/hostmem"
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/format/npy"
@@ -21,7 +20,7 @@ import (
 func (b *builder) readEdgeTables(ctx context.Context) error {
 	for _, file := range b.folder.Edges {
 		if stored := b.schema.Edges[file.Name()]; stored != nil && stored.LeftOut && stored.Types == nil {
-			b.say("%s is left out, as it was for the run of --like", file.base())
+			b.say("%s is left out, as it was for the run", file.base())
 			continue
 		}
 		in, err := b.open(ctx, file)
@@ -51,7 +50,6 @@ type edgeScan struct {
 	// scanned has the two ends, and then the time and the type, where there are such. time and kind are -1 for none.
 	scanned    []int
 	time, kind int
-	times      *npy.Writer
 
 	// only, unless it is empty, is the type of the edges that are taken.
 	only string
@@ -78,8 +76,11 @@ func (b *builder) readEdges(ctx context.Context, in *input, only string) (err er
 	}
 	s := &edgeScan{builder: b, input: in, only: only, stored: cmp.Or(b.schema.Edges[file.Name()], &schema.Edges{})}
 	if b.Like != nil && s.stored.LeftOut {
-		b.say("%s is left out, as it was for the run of --like", file.Name())
+		b.say("%s is left out, as it was for the run", file.Name())
 		return nil
+	}
+	if b.base != nil && !b.base.TakesEdges(file.Name()) {
+		return fmt.Errorf("%s: the run had no such table of edges; its tables are %s", in.Path, schema.Listed(tableNames(b.schema)))
 	}
 	if slices.ContainsFunc(b.relations, func(r *relation) bool { return strings.EqualFold(r.name, file.Name()) }) {
 		return fmt.Errorf("%s: another table or another type of edges also gives the relation %s; rename one", in.Path, file.Name())
@@ -93,7 +94,7 @@ func (b *builder) readEdges(ctx context.Context, in *input, only string) (err er
 		return err
 	}
 	if s.isDated = s.time >= 0; s.isDated {
-		if s.times, err = npy.Create(filepath.Join(filepath.Dir(s.path), dataset.EdgeTimeFile), dtype.Int64, npy.AnyRows); err != nil {
+		if s.times, err = b.newSink(filepath.Join(filepath.Dir(s.path), dataset.EdgeTimeFile), npy.AnyRows); err != nil {
 			return err
 		}
 		defer s.times.Discard()
@@ -185,7 +186,8 @@ func (s *edgeScan) inspectTimes(ctx context.Context, further []int) error {
 }
 
 func (s *edgeScan) namesNode(end int) bool {
-	return s.ends[end].ids.Find([]byte(s.input.name(s.scanned[end]))) != ids.Absent
+	name := []byte(s.input.name(s.scanned[end]))
+	return s.ends[end].ids.Find(name) != ids.Absent || s.base != nil && s.base.HasNode(s.ends[end].name, name)
 }
 
 // endsByPosition takes the first row for an edge if it names nodes of the tables, or else holds whole numbers.
@@ -198,7 +200,7 @@ func (s *edgeScan) endsByPosition(columns []int) (how int, err error) {
 	isEdge := s.Delimited
 	for end, t := range s.ends {
 		_, isNumber := table.ParseInt([]byte(s.input.name(columns[end])))
-		isEdge = isEdge && (s.namesNode(end) || t.table == nil && (isNumber || s.ends[1-end].table != nil))
+		isEdge = isEdge && (s.namesNode(end) || s.schema.Tables[t.name] == nil && (isNumber || s.schema.Tables[s.ends[1-end].name] != nil))
 	}
 	switch {
 	case !isEdge:
@@ -231,9 +233,10 @@ func (s *edgeScan) work(batch *table.Batch, w *edgeBatch) (err error) {
 		for row := range batch.Rows {
 			switch id := w.text[end].Text(row); {
 			case t.table != nil && w.nodes[end][row] != ids.Absent:
+			case s.base != nil && s.base.HasNode(t.name, id):
 			case table.IsBlank(id) && (t.table != nil || !table.MayBeValue(id)):
 				w.missing = append(w.missing, row)
-			case t.table != nil:
+			case t.table != nil && s.base == nil:
 				return fmt.Errorf("%s: %w", batch.Where(row), unknownID(t, s.ends[1-end], id))
 			case schema.CheckText("id", id) != nil:
 				return fmt.Errorf("%s: %w", batch.Where(row), schema.CheckText("id of the "+t.name, id))
@@ -267,7 +270,7 @@ func (s *edgeScan) finish(batch *table.Batch, w *edgeBatch) error {
 	}
 	sizes := [2]int{s.ends[0].ids.Size(), s.ends[1].ids.Size()}
 	// Whole columns are faster, and number the nodes alike unless both ends share the index.
-	inBulk := len(w.omitted) == 0 && s.ends[0] != s.ends[1]
+	inBulk := len(w.omitted) == 0 && s.ends[0] != s.ends[1] && s.base == nil
 	for end, t := range s.ends {
 		if t.table == nil && inBulk {
 			w.nodes[end] = t.ids.AddColumn(w.text[end], false, w.nodes[end])
@@ -283,9 +286,8 @@ func (s *edgeScan) finish(batch *table.Batch, w *edgeBatch) error {
 			w.times[len(w.pairs)/2] = w.times[row]
 		}
 		for end, t := range s.ends {
-			if t.table == nil && !inBulk {
-				node, _ := t.ids.Add(table.Key(w.text[end].Text(row)))
-				w.pairs = append(w.pairs, int64(node))
+			if !inBulk && (t.table == nil || w.nodes[end][row] == ids.Absent) {
+				w.pairs = append(w.pairs, int64(t.add(w.text[end].Text(row))))
 			} else {
 				w.pairs = append(w.pairs, int64(w.nodes[end][row]))
 			}

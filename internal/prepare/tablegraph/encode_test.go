@@ -83,7 +83,7 @@ func TestLikeEncodesNewTablesAsVersion1Did(t *testing.T) {
 	fresh, _ := mustImport(t, files{"film.csv": rawFilms}, rawOptions())
 	const reordered = "crew;extra;MINUTES;actor_2;actor_1;director;colour\nq;1;112,2474487;;9;Cy;sepia\n;2;;;;;yes\n"
 	for _, run := range []string{fresh, testkit.Path("testdata", "formats", "encoders_v1")} {
-		root, said := mustImport(t, files{"film.csv": reordered}, data.ImportOptions{Like: run})
+		root, said := mustImport(t, files{"film.csv": reordered}, data.ImportOptions{Like: run, Alone: true})
 		requireContent(t, root, map[string]any{
 			"film/node_feat.npy": []float32{0, 0, 1.5, 0, 0, 1, 0, 1}, "film/class_names.txt": "action\ndrama\n",
 			"film__director__person/edge_index.npy": []float32{0, 1}, "person/node_feat.npy": []float32{0, 0, 1, 0, 0, 0, 0, 1},
@@ -94,7 +94,7 @@ func TestLikeEncodesNewTablesAsVersion1Did(t *testing.T) {
 		}
 	}
 
-	like := data.ImportOptions{Like: fresh}
+	like := data.ImportOptions{Like: fresh, Alone: true}
 	unlinked, _ := mustImport(t, files{"film.csv": "colour,minutes,director,actor_1,actor_2,crew\nno,1,,,,\n"}, like)
 	if shape := testkit.Must(npy.Open(filepath.Join(unlinked, "person", "node_feat.npy"))).Shape; !slices.Equal(shape, []int{0, 4}) {
 		t.Errorf("without a key, the people's features have the shape %v", shape)
@@ -116,7 +116,7 @@ func TestStoredEncodersGiveTheFeaturesThatTheyGave(t *testing.T) {
 	source := files{"item.csv": string(testkit.Must(os.ReadFile(testkit.Path("testdata", "formats", "encoders_kinds.csv"))))}
 	for _, version := range []string{"encoders_kinds_v1", "encoders_kinds_v2"} {
 		run := testkit.Path("testdata", "formats", version)
-		root, _ := mustImport(t, source, data.ImportOptions{Like: run})
+		root, _ := mustImport(t, source, data.ImportOptions{Like: run, Alone: true})
 		got, want := contentOf(t, root, "item/node_feat.npy").([]float32), contentOf(t, run, "node_feat.npy").([]float32)
 		if !slices.EqualFunc(got, want, func(a, b float32) bool { return math.Abs(float64(a-b)) < 1e-5 }) {
 			t.Errorf("%s gives other features than it did", version)
@@ -221,7 +221,7 @@ func FuzzColumnsAndEncoders(f *testing.F) {
 		testkit.Overwrite(t, filepath.Join(folder, naming.EncodersFile), []byte(settings))
 		o := rawOptions()
 		if isRun {
-			o.Like = folder
+			o.Like, o.Alone = folder, true
 		} else {
 			o.Columns = filepath.Join(folder, naming.EncodersFile)
 		}

@@ -30,6 +30,8 @@ type File struct {
 	Path string
 	// Names has the node type, or the source type, the relation and the destination type.
 	Names []string
+	// source is set for a table in memory.
+	source *table.Source
 }
 
 // Name is that of the table's node type or relation in the data set.

@@ -21,6 +21,7 @@ import (
 	"github.com/rgat/rgat/internal/format/table"
 	"github.com/rgat/rgat/internal/prepare/ids"
 	"github.com/rgat/rgat/internal/prepare/importer"
+	"github.com/rgat/rgat/internal/prepare/overlay"
 	"github.com/rgat/rgat/internal/prepare/schema"
 	"github.com/rgat/rgat/internal/prepare/stage"
 )
@@ -63,6 +64,8 @@ type builder struct {
 	job    importer.Job
 	recipe string
 	schema *schema.Schema
+	// base is set where the tables are new rows for a stored graph. Nothing is then written to disk.
+	base *overlay.Base
 
 	types     []*nodeType
 	tables    []*nodeTable
@@ -80,6 +83,8 @@ type nodeType struct {
 	table *nodeTable
 	// ids is empty for numbered rows that nothing refers to.
 	ids ids.Index
+	// unlisted has the ids that new keys and edges name, and the table of new rows lacks. They follow its rows.
+	unlisted ids.Index
 	// times is nil unless some nodes have one.
 	times []int64
 }
@@ -89,6 +94,16 @@ func (t *nodeType) count() int {
 		return t.table.rows
 	}
 	return t.ids.Len()
+}
+
+// add returns the node of an id that is in no table.
+func (t *nodeType) add(id []byte) int32 {
+	if t.table == nil {
+		node, _ := t.ids.Add(table.Key(id))
+		return node
+	}
+	node, _ := t.unlisted.Add(table.Key(id))
+	return int32(t.table.rows) + node
 }
 
 // Recipe identifies the tables by their content, and with them all options that decide the data set.

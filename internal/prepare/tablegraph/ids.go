@@ -26,7 +26,7 @@ func (b *builder) readIDs(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if t.rows == 0 {
+		if t.rows == 0 && b.base == nil {
 			return fmt.Errorf("%s has no row below its column names; add its nodes, or remove it", t.Path)
 		}
 		if err := b.settleLabels(ctx, t, s); err != nil {
@@ -115,6 +115,9 @@ type idBatch struct {
 func (b *builder) newIDScan(t *nodeTable) *idScan {
 	t.of.ids, t.rows, t.labels, t.sets, t.heldOut = ids.Index{}, 0, labelColumn{}, nil, nil
 	s := &idScan{builder: b, t: t, indexes: b.isNamed(t.of.name)}
+	if b.base != nil {
+		s.indexes, t.firstNumber = true, b.base.Count(t.of.name)
+	}
 	s.inDoubt = t.idByPosition && !s.indexes
 	s.holdsOutByLot = b.Like == nil && t.label >= 0 && t.split.leavesTestOpen()
 	add := func(at int) int {
@@ -142,7 +145,7 @@ func (b *builder) newIDScan(t *nodeTable) *idScan {
 func (s *idScan) work(batch *table.Batch, w *idBatch) (err error) {
 	t := s.t
 	if s.id < 0 {
-		w.ids = numbered(batch.First, batch.Rows, &w.spelledIDs)
+		w.ids = numbered(t.firstNumber+batch.First, batch.Rows, &w.spelledIDs)
 	} else if w.ids, err = schema.IDs(&batch.Columns[s.id], &w.spelledIDs); s.inDoubt && (err != nil || !couldBeIDs(&batch.Columns[s.id])) {
 		return errNoIDs
 	} else if err != nil {

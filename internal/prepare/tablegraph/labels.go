@@ -298,7 +298,7 @@ func (b *builder) addNewClasses(t *nodeTable) {
 		own = t.labels.items(b.schema.LabelSeparator)
 	}
 	if own = slices.DeleteFunc(own, func(class string) bool { return known[class] }); len(own) > 0 {
-		b.warn("%s has classes that the run of --like cannot predict: %s", t.Path, schema.Listed(own))
+		b.warn("%s has classes that the run cannot predict: %s", t.Path, schema.Listed(own))
 	}
 	if b.schema.Task == schema.Classes {
 		b.schema.Classes = append(b.schema.Classes, own...)

@@ -27,7 +27,7 @@ func (b *builder) inherit() error {
 			b.say("%s is taken for the run's one table, that of %s", nodes[0].base(), name)
 			nodes[0].Names = []string{name}
 		}
-		if !slices.ContainsFunc(b.folder.Nodes, func(f File) bool { return f.Name() == name }) {
+		if b.base == nil && !slices.ContainsFunc(b.folder.Nodes, func(f File) bool { return f.Name() == name }) {
 			return fmt.Errorf("the run of --like had a table of %.80q, which %s lacks; name the new table as the old one was named",
 				name, b.folder.Path)
 		}
@@ -82,7 +82,7 @@ func (b *builder) assignStoredRoles(t *nodeTable) error {
 		}
 	}
 	if unused != nil {
-		b.warn("%s: left out, as the run of --like did not have them: %s", t.Path, schema.Listed(unused))
+		b.warn("%s: left out, as the run did not have them: %s", t.Path, schema.Listed(unused))
 	}
 	return nil
 }

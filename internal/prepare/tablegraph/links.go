@@ -217,7 +217,7 @@ func (b *builder) scanLinks(ctx context.Context, t *nodeTable) (err error) {
 		}
 	}
 	s.reader.HasNode = func(typeName string, id []byte) bool {
-		return withTables[typeName] != nil && withTables[typeName].Find(id) != ids.Absent
+		return withTables[typeName] != nil && withTables[typeName].Find(id) != ids.Absent || b.base != nil && b.base.HasNode(typeName, id)
 	}
 	if t.stored.Time != nil {
 		if err := b.allocateTimes(t.of); err != nil {
@@ -281,12 +281,13 @@ func (s *linkScan) finish(batch *table.Batch, w *linkBatch) error {
 
 func (s *linkScan) addEdge(batch *table.Batch, w *linkBatch, link, row int) (err error) {
 	l, key := &s.links[link], w.Keys[link].IDs.Text(w.next[link])
-	var node int32
+	node := int32(ids.Absent)
 	if l.to.table != nil {
 		node = w.nodes[link][w.next[link]]
-	} else {
+	}
+	if l.to.table == nil || node == ids.Absent && s.base != nil {
 		before := l.to.ids.Size()
-		node, _ = l.to.ids.Add(table.Key(key))
+		node = l.to.add(key)
 		err = s.holdIDs(l.to, before)
 	}
 	switch {

@@ -3,6 +3,7 @@ package tablegraph
 import (
 	"context"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 
@@ -28,7 +29,23 @@ type relation struct {
 	periods []period
 
 	path string
-	file *npy.Writer
+	file sink
+	// times is set if isDated.
+	times sink
+}
+
+// sink takes an array of int64: a file in the scratch folder, or memory.
+type sink interface {
+	io.Writer
+	Commit() error
+	Discard()
+}
+
+func (b *builder) newSink(path string, shape ...int) (sink, error) {
+	if b.base != nil {
+		return &memory{builder: b}, nil
+	}
+	return npy.Create(path, dtype.Int64, shape...)
 }
 
 // newRelation starts the file. Defer file.Discard, and end with file.Commit.
@@ -38,7 +55,7 @@ func (b *builder) newRelation(src, name, dst string) (r *relation, err error) {
 		return nil, fmt.Errorf("%s has more than %d relations, which is the limit", b.folder.Path, dataset.MaxRelations)
 	}
 	r.path, b.relations = filepath.Join(b.Scratch, r.name, edgeFile), append(b.relations, r)
-	r.file, err = npy.Create(r.path, dtype.Int64, npy.AnyRows, 2)
+	r.file, err = b.newSink(r.path, npy.AnyRows, 2)
 	return r, err
 }
 

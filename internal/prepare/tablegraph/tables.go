@@ -37,8 +37,10 @@ type nodeTable struct {
 	// others may become features or links.
 	others []int
 
-	rows   int
-	labels labelColumn
+	rows int
+	// firstNumber is the id of the first row, where the rows are numbered.
+	firstNumber int
+	labels      labelColumn
 	// sets has each row's set, or is nil. heldOut marks the rows that no encoder is fitted on, or is nil.
 	sets    []set
 	heldOut []bool
@@ -52,11 +54,13 @@ type nodeTable struct {
 	isLenient map[string]bool
 }
 
-func (b *builder) open(ctx context.Context, file File) (*input, error) {
+func (b *builder) open(ctx context.Context, file File) (_ *input, err error) {
 	options := table.Options{Encoding: b.Encoding, EdgeList: len(file.Names) > 1, Skip: b.schema.Skips, Threads: b.job.Threads, Memory: b.job.Memory}
-	source, err := table.Open(ctx, file.Path, options)
-	if err != nil {
-		return nil, err
+	source := file.source
+	if source == nil {
+		if source, err = table.Open(ctx, file.Path, options); err != nil {
+			return nil, err
+		}
 	}
 	const freeColumns, bytesPerColumn = 1 << 10, 3000 // in the sample, the encoders and the names
 	if err := b.hold(max(0, len(source.Fields)-freeColumns) * bytesPerColumn); err != nil {
@@ -125,7 +129,7 @@ func (b *builder) openTables(ctx context.Context) error {
 	problems := map[string]error{}
 	for _, file := range b.folder.Nodes {
 		if b.Like != nil && b.Like.Tables[file.Name()] == nil {
-			b.warn("%s is left out, as the run of --like had no such table", file.Path)
+			b.warn("%s is left out, as the run had no such table", file.Path)
 			continue
 		}
 		in, err := b.open(ctx, file)

@@ -104,32 +104,36 @@ func (t *nodeType) idLines() []byte {
 }
 
 func (o *output) writeSeeds() error {
-	t := o.target.table
-	if t == nil || t.sets == nil {
-		return nil
-	}
-	unlabelled := 0
-	for _, chosen := range allSets {
-		var seeds []int64
-		for row, own := range t.sets {
-			switch {
-			case own != chosen:
-			case own != testSet && t.label >= 0 && !t.labels.has(row):
-				unlabelled++
-			default:
-				seeds = append(seeds, int64(row))
-			}
-		}
+	for i, seeds := range o.seeds() {
 		if seeds != nil {
-			if err := o.save(setFiles[chosen]+".npy", seeds); err != nil {
+			if err := o.save(setFiles[allSets[i]]+".npy", seeds); err != nil {
 				return err
 			}
 		}
 	}
-	if unlabelled > 0 {
-		o.say("%s: %s in the training or validation set no label, and stay out of it", t.file.base(), count(unlabelled, "row has", "rows have"))
-	}
 	return nil
+}
+
+// seeds lists the rows of each of allSets.
+func (b *builder) seeds() (seeds [3][]int64) {
+	t := b.target.table
+	if t == nil {
+		return seeds
+	}
+	unlabelled := 0
+	for row, own := range t.sets {
+		switch i := slices.Index(allSets, own); {
+		case i < 0:
+		case own != testSet && t.label >= 0 && !t.labels.has(row):
+			unlabelled++
+		default:
+			seeds[i] = append(seeds[i], int64(row))
+		}
+	}
+	if unlabelled > 0 {
+		b.say("%s: %s in the training or validation set no label, and stay out of it", t.file.base(), count(unlabelled, "row has", "rows have"))
+	}
+	return seeds
 }
 
 // writeNodes makes a type's features, labels and times. It returns the features, or nil if the type has none of its own.
@@ -160,20 +164,44 @@ func (o *output) writeNodes(ctx context.Context, t *nodeType) (*stage.Array, err
 
 // writeRows reads a table through the schema.
 func (o *output) writeRows(ctx context.Context, t *nodeTable, features *featureWriter, hasFeatures bool) error {
-	var parts schema.Parts
-	if hasFeatures {
-		parts |= schema.ReadFeatures
-	}
 	var labels *labelWriter
+	var file *npy.Writer
 	if t.label >= 0 {
-		parts |= schema.ReadLabels
-		var err error
-		if labels, err = o.newLabelWriter(t); err != nil {
+		labels = newLabelWriter(o.schema, t.rows)
+		labels.name = path.Join(t.of.name, labels.name)
+		err := o.job.Stage.RequireSpace(int64(t.rows) * int64(len(labels.set)))
+		if err == nil {
+			file, err = npy.Create(o.path(labels.name), labels.element, labels.shape...)
+		}
+		if err != nil {
 			return err
 		}
-		defer labels.file.Discard()
+		defer file.Discard()
+		labels.Writer = bufio.NewWriterSize(file, 1<<16)
 	}
-	reader, err := o.schema.Bind(t.of.name, t.Source, parts)
+	if !hasFeatures {
+		features = nil
+	}
+	if err := o.encodeRows(ctx, t, features, labels); err != nil || labels == nil {
+		return err
+	}
+	if err := file.Commit(); err != nil {
+		return err
+	}
+	_, err := o.add(labels.name, labels.element, t.rows)
+	return err
+}
+
+// encodeRows gives a table's features and labels to the writers, each of which may be nil.
+func (b *builder) encodeRows(ctx context.Context, t *nodeTable, features *featureWriter, labels *labelWriter) error {
+	var parts schema.Parts
+	if features != nil {
+		parts |= schema.ReadFeatures
+	}
+	if labels != nil {
+		parts |= schema.ReadLabels
+	}
+	reader, err := b.schema.Bind(t.of.name, t.Source, parts)
 	if err != nil || parts == 0 {
 		return err
 	}
@@ -182,7 +210,7 @@ func (o *output) writeRows(ctx context.Context, t *nodeTable, features *featureW
 		if batch.First+batch.Rows > t.rows {
 			return changed(batch.Path)
 		}
-		if err := reader.Read(batch, rows); err != nil || !hasFeatures {
+		if err := reader.Read(batch, rows); err != nil || features == nil {
 			return err
 		}
 		return features.writeDense(batch.First, &rows.Features.Sparse)
@@ -190,7 +218,7 @@ func (o *output) writeRows(ctx context.Context, t *nodeTable, features *featureW
 		if reader.Count(batch, rows, &unreadable); labels != nil {
 			labels.write(&rows.Labels)
 		}
-		if !hasFeatures {
+		if features == nil {
 			return nil
 		}
 		return features.appendSparse(&rows.Features.Sparse)
@@ -198,22 +226,15 @@ func (o *output) writeRows(ctx context.Context, t *nodeTable, features *featureW
 	if err == nil && unreadable.Rows != t.rows {
 		err = changed(t.Path)
 	}
-	if err := cmp.Or(err, o.reportUnreadable(&unreadable)); err != nil || labels == nil {
+	if err := cmp.Or(err, b.reportUnreadable(&unreadable)); err != nil || labels == nil {
 		return err
 	}
-	if err := labels.Flush(); err != nil {
-		return err
-	}
-	if err := labels.file.Commit(); err != nil {
-		return err
-	}
-	_, err = o.add(labels.name, labels.element, t.rows)
-	return err
+	return labels.Flush()
 }
 
 // reportUnreadable records how many cells of each column could not be read, which bounds those of new rows.
-func (o *output) reportUnreadable(total *schema.Unreadable) error {
-	if o.Like != nil {
+func (b *builder) reportUnreadable(total *schema.Unreadable) error {
+	if b.Like != nil {
 		if err := total.Check(); err != nil {
 			return err
 		}
@@ -222,10 +243,10 @@ func (o *output) reportUnreadable(total *schema.Unreadable) error {
 		if cells.Count == 0 {
 			continue
 		}
-		if o.Like == nil {
+		if b.Like == nil {
 			cells.Unreadable = float64(cells.Count) / float64(total.Rows)
 		}
-		o.warn("%s: the column %.40q has %s that no %s can be read from, such as %.40q here; they count as blank",
+		b.warn("%s: the column %.40q has %s that no %s can be read from, such as %.40q here; they count as blank",
 			cells.Where, cells.Name, count(cells.Count, "cell", ""), cells.Kind, cells.Example)
 	}
 	return nil
@@ -259,6 +280,8 @@ type featureWriter struct {
 	width  int
 	dense  *npy.Writer
 	sparse *sparse.Writer
+	// keep, if set, replaces the files.
+	keep func(*array.Sparse) error
 }
 
 func (o *output) newFeatureWriter(t *nodeType) (w *featureWriter, err error) {
@@ -296,6 +319,9 @@ func (w *featureWriter) writeDense(first int, rows *array.Sparse) (err error) {
 
 // appendSparse takes the blocks in order.
 func (w *featureWriter) appendSparse(rows *array.Sparse) error {
+	if w.keep != nil {
+		return w.keep(rows)
+	}
 	if w.sparse == nil {
 		return nil
 	}
@@ -328,57 +354,4 @@ func (o *output) commitFeatures(t *nodeType, w *featureWriter) (_ *stage.Array, 
 		return nil, nil
 	}
 	return &features, err
-}
-
-// labelWriter writes the labels in the form of their task. Flush returns any error.
-type labelWriter struct {
-	*bufio.Writer
-	file    *npy.Writer
-	name    string
-	element dtype.Type
-	task    schema.Task
-	classes []int64
-	set     []int8
-}
-
-func (o *output) newLabelWriter(t *nodeTable) (w *labelWriter, err error) {
-	w = &labelWriter{task: o.schema.Task, name: dataset.LabelFile(0), element: dtype.Int64}
-	shape := []int{t.rows}
-	switch w.task {
-	case schema.Regression:
-		w.name, w.element = dataset.ValuesFile, dtype.Float64
-	case schema.MultiLabel:
-		w.name, w.element, w.set = dataset.LabelSetsFile, dtype.Int8, make([]int8, len(o.schema.Classes))
-		shape = append(shape, len(w.set))
-		if err := o.job.Stage.RequireSpace(int64(t.rows) * int64(len(w.set))); err != nil {
-			return nil, err
-		}
-	}
-	w.name = path.Join(t.of.name, w.name)
-	w.file, err = npy.Create(o.path(w.name), w.element, shape...)
-	w.Writer = bufio.NewWriterSize(w.file, 1<<16)
-	return w, err
-}
-
-func (w *labelWriter) write(labels *schema.Labels) {
-	switch w.task {
-	case schema.Regression:
-		_, _ = w.Write(hostmem.As[byte](labels.Values))
-	case schema.MultiLabel:
-		for row, class := range labels.Classes {
-			for i := range w.set {
-				w.set[i] = int8(class) // 0, or -1 for a row without labels
-			}
-			for _, item := range labels.Set(row) {
-				w.set[item] = 1
-			}
-			_, _ = w.Write(hostmem.As[byte](w.set))
-		}
-	default:
-		w.classes = w.classes[:0]
-		for _, class := range labels.Classes {
-			w.classes = append(w.classes, int64(max(class, schema.NoClass)))
-		}
-		_, _ = w.Write(hostmem.As[byte](w.classes))
-	}
 }

@@ -13,7 +13,7 @@ import (
 // ReorderColumns replaces a type's features, before they are placed, by a copy whose column i is their column from[i].
 func (d *Data) ReorderColumns(nodeType int, from []int) error {
 	if t := d.Schema.Types[nodeType]; t.Sparse {
-		return fmt.Errorf("the sparse features of %s cannot be put in another order; import the tables with --like and the run's folder", t.Name)
+		return fmt.Errorf("the sparse features of %s cannot be put in another order; import the tables with --like RUN --alone", t.Name)
 	}
 	chunks := slices.Clone(d.tables[nodeType].Chunks)
 	for i, chunk := range chunks {
@@ -21,7 +21,7 @@ func (d *Data) ReorderColumns(nodeType int, from []int) error {
 		bytes := rows * len(from) * size
 		if room := hostmem.Available(); bytes > room {
 			return fmt.Errorf("putting the columns of %s in order takes %s, and %s is free; "+
-				"import the tables with --like and the run's folder",
+				"import the tables with --like RUN --alone",
 				d.Schema.Types[nodeType].Name, tier.Size(bytes), tier.Size(room))
 		}
 		reordered, err := hostmem.Alloc(bytes)

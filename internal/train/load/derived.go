@@ -18,6 +18,9 @@ func (d *Data) Derived(s settings.Settings) graph.Derived {
 
 // WithDerived returns a gatherer of the rows that the model reads, which lasts until opened is run.
 func (d *Data) WithDerived(stored feature.Gatherer, s settings.Settings, on device.Device, queue device.Queue, opened *undo.Stack) (feature.Gatherer, error) {
+	if d.changes != nil {
+		stored = d.Features.WithChanges(stored, on, queue, *d.changes)
+	}
 	if d.Derived(s) == (graph.Derived{}) {
 		return stored, nil
 	}

@@ -128,10 +128,10 @@ func (s earlierData) checkSchema(schema graph.Schema, headings naming.Headings) 
 		columns := headings.Features[nodeType.Name]
 		if refitted := firstRefitted(nodeType.Columns, columns); refitted != "" {
 			return s.mismatch("in %s, the encoder of %.80q was fitted again after the rows or their split changed, so its values mean something else.\n"+
-				"To take the run's encoders, import the tables with --like %s", nodeType.Name, refitted, shellquote.Join(s.Source))
+				"To take the run's encoders, import the tables with --like %s --alone", nodeType.Name, refitted, shellquote.Join(s.Source))
 		}
 		if difference := differ("column", nodeType.Columns, columns); difference != "" && nodeType.Columns != nil && columns != nil {
-			return s.mismatch("in %s, %s.\nTo take the run's columns and encoders, import the tables with --like %s",
+			return s.mismatch("in %s, %s.\nTo take the run's columns and encoders, import the tables with --like %s --alone",
 				nodeType.Name, difference, shellquote.Join(s.Source))
 		}
 		if width := schema.Types[t].Width; width != nodeType.Width {

@@ -49,6 +49,9 @@ type Data struct {
 	units  task.Units
 	// labelColumns has the model's output for each stored label, if an earlier run has numbered them otherwise.
 	labelColumns []int
+	// stored is nil unless a whole data set was opened. changes is set if new rows lie over it.
+	stored  *dataset.Dataset
+	changes *feature.Changes
 	// files is nil for data that was made in memory.
 	files *mapfault.Files
 	// trained has the nodes that the first weights have learnt from.

@@ -26,7 +26,7 @@ func Whole(ctx context.Context, j *job.Job, options dataset.Options) (*Data, err
 		return nil, err
 	}
 	d := &Data{Schema: data.Schema, Supervision: data.Supervision, Edges: data.Edges, job: j, opened: undo.Stack{data.Close}}
-	d.Description, d.files = data.Description, &data.Files
+	d.Description, d.files, d.stored = data.Description, &data.Files, data
 	d.IsDated, d.Timeline = data.IsDated(d.Target), data.Timeline
 	var owners []dist.Ownership
 	for t, nodeType := range d.Schema.Types {

@@ -17,6 +17,11 @@ func (d *Data) Split(ctx context.Context, name string) ([]int32, error) {
 	case "test":
 		seeds, set = d.Test, "test"
 	}
+	if d.HasNewRows() {
+		if err := d.checkNewSeeds(seeds, map[string]string{"train": " in the training set", "test": " in the test set"}[name]); err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case len(seeds) > 0:
 		return seeds, d.CheckLabels(ctx, seeds, s.Threads)

@@ -6,6 +6,7 @@ import (
 	"runtime"
 
 	"github.com/rgat/rgat/internal/base/mapfault"
+	"github.com/rgat/rgat/internal/train/load"
 	"github.com/rgat/rgat/internal/train/replica"
 )
 
@@ -19,6 +20,8 @@ type call struct {
 	withEmbeddings bool
 	visit          func(replica.Prediction)
 	done           chan error
+	// over, if set, is the data with the call's new rows. Such a call runs alone.
+	over *load.Data
 }
 
 // batcher runs calls in the order of their arrival. It never waits for more: a batch is what has come meanwhile.
@@ -54,13 +57,13 @@ func (b *batcher) run(stopped <-chan struct{}) {
 
 func (b *batcher) add(c *call) {
 	most := b.predictor.MostGrouped()
-	if len(b.seeds)+len(c.seeds) > most {
+	if len(b.seeds)+len(c.seeds) > most || c.over != nil {
 		b.flush()
 	}
 	switch {
 	case c.ctx.Err() != nil || len(c.seeds) == 0:
 		c.done <- c.ctx.Err()
-	case len(c.seeds) > most:
+	case len(c.seeds) > most || c.over != nil:
 		b.runAlone(c)
 	default:
 		for _, seed := range c.seeds {
@@ -71,7 +74,7 @@ func (b *batcher) add(c *call) {
 }
 
 func (b *batcher) runAlone(c *call) {
-	err := b.predict(c.ctx, c.seeds, nil, c.withEmbeddings, c.visit)
+	err := b.predict(c.ctx, c.over, c.seeds, nil, c.withEmbeddings, c.visit)
 	c.done <- cmp.Or(b.server.checkUnchanged(), err)
 }
 
@@ -84,7 +87,7 @@ func (b *batcher) flush() {
 	for _, c := range b.calls {
 		withEmbeddings = withEmbeddings || c.withEmbeddings
 	}
-	err := b.predict(context.Background(), b.seeds, b.groups, withEmbeddings, func(all replica.Prediction) {
+	err := b.predict(context.Background(), nil, b.seeds, b.groups, withEmbeddings, func(all replica.Prediction) {
 		visited = true
 		outputs, width := len(all.Logits)/len(all.Seeds), len(all.Embeddings)/len(all.Seeds)
 		for _, c := range b.calls {
@@ -105,13 +108,17 @@ func (b *batcher) flush() {
 	b.calls, b.seeds, b.groups = b.calls[:0], b.seeds[:0], b.groups[:0]
 }
 
-func (b *batcher) predict(ctx context.Context, seeds, groups []int32, withEmbeddings bool, visit func(replica.Prediction)) error {
+func (b *batcher) predict(ctx context.Context, over *load.Data, seeds, groups []int32, withEmbeddings bool, visit func(replica.Prediction)) error {
 	b.server.batches.Add(1)
 	b.server.seeds.Add(int64(len(seeds)))
 	return mapfault.Try(func() error {
-		return b.predictor.PredictGroups(ctx, seeds, groups, withEmbeddings, func(p replica.Prediction) error {
+		each := func(p replica.Prediction) error {
 			visit(p)
 			return nil
-		})
+		}
+		if over != nil {
+			return b.predictor.PredictOver(ctx, over, b.server.model.State.Weights, seeds, withEmbeddings, each)
+		}
+		return b.predictor.PredictGroups(ctx, seeds, groups, withEmbeddings, each)
 	})
 }

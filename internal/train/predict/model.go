@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/rgat/rgat/internal/base/usage"
+	"github.com/rgat/rgat/internal/prepare/overlay"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/load"
 	"github.com/rgat/rgat/internal/train/replica"
@@ -26,6 +27,9 @@ type Model struct {
 	State *replica.State
 	// TrainedOn is nil for weights that neither have notes nor lie in a run that has a description.
 	TrainedOn *rundir.DataInfo
+
+	// scored are the nodes of any new rows.
+	scored []int32
 }
 
 // Source names the weights to use: a run's folder, a file, or a file in place of that run's own.
@@ -72,7 +76,30 @@ func (s Source) Base() (base settings.Base, err error) {
 }
 
 // Open reads the weights on the first machine, and loads the data on all, with or without the data set's own seeds.
+// A data set of new rows is laid over the one that it was imported for.
 func Open(ctx context.Context, j *job.Job, weightsPath string, withOwnSeeds bool) (*Model, error) {
+	s := j.Settings()
+	name := s.DatasetSize
+	rows, joins, err := overlay.Read(s.Path, name)
+	if err != nil {
+		return nil, err
+	}
+	if rows == nil {
+		return open(ctx, j, weightsPath, withOwnSeeds)
+	}
+	s.Path, s.DatasetSize, s.UsePartitions = joins.Path, joins.Name, new(false)
+	m, err := open(ctx, j.With(s), weightsPath, false)
+	if err != nil {
+		return nil, fmt.Errorf("%s holds new rows for the data set %s: %w", name, joins.Name, err)
+	}
+	if err := m.joinStored(ctx, rows, name); err != nil {
+		m.Close()
+		return nil, err
+	}
+	return m, nil
+}
+
+func open(ctx context.Context, j *job.Job, weightsPath string, withOwnSeeds bool) (*Model, error) {
 	var origin replica.Origin
 	type summary struct {
 		Classes int

@@ -12,6 +12,7 @@ import (
 	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/base/logging"
 	"github.com/rgat/rgat/internal/dataset/naming"
+	"github.com/rgat/rgat/internal/prepare/overlay"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/replica"
 	"github.com/rgat/rgat/internal/train/settings"
@@ -35,6 +36,12 @@ type Server struct {
 	calls          chan *call
 	batches, seeds atomic.Int64
 	stop           func()
+	// base is nil if the model takes no new rows.
+	base      *overlay.Base
+	whyNoRows error
+	// model is nil once it is closed. Other goroutines than the server's hold reading while they use it.
+	model   *Model
+	reading sync.RWMutex
 	// ended is closed once the job is, with its error in failure.
 	ended   chan struct{}
 	failure error
@@ -85,6 +92,13 @@ func Serve(ctx context.Context, source Source, request settings.Request, log *lo
 func (s *Server) serve(ctx context.Context, m *Model, ready chan<- struct{}, stopped <-chan struct{}) error {
 	s.Names, s.checkUnchanged = m.Data.Names, m.Data.CheckUnchanged
 	s.Task, s.target, s.numbers = m.Data.Task(), m.Data.TargetType(), s.Names.Numbers()
+	s.model = m
+	defer func() {
+		s.reading.Lock()
+		defer s.reading.Unlock()
+		s.model = nil
+	}()
+	s.base, s.whyNoRows = m.indexForRows(ctx)
 	var seeds []int32
 	if m.GoesLayerByLayer() {
 		seeds = m.EveryNode()
@@ -140,11 +154,15 @@ func (s *Server) find(ids []string) ([]int32, error) {
 			number, known = int32(parsed), err == nil && int(parsed) < s.target.Count
 		}
 		if !known {
-			return nil, fmt.Errorf("%w: there is no %s %.200q", ErrUnknownID, s.target.Name, id)
+			return nil, s.unknown(id)
 		}
 		seeds[i] = number
 	}
 	return seeds, nil
+}
+
+func (s *Server) unknown(id string) error {
+	return fmt.Errorf("%w: there is no %s %.200q", ErrUnknownID, s.target.Name, id)
 }
 
 // Close may be called more than once.

@@ -35,7 +35,8 @@ func (p *Predictor) precompute(ctx context.Context, weights []float32, seeds []i
 		return err
 	}
 	p.exact, err = layerwise.Embed(ctx, layerwise.Options{
-		Model: r.Model, Weights: weights, Device: r.Rank.Device, Queue: r.Queue, Edges: r.Data.Graph.Edges, Gather: features.Gather,
+		Model: r.Model, Weights: weights, Device: r.Rank.Device, Queue: r.Queue, Gather: features.Gather,
+		Types: r.Data.Schema.Types, Edges: r.Data.Graph.Edges,
 		ScratchDir: cmp.Or(r.Settings.SampleBufferDir, os.TempDir()), Progress: progress,
 	}, seeds)
 	if err == nil {

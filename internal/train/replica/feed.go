@@ -43,6 +43,8 @@ type Feed struct {
 	opened   *undo.Stack
 	loader   *loader.Loader
 	order    order
+	// stored gathers the features as they are stored.
+	stored feature.Gatherer
 	// sampling is nil unless the graph is spread, and remote on a single machine.
 	sampling  *dist.Exchange
 	remote    *dist.Features
@@ -79,9 +81,9 @@ func OpenFeed(o Options, rank job.Rank, consumer device.Queue, opened *undo.Stac
 		o.Data.Task().SetTargets(&parts)
 	}
 	if o.Data.Features != nil && !o.NoFeatures {
-		parts.Gatherer, err = f.openGatherer(parts.Queue, tuned.ExchangePieces)
+		f.stored, err = f.openGatherer(parts.Queue, tuned.ExchangePieces)
 		if err == nil {
-			parts.Gatherer, err = o.Data.WithDerived(parts.Gatherer, f.settings, rank.Loading, parts.Queue, opened)
+			parts.Gatherer, err = o.Data.WithDerived(f.stored, f.settings, rank.Loading, parts.Queue, opened)
 		}
 		if err != nil {
 			return nil, err
@@ -158,9 +160,13 @@ func (f *Feed) openGatherer(queue device.Queue, pieces int) (feature.Gatherer, e
 	return reader.Beside(f.remote), nil
 }
 
+func (f *Feed) samplingOf(data *load.Data) device.Sampling {
+	return device.Sampling{Schema: data.Schema, Target: data.Target, FanOut: f.settings.FanOut, EachHop: f.independent}
+}
+
 // newSampler has the GPU sample if it can read the edges, and otherwise the host; either with the other machines' help for a part.
 func (f *Feed) newSampler(queue device.Queue) (device.Sampler, error) {
-	sampling := device.Sampling{Schema: f.data.Schema, Target: f.data.Target, FanOut: f.settings.FanOut, EachHop: f.independent}
+	sampling := f.samplingOf(f.data)
 	d, onGPU, edges := f.rank.Loading, f.data.Graph.On(f.rank.Loading), f.data.Graph.Edges
 	if f.data.Timeline != nil {
 		return sample.NewAheadByTime(d, queue, sampling, f.data.Timeline, f.settings.NeighbourCounts, f.threads), nil

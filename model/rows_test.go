@@ -1,0 +1,188 @@
+package model_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/rgat/rgat/data"
+	"github.com/rgat/rgat/internal/testkit"
+	"github.com/rgat/rgat/internal/testkit/films"
+	"github.com/rgat/rgat/model"
+	"github.com/rgat/rgat/train"
+)
+
+var shops = []shop{
+	{name: "counts", sales: 150, colours: 4, task: "classes", flags: "neighbour_counts=true fan_out=2,2,2"},
+	{name: "directed", sales: 150, colours: 4, task: "multilabel", missingFeatures: "zeros", flags: "directed=true model=rsage"},
+	{name: "means", sales: 150, colours: 4, task: "regression", missingFeatures: "mean", flags: "feature_dtype=fp16"},
+	{name: "reference", sales: 150, colours: 4, task: "classes", flags: "auto=false num_layers=2 self_connection=false fan_out=-1,-1"},
+	{name: "sampled", sales: 150, colours: 4, task: "classes", isSampled: true, flags: "auto=false num_layers=2"},
+	{name: "dated", sales: 150, colours: 4, task: "regression", isDated: true, flags: "neighbour_counts=true fan_out=-1,-1"},
+	{name: "recent", sales: 150, colours: 4, task: "classes", isDated: true, isSampled: true},
+	{name: "lone", sales: 150, colours: 4, task: "classes", isLone: true},
+	{name: "sparse with hubs", sales: 9000, colours: 900, task: "classes", flags: "neighbour_counts=true fan_out=2,2,2 val_batch_size=512"},
+}
+
+func TestNewRowsScoreAsInAFullImport(t *testing.T) {
+	for seed, s := range shops {
+		t.Run(s.name, func(t *testing.T) {
+			t.Parallel()
+			old, fresh, all := s.tables(rand.New(rand.NewPCG(uint64(seed), 28)))
+			o, folder := s.train(t, old), writeTables(t, fresh)
+			like := data.ImportOptions{SrcPath: writeTables(t, all), Path: o.Path, DatasetSize: "all", Like: o.OutDir, Alone: true, Threads: 1}
+			testkit.Check(t, data.Import(t.Context(), like))
+			like.SrcPath, like.DatasetSize, like.Alone = folder, "new", false
+			testkit.Check(t, data.Import(t.Context(), like))
+			m := testkit.Must(model.Open(t.Context(), o.OutDir, model.Options{}))
+			defer m.Close()
+
+			var listed []string
+			for _, row := range fresh["sale"] {
+				listed = append(listed, row["id"].(string))
+			}
+			before := testkit.Must(m.Predict(t.Context(), []string{"s0", "s1", "s2"}))
+			for _, ids := range [][]string{nil, {"s0", "s1", "s2", "s3", "s4", "s5", listed[len(listed)-1]}} {
+				want := byCommand(t, use(t, o, "all", "", orElse(ids, listed)))
+				requireSame(t, "--rows", byCommand(t, use(t, o, "old", folder, ids)), want)
+				requireSame(t, "--like", byCommand(t, use(t, o, "new", "", ids)), want)
+				requireSame(t, "the package", slices.Concat(testkit.Must(m.PredictLabelsOfRows(t.Context(), fresh, ids...))...), want)
+			}
+			requireSame(t, "the stored rows afterwards", testkit.Must(m.Predict(t.Context(), []string{"s0", "s1", "s2"})), before)
+
+			want := testkit.Must(train.Evaluate(t.Context(), use(t, o, "all", "", listed)))
+			for _, options := range []train.EvaluateOptions{use(t, o, "old", folder, listed), use(t, o, "new", "", listed)} {
+				got := testkit.Must(train.Evaluate(t.Context(), options))
+				if a, b := fmt.Sprintf("%d %.4g", got.Seeds, valuesOf(got.Metrics)), fmt.Sprintf("%d %.4g", want.Seeds, valuesOf(want.Metrics)); a != b {
+					t.Errorf("evaluate gives %s, and in a full import %s", a, b)
+				}
+			}
+		})
+	}
+}
+
+func orElse(ids, others []string) []string {
+	if ids == nil {
+		return others
+	}
+	return ids
+}
+
+func valuesOf(metrics any) (byName map[string]float64) {
+	_ = json.Unmarshal(testkit.Must(json.Marshal(metrics)), &byName)
+	return byName
+}
+
+// use takes a run to a data set, with the folder of new rows and the ids, if there are any.
+func use(t *testing.T, run train.Options, dataset, rows string, ids []string) train.EvaluateOptions {
+	o := train.EvaluateOptions{Options: train.DefaultOptions(), Run: run.OutDir, Rows: rows}
+	if o.DatasetSize = dataset; ids != nil {
+		o.Seeds = filepath.Join(t.TempDir(), "seeds.txt")
+		testkit.Check(t, os.WriteFile(o.Seeds, []byte(strings.Join(ids, "\n")), 0o666))
+	}
+	return o
+}
+
+func byCommand(t *testing.T, o train.EvaluateOptions) (answers []model.Answer) {
+	var lines bytes.Buffer
+	testkit.Check(t, train.Predict(t.Context(), train.PredictOptions{EvaluateOptions: o, Format: "jsonl", Output: &lines}))
+	for decoder := json.NewDecoder(&lines); ; {
+		var line struct {
+			model.Answer
+			Node string
+		}
+		err := decoder.Decode(&line)
+		if errors.Is(err, io.EOF) {
+			return answers
+		}
+		testkit.Check(t, err)
+		line.ID = line.Node
+		answers = append(answers, line.Answer)
+	}
+}
+
+func requireSame(t *testing.T, way string, got, want []model.Answer) {
+	t.Helper()
+	same := func(a, b model.Answer) bool { return agree(a, b) && math.Abs(a.Value-b.Value) < 1e-3 }
+	if len(want) == 0 || !slices.EqualFunc(got, want, same) {
+		t.Errorf("%s gives\n%v, not\n%v", way, got, want)
+	}
+}
+
+func movie(hours float64, actors ...string) model.Rows {
+	rows := model.Rows{"movie": {{"id": "new", "hours": hours, "rating": 0.5}}}
+	for _, actor := range actors {
+		rows["actor__plays_in__movie"] = append(rows["actor__plays_in__movie"], model.Row{"actor": actor, "movie": "new"})
+	}
+	return rows
+}
+
+func TestNoCallSeesTheRowsOfAnother(t *testing.T) {
+	m := testkit.Must(model.Open(t.Context(), films.Train(t).OutDir, model.Options{}))
+	defer m.Close()
+	embed := func(i int) [][]float32 {
+		return testkit.Must(m.EmbedRows(t.Context(), movie(float64(i), fmt.Sprint("a", 10+i)), "new", "m101"))
+	}
+	var alone [][][]float32
+	for i := range 16 {
+		if alone = append(alone, embed(i)); i > 0 && near(alone[i][0], alone[0][0]) {
+			t.Fatal("different rows have one embedding")
+		}
+	}
+	var calls sync.WaitGroup
+	for call := range 64 {
+		calls.Go(func() {
+			if got := embed(call % 16); !slices.EqualFunc(got, alone[call%16], slices.Equal) {
+				t.Errorf("call %d gets %v, and alone %v", call, got, alone[call%16])
+			}
+			if _, err := m.Predict(t.Context(), []string{"new"}); !errors.Is(err, model.ErrUnknownID) {
+				t.Errorf("another call's row gives the error %v", err)
+			}
+		})
+	}
+	calls.Wait()
+}
+
+func TestAnUnknownKeyGivesAWarningAndNoEdge(t *testing.T) {
+	var warnings []string
+	m := testkit.Must(model.Open(t.Context(), films.Train(t).OutDir, model.Options{Warn: func(w string) { warnings = append(warnings, w) }}))
+	defer m.Close()
+	want := testkit.Must(m.PredictRows(t.Context(), movie(1, "a10")))
+	requireSame(t, "an unknown actor", testkit.Must(m.PredictRows(t.Context(), movie(1, "a10", "nobody"))), want)
+	if len(warnings) != 1 || !strings.Contains(warnings[0], "nobody") {
+		t.Errorf("the warnings are %q", warnings)
+	}
+}
+
+func TestBadRowsAreRefusedByName(t *testing.T) {
+	m := testkit.Must(model.Open(t.Context(), films.Train(t).OutDir, model.Options{}))
+	defer m.Close()
+	for named, rows := range map[string]model.Rows{
+		`"film"`:                {"film": {{"id": "new"}}},
+		`"huors"`:               {"movie": {{"id": "new", "huors": 1, "rating": 1}}},
+		`row 1: column "hours"`: {"movie": {{"id": "a", "hours": 1}, {"id": "b", "hours": "long"}}},
+		`column "rating"`:       {"movie": {{"id": "a", "rating": math.Inf(1)}}},
+		`"twice"`:               {"movie": {{"id": "twice"}, {"id": "twice"}}},
+		"no movie":              {"actor": {{"id": "a10"}}},
+		"no new rows":           {},
+	} {
+		if _, err := m.PredictRows(t.Context(), rows); !errors.Is(err, model.ErrBadRows) || !strings.Contains(err.Error(), named) {
+			t.Errorf("the error is %v, and should name %s", err, named)
+		}
+	}
+	testkit.Must(m.PredictRows(t.Context(), movie(math.NaN())))
+	testkit.Check(t, m.Close())
+	if _, err := m.PredictRows(t.Context(), movie(1)); !errors.Is(err, model.ErrClosed) {
+		t.Errorf("a closed model gives %v", err)
+	}
+}
