@@ -187,6 +187,16 @@ func TestAutoLearnsFromOwnFeaturesOrFromEdgesAloneAndItsConfigHasItsChoices(t *t
 	}
 }
 
+func TestAnAutoRunPrintsFewOfItsEvaluations(t *testing.T) {
+	o, printed := toldByOwnFeatures(t), 0
+	o.Auto, o.Epochs, o.Patience = true, 9, 9
+	o.Progress = onMessage{": validation accuracy", func() { printed++ }}
+	mustRun(t, o)
+	if _, evaluations := readMetrics(t, o); len(evaluations) != 9 || printed != 4 {
+		t.Errorf("%d of %d evaluations were printed", printed, len(evaluations))
+	}
+}
+
 func TestAnAutoRunGoesOnWithItsChoices(t *testing.T) {
 	o := toldByOwnFeatures(t)
 	o.Auto, o.Resume, o.NumTrainingProcs, o.Epochs = true, true, 2, 4

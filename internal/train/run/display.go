@@ -1,6 +1,8 @@
 package run
 
 import (
+	"math/bits"
+
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
@@ -20,6 +22,8 @@ type display struct {
 	// loss and score are the latest, and nil before the first.
 	loss  *float32
 	score *float64
+	// evaluations counts those since the run started or resumed.
+	evaluations int
 }
 
 func (d *display) On(event trainer.Event) error {
@@ -33,7 +37,7 @@ func (d *display) On(event trainer.Event) error {
 	case trainer.Evaluated:
 		d.score = &e.Score
 		d.showStatus()
-		d.bar.Printf("step %d, epoch %.2f: validation %s %s", e.Step, e.Epoch, d.metric.Title(), d.metric.Format(e.Score))
+		d.showEvaluation(e)
 		d.nameStraggler(e.Times)
 	case trainer.SaveFailed:
 		d.bar.Warnf("step %d: the checkpoint was not written, and training goes on: %v", e.Step, e.Err)
@@ -52,6 +56,15 @@ func (d *display) On(event trainer.Event) error {
 	return nil
 }
 
+// showEvaluation prints every evaluation of the benchmark's recipe. A run of --auto may have hundreds, so it prints
+// the first, second, fourth, eighth and so on. The progress bar always has the latest score, and metrics.jsonl has all.
+func (d *display) showEvaluation(e trainer.Evaluated) {
+	d.evaluations++
+	if !d.job.Settings().Auto || bits.OnesCount(uint(d.evaluations)) == 1 {
+		d.bar.Printf("step %d, epoch %.2f: validation %s %s", e.Step, e.Epoch, d.metric.Title(), d.metric.Format(e.Score))
+	}
+}
+
 func (d *display) nameStraggler(times monitor.Interval) {
 	if times.Straggler != nil {
 		d.bar.Warnf("%v", times.Straggler)
@@ -62,7 +75,7 @@ func (d *display) start(e trainer.Started) {
 	d.job.Log.Infof("Loaded in %.1f s. The model has %s parameters; an epoch has %s.",
 		d.clock.seconds(), humanize.Comma(int64(e.Parameters)), english.Plural(e.StepsPerEpoch, "step", ""))
 	if e.SeedsDone == e.SeedsAtEnd {
-		d.job.Log.Infof("The checkpoint is at step %d and epoch %.2f, so nothing is left to train; raise --epochs or --max_steps to go on.",
+		d.job.Log.Infof("The checkpoint is at step %d and epoch %.2f, so nothing is left to train; raise --epochs or --max_steps to continue.",
 			e.From.Step, e.Epoch)
 	}
 	d.bar = progress.New(d.job.Log, "training", e.SeedsAtEnd, "seeds")

@@ -15,9 +15,9 @@ func (r *run) suggestBFloat16() {
 	}
 }
 
-// wantsAdvice tells whether a run has left the precision open, and is long or has asked for choices to be made.
+// wantsAdvice tells whether a run is long, and the user has not chosen its precision.
 func wantsAdvice(s settings.Settings, ranks, trainSeeds, parameters int) bool {
-	return !s.IsGiven("precision") && (s.Auto || isLong(s, ranks, trainSeeds, parameters))
+	return !s.IsGiven("precision") && isLong(s, ranks, trainSeeds, parameters)
 }
 
 func isLong(s settings.Settings, ranks, trainSeeds, parameters int) bool {

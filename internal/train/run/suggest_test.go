@@ -19,7 +19,7 @@ func TestWhichRunsAreAdvisedOnTheirPrecision(t *testing.T) {
 		{"ten steps of it", settings.Values{"max_steps": "10"}, 300_000, fullModel, false},
 		{"two epochs that ask for fp32", settings.Values{"precision": "fp32"}, 300_000, fullModel, false},
 		{"a small model on a small graph", nil, 12_000, 200_000, false},
-		{"the same with --auto", settings.Values{"auto": "true"}, 12_000, 200_000, true},
+		{"the same with --auto", settings.Values{"auto": "true"}, 12_000, 200_000, false},
 	} {
 		s := testkit.Must(settings.Request{Given: c.given}.Check())
 		s.TrainBatchSize = 128
