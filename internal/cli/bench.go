@@ -19,7 +19,7 @@ func newBench() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "bench",
 		Short:   "Measure throughput",
-		Example: "  rgat bench train --dataset_size shaped --train_batch_size 128",
+		Example: "  rgat bench train --dataset shaped --train_batch_size 128",
 		Args:    cobra.NoArgs,
 		RunE:    func(*cobra.Command, []string) error { return usage.Errorf("say what to measure: train or loader") },
 	}
@@ -33,8 +33,8 @@ func newBenchTrain() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "train",
 		Short: "Time training, evaluation, loading and sampling, and each stage of a step",
-		Example: "  rgat generate --dataset_size shaped\n" +
-			"  rgat bench train --dataset_size shaped --train_batch_size 128 --steps 5 --json",
+		Example: "  rgat generate --dataset shaped\n" +
+			"  rgat bench train --dataset shaped --train_batch_size 128 --steps 5 --json",
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Progress = cmd.ErrOrStderr()

@@ -13,8 +13,8 @@ func newCompressGraph() *cobra.Command {
 		Short: "Sort the edges, and shrink the features, so that training starts at once",
 		Long: `Write every relation as CSC or CSR, reverses and self-loops included, and if asked the features in
 fp16 or fp8, beside the original files. train then maps them. A rerun keeps what is up to date.`,
-		Example: `  rgat compress-graph --dataset_size full --layout CSC --use_fp16
-  rgat compress-graph --dataset_size full --feature_dtype fp8 --memory_limit 4GB`,
+		Example: `  rgat compress-graph --dataset full --layout CSC --use_fp16
+  rgat compress-graph --dataset full --feature_dtype fp8 --memory_limit 4GB`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o.Progress = cmd.ErrOrStderr()

@@ -11,12 +11,12 @@ func newDownload() *cobra.Command {
 	var o data.DownloadOptions
 	cmd := &cobra.Command{
 		Use:   "download",
-		Short: "Fetch one of IGBH's five sizes",
-		Long: `Fetch IGBH, check it, and unpack it. Full takes 2.2 TB. Run the same command again to go on after
+		Short: "Download IGBH, the benchmark's graph",
+		Long: `Fetch IGBH, check it, and unpack it. Full takes 2.2 TB. Run the same command again to continue after
 an interruption, or to fix files that are missing or cut short, also after another tool.
 IGBH comes without seeds: split-seeds makes them.`,
-		Example: `  rgat download --dataset_size tiny
-  rgat download --dataset_size full --path /igbh --mirror https://mirror.example.org/igbh`,
+		Example: `  rgat download --dataset tiny
+  rgat download --dataset full --path /igbh --mirror https://mirror.example.org/igbh`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o.Progress = cmd.ErrOrStderr()

@@ -25,7 +25,7 @@ const referenceSection = "The Python reference's flags"
 func addOptionFlags(cmd *cobra.Command, command string, options any, shared *train.Options) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.String("config", "", "a YAML file with the flags' names as keys; flags win")
+	flags.String("config", "", "a YAML file of settings, with the flags' names as keys; flags override it")
 	section := ""
 	for field := range settings.Fields(options) {
 		_, isShared := settings.Lookup(shared, field.Name)

@@ -18,7 +18,7 @@ func newGenerate() *cobra.Command {
 A paper's label can be told from its neighbours far better than from its own features.
 The same flags give the same bytes. Only a graph that this command made is ever replaced.`,
 		Example: `  rgat generate --papers 20000 --dim 128 --num_classes 19
-  rgat generate --dataset_size big --papers 4000000 --feature_dtype fp16`,
+  rgat generate --dataset big --papers 4000000 --feature_dtype fp16`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o.Progress = cmd.ErrOrStderr()

@@ -27,13 +27,13 @@ func newImport() *cobra.Command {
   The raw/ and split/ of one of OGB's node-classification data sets, as it is downloaded.
 
 If the input and the flags are unchanged, a rerun does nothing.`,
-		Example: `  rgat import --src_path examples/films --dataset_size films
-  rgat import --src_path tables --dataset_size mine --label_name genre --skip_columns title,notes
-  rgat import --src_path movie.csv --dataset_size mine --link_columns director=person,cast=person
-  rgat import --src_path shop --dataset_size churn --time_columns customer.as_of,orders.placed
-  rgat import --src_path new/movie.csv --dataset_size new --like runs/mine
-  rgat import --src_path dataset/ogbn_mag --dataset_size mag
-  rgat import --src_path mag240m-chunks --dataset_size mag240m --missing_features mean`,
+		Example: `  rgat import --src_path examples/films --dataset films
+  rgat import --src_path tables --dataset mine --label_name genre --skip_columns title,notes
+  rgat import --src_path movie.csv --dataset mine --link_columns director=person,cast=person
+  rgat import --src_path shop --dataset churn --time_columns customer.as_of,orders.placed
+  rgat import --src_path new/movie.csv --dataset new --like runs/mine
+  rgat import --src_path dataset/ogbn_mag --dataset mag
+  rgat import --src_path mag240m-chunks --dataset mag240m --missing_features mean`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// The heap is mostly buffers without pointers, which cost little to collect often.

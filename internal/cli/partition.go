@@ -25,11 +25,11 @@ manifest.json, owners/, seeds/ and partN/. With --with_feature=0, build-partitio
 part's features later. A rerun keeps what is up to date.
 
 Under mpirun or srun, or with train's launch flags, each process writes its own part under its own --dst_path.`,
-		Example: `  rgat partition --dataset_size full --num_partitions 8 --use_fp16
-  rgat partition --dataset_size full --num_partitions 8 --with_feature=0
-  rgat partition --dataset_size mine --num_partitions 4 --method metis
-  mpirun -np 8 rgat partition --dataset_size mine --method scotch --master_addr node0
-  rgat partition --dataset_size mine --assignment parmetis-output`,
+		Example: `  rgat partition --dataset full --num_partitions 8 --use_fp16
+  rgat partition --dataset full --num_partitions 8 --with_feature=0
+  rgat partition --dataset mine --num_partitions 4 --method metis
+  mpirun -np 8 rgat partition --dataset mine --method scotch --master_addr node0
+  rgat partition --dataset mine --assignment parmetis-output`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if o.NumPartitions == 0 && cmd.Flags().Changed("num_partitions") {
@@ -65,7 +65,7 @@ func newBuildPartitionFeature() *cobra.Command {
 		Short: "Add the features to one part, after partition --with_feature=0",
 		Long: `Write one part's rows of every feature table. It needs the data set's features, and the partitions'
 manifest.json and owners/, so each machine can build its own part at the same time.`,
-		Example: "  rgat build-partition-feature --dataset_size full --partition_idx 3 --use_fp16",
+		Example: "  rgat build-partition-feature --dataset full --partition_idx 3 --use_fp16",
 		Args:    onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o.Progress = cmd.ErrOrStderr()

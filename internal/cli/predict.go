@@ -12,19 +12,19 @@ import (
 	"github.com/rgat/rgat/train"
 )
 
-const runHelp = `RUN is the --out_dir of a run, and stands for its config.yaml and model.safetensors.
-Or give --weights with the data set, and with the model flags if the file does not carry them.`
+const runHelp = `RUN is the --out_dir of a training run, which supplies the settings and weights. Without one, give --weights and
+--dataset, and also the model's flags if the weights file does not record them.`
 
 func newEvaluate() *cobra.Command {
 	options := train.EvaluateOptions{Options: trainDefaults()}
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "evaluate [RUN]",
-		Short: "Measure the accuracy of saved weights",
-		Long:  "Measure the accuracy of saved weights.\n\n" + runHelp,
+		Short: "Score a trained model on labelled nodes",
+		Long:  "Score a trained model on its validation nodes, or on those that you choose.\n\n" + runHelp,
 		Example: "  rgat evaluate runs/first\n" +
 			"  rgat evaluate runs/first --split test\n" +
-			"  rgat evaluate --dataset_size full --weights model_seq_2000.ckpt",
+			"  rgat evaluate --dataset full --weights model_seq_2000.ckpt",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Progress = cmd.ErrOrStderr()
 			result, err := train.Evaluate(cmd.Context(), options)
@@ -46,8 +46,8 @@ func newPredict() *cobra.Command {
 	options := train.PredictOptions{EvaluateOptions: train.EvaluateOptions{Options: trainDefaults()}}
 	cmd := &cobra.Command{
 		Use:   "predict [RUN]",
-		Short: "Classify nodes with saved weights",
-		Long:  "Classify nodes with saved weights, and print their best classes as CSV: node, rank, class, score.\n\n" + runHelp,
+		Short: "Predict classes, labels or values with a trained model",
+		Long:  "Print a trained model's predictions as CSV: node, rank, class and score, or node and value for a regression.\n\n" + runHelp,
 		Example: "  rgat predict runs/first --top 3 > classes.csv\n" +
 			"  rgat predict runs/first --seeds ids.txt --logits logits.npy\n" +
 			"  rgat predict runs/first --embeddings embeddings.npy",

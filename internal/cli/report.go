@@ -12,10 +12,10 @@ func newReport() *cobra.Command {
 	var o report.Options
 	cmd := &cobra.Command{
 		Use:   "report [FOLDER...]",
-		Short: "Plot one run or several on a page",
-		Long: `Write one self-contained HTML page: accuracy against the target, loss, throughput, where the time goes,
-and the GPUs' use and energy. A FOLDER is the --out_dir of a run, finished or not, or holds such folders, as
-that of a series does. The default is runs.`,
+		Short: "Write an HTML report of one or more runs",
+		Long: `Write one self-contained HTML page: test scores, learning curves, throughput, where the time goes,
+and the GPUs' use and energy. A FOLDER is the --out_dir of a run, finished or not, or a folder of such runs.
+The default is runs.`,
 		Example: `  rgat report runs/first
   rgat report runs/first runs/second --output comparison.html`,
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),

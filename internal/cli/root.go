@@ -120,8 +120,8 @@ type rootCommand struct {
 func newRoot() *rootCommand {
 	root := &rootCommand{Command: &cobra.Command{
 		Use:           "rgat",
-		Short:         "Train the MLPerf graph benchmark's model on IGBH, or on a graph of your own",
-		Example:       "  rgat demo\n  rgat train --dataset tiny --num_classes 19",
+		Short:         "Train graph neural networks on your own tables, or on the MLPerf graph benchmark",
+		Example:       "  rgat demo\n  rgat import --src_path examples/films --dataset films\n  rgat train --dataset films",
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -130,7 +130,7 @@ func newRoot() *rootCommand {
 		return pflag.NormalizedName(strings.ReplaceAll(name, "-", "_"))
 	})
 	root.profiles.addFlags(root.PersistentFlags())
-	root.PersistentFlags().StringVar(&root.logFormat, "log_format", "text", "text, or json for one object a line on standard error")
+	root.PersistentFlags().StringVar(&root.logFormat, "log_format", "text", "text, or json for one object per line on standard error")
 	root.PersistentPreRunE = root.start
 	for _, group := range commands {
 		root.AddGroup(&cobra.Group{ID: group.heading, Title: group.heading + ":"})

@@ -16,7 +16,7 @@ func newSample() *cobra.Command {
 		Short: "Write sampled batches as Parquet, for use from Python",
 		Long: `Write the batches that train would sample: their nodes and edges by type and hop, and the seeds' labels.
 With a run's config.yaml as --config, they are that run's batches.`,
-		Example: "  rgat sample --dataset_size tiny --num_classes 19 --fan_out 15,10 --out_dir samples\n" +
+		Example: "  rgat sample --dataset tiny --num_classes 19 --fan_out 15,10 --out_dir samples\n" +
 			"  rgat sample --config runs/first/config.yaml --split val --format npz --out_dir validation",
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -10,14 +10,14 @@ func newSplitSeeds() *cobra.Command {
 	var o data.SplitSeedsOptions
 	cmd := &cobra.Command{
 		Use:   "split-seeds",
-		Short: "Draw the training, validation and test seeds",
+		Short: "Split the labelled nodes into training, validation and test sets",
 		Long: `Write train_idx.npy and val_idx.npy. The benchmark's graphs get the reference's seeds: the first 60%
 of torch.randperm, and the next 0.5%. Any other graph gets what train would draw: 15% of the labelled
 nodes for testing, 20% for validation, and the rest for training. With --validation_frac and no test
 set, the seeds are drawn in the reference's way. Seeds that you wrote or imported are never replaced
 without --replace; a lone training or validation set is completed.`,
-		Example: `  rgat split-seeds --dataset_size full
-  rgat split-seeds --dataset_size mine --validation_frac 0.1 --test_frac 0.1`,
+		Example: `  rgat split-seeds --dataset full
+  rgat split-seeds --dataset mine --validation_frac 0.1 --test_frac 0.1`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o.Progress = cmd.ErrOrStderr()

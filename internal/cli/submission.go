@@ -15,10 +15,10 @@ func newSubmission() *cobra.Command {
 	options := train.SubmitOptions{Options: trainDefaults(), Runs: submission.Runs}
 	cmd := &cobra.Command{
 		Use:   "submission",
-		Short: "Run a series, score it, and lay it out as an MLPerf package",
-		Long: `Run a series with fresh seeds, print its raw and scaled score, and write the package to <out_dir>/<submission_org>.
+		Short: "Run and score a series of runs, and write an MLPerf Training submission",
+		Long: `Run a series of training runs with fresh random seeds, print its raw and scaled score, and write the package to <out_dir>/<submission_org>.
 It takes train's flags. After an interruption, the same command with the same --out_dir keeps the finished runs,
-and starts a cut one again from step 0. On several nodes, start it on each as you would train.`,
+and restarts the unfinished one from step 0. On several nodes, start it on each as you would train.`,
 		Example: `  rgat submission --demo --out_dir series
   rgat submission --config configs/full-8xh100.yaml --system system.yaml --submission_org acme --out_dir series`,
 		Args: onlyFlags,

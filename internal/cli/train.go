@@ -22,10 +22,10 @@ func newTrain() *cobra.Command {
 		Short: "Train on one CPU, one GPU, many GPUs or many nodes",
 		Long: `Train a model, and leave its metrics, settings and weights in --out_dir. IGBH and generated graphs get the
 benchmark's recipe, whose values are shown as the defaults. For any other graph, --auto chooses what you do not give.
-IGBH tiny, small and medium are downloaded if they are missing. Ctrl-C writes a checkpoint, and --resume goes on from it.`,
+IGBH tiny, small and medium are downloaded if they are missing. Ctrl-C writes a checkpoint, and --resume continues from it.`,
 		Example: "  rgat train --dataset tiny --num_classes 19\n" +
 			"  rgat train --dataset mine\n" +
-			"  rgat train --path /data --dataset_size full --use_fp16 --layout CSC\n" +
+			"  rgat train --path /data --dataset full --use_fp16 --layout CSC\n" +
 			"  rgat train --config runs/first/config.yaml --learning_rate 0.002",
 	})
 }
@@ -33,8 +33,8 @@ IGBH tiny, small and medium are downloaded if they are missing. Ctrl-C writes a 
 func newDemo() *cobra.Command {
 	return trainingCommand(train.DemoOptions(), train.Demo, &cobra.Command{
 		Use:     "demo",
-		Short:   "Generate a small IGBH-shaped graph, and train it past 0.72",
-		Long:    "Generate a graph of 20,000 papers in <path>/demo, and train a narrow model on it past 0.72. Takes train's flags.",
+		Short:   "Generate a small IGBH-shaped graph, and train on it to an accuracy of 0.72",
+		Long:    "Generate a graph of 20,000 papers in <path>/demo, and train a narrow model on it to an accuracy of 0.72.\nIt takes train's flags.",
 		Example: "  rgat demo\n  rgat demo --model rsage --out_dir runs/first",
 	})
 }

@@ -14,8 +14,8 @@ func newVerify() *cobra.Command {
 		Long: `Read every feature, edge and seed of a data set, of its converted forms, and of those of its parts
 that are on this machine, and compare each with its source. Print a table, and exit with 1 on a fault.
 Counts that differ from IGBH's, overlapping seeds and a constant tail of labels are warnings.`,
-		Example: `  rgat verify --dataset_size full
-  rgat verify --path /data --dataset_size mine`,
+		Example: `  rgat verify --dataset full
+  rgat verify --path /data --dataset mine`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o.Output, o.Progress = cmd.OutOrStdout(), cmd.ErrOrStderr()
