@@ -3,6 +3,7 @@ package cpu_test
 import (
 	"bytes"
 	"crypto/sha256"
+	"os"
 	"slices"
 	"testing"
 
@@ -38,6 +39,7 @@ func TestSuitePassesWithTheSameBitsForAnyThreads(t *testing.T) {
 						t.Skip("the portable kernels and the oracle are too slow under the race detector")
 					}
 					few := name == "portable" && (isModel || precision != "fp32") || isModel && precision != "fp32"
+					few = few || os.Getenv("RGAT_FEW_CASES") != "" // for an emulated processor
 					if !bytes.Equal(results(t, check, open(1), few), results(t, check, open(7), few)) {
 						t.Error("1 and 7 threads give different bits")
 					}
