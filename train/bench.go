@@ -12,9 +12,10 @@ import (
 
 // BenchOptions are a run's settings, with the length of each measurement. Steps must be set.
 type BenchOptions struct {
-	Options `yaml:",inline"`
-	Steps   int `yaml:"steps" range:"1..16777216" help:"batches to time after the warm-up; loading and sampling take 8 times as many"`
-	Repeats int `yaml:"repeats" range:"0..1000" help:"how often to time them, for a median and a range (default 3)"`
+	Options       `yaml:",inline"`
+	Steps         int `yaml:"steps" range:"1..16777216" help:"batches to time after the warm-up; loading and sampling take 8 times as many"`
+	Repeats       int `yaml:"repeats" range:"0..1000" help:"how often to time them, for a median and a range (default 3)"`
+	EstimateCores int `yaml:"estimate_cores" range:"0..4096" help:"estimate a step on so many cores, from a few steps on one; 0 saves that time"`
 }
 
 const defaultRepeats = 3
@@ -42,6 +43,9 @@ type Benchmark struct {
 	// ActivationBytes is what one rank has set aside for a step, beside tables, weights and batches.
 	ActivationBytes int `json:"activation_bytes"`
 
+	// Estimate is nil unless EstimateCores is set, and there is one rank, on the CPU.
+	Estimate *Scaling `json:"estimate,omitempty"`
+
 	Parameters      int    `json:"parameters"`
 	Device          string `json:"device"`
 	Precision       string `json:"precision"`
@@ -49,6 +53,25 @@ type Benchmark struct {
 	GlobalBatchSize int    `json:"global_batch_size"`
 	Steps           int    `json:"steps"`
 	Repeats         int    `json:"repeats"`
+}
+
+// Scaling is an estimate, not a measurement. It schedules the measured times of a step's tasks on more cores, with the serial work between
+// them, 3 µs for each parallel region and 0.1 µs for each task. It leaves out the loader, memory bandwidth, traffic between
+// caches, NUMA and lower clocks, so a real machine gains less. Each figure is the median of Steps steps.
+type Scaling struct {
+	Cores int `json:"cores"`
+	// SpeedUp is the lesser of OneCoreMillis and WorkMillis, over StepMillis.
+	SpeedUp float64 `json:"speed_up"`
+
+	// OneCoreMillis is the measured CPU time of a step on one thread, and StepMillis the estimated time on all the cores.
+	OneCoreMillis float64 `json:"one_core_ms"`
+	StepMillis    float64 `json:"step_ms"`
+	// WorkMillis is the measured CPU time of a step that is cut for all the cores, and SerialMillis its part outside the regions.
+	WorkMillis   float64 `json:"work_ms"`
+	SerialMillis float64 `json:"serial_ms"`
+	Regions      float64 `json:"regions"`
+	Tasks        float64 `json:"tasks"`
+	Steps        int     `json:"steps"`
 }
 
 // Range is the least and the most of a rate over the repeats, or the two ends of an estimate.
@@ -68,7 +91,7 @@ func Bench(ctx context.Context, options BenchOptions) (*Benchmark, error) {
 		if err != nil {
 			return nil, err
 		}
-		return bench.Training(ctx, j, bench.Length{Steps: options.Steps, Repeats: cmp.Or(options.Repeats, defaultRepeats)})
+		return bench.Training(ctx, j, bench.Length{Steps: options.Steps, Repeats: cmp.Or(options.Repeats, defaultRepeats)}, options.EstimateCores)
 	})
 	return export[Benchmark](rates, err)
 }

@@ -88,7 +88,7 @@ func TestThreadsChangeNoBit(t *testing.T) {
 	for _, o.Model = range []string{"rgat", "rsage"} {
 		o.Threads, o.RandomSeed = 1, 5
 		want := finalWeights(t, o)
-		for _, o.Threads = range []int{2, 7} {
+		for _, o.Threads = range []int{2, 7, 64} {
 			if !bytes.Equal(finalWeights(t, o), want) {
 				t.Errorf("%s: %d threads give other weights than one", o.Model, o.Threads)
 			}

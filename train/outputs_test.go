@@ -212,6 +212,18 @@ func TestRunsWithoutAFolderGetOneEach(t *testing.T) {
 	}
 }
 
+func TestBenchEstimatesNoMoreThanItsCoresCouldGive(t *testing.T) {
+	o := train.BenchOptions{Options: goldenOptions(t, "rgat"), Steps: 2, EstimateCores: 4}
+	e := testkit.Must(train.Bench(t.Context(), o)).Estimate
+	if e == nil || e.Cores != 4 || e.SpeedUp <= 0 || e.SpeedUp > 4 || e.StepMillis < e.SerialMillis || e.Regions < 10 {
+		t.Errorf("the estimate is %+v", e)
+	}
+	o.NumTrainingProcs = 2
+	if e := testkit.Must(train.Bench(t.Context(), o)).Estimate; e != nil {
+		t.Errorf("two ranks have the estimate %+v", e)
+	}
+}
+
 func TestBenchReportsEveryRateAndWritesNothing(t *testing.T) {
 	o := goldenOptions(t, "rgat")
 	b := testkit.Must(train.Bench(t.Context(), train.BenchOptions{Options: o, Steps: 2}))

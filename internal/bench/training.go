@@ -33,6 +33,8 @@ type Rates struct {
 	PeakGFLOPS          float64 `json:"peak_gflop_per_s"`
 	ActivationBytes     int     `json:"activation_bytes"`
 
+	Estimate *Estimate `json:"estimate,omitempty"`
+
 	Parameters      int    `json:"parameters"`
 	Device          string `json:"device"`
 	Precision       string `json:"precision"`
@@ -54,12 +56,13 @@ const (
 	loadingFactor = 8
 )
 
-// Training times the stages of training on the training seeds. Only the first machine gets a result.
-func Training(ctx context.Context, j *job.Job, length Length) (*Rates, error) {
-	return run.Monitored(ctx, j, func(m *monitor.Monitor) (*Rates, error) { return training(ctx, j, length, m) })
+// Training times the stages of training on the training seeds, and estimates a step on so many cores, unless that is 0.
+// Only the first machine gets a result.
+func Training(ctx context.Context, j *job.Job, length Length, cores int) (*Rates, error) {
+	return run.Monitored(ctx, j, func(m *monitor.Monitor) (*Rates, error) { return training(ctx, j, length, cores, m) })
 }
 
-func training(ctx context.Context, j *job.Job, length Length, m *monitor.Monitor) (*Rates, error) {
+func training(ctx context.Context, j *job.Job, length Length, cores int, m *monitor.Monitor) (*Rates, error) {
 	j.Announce()
 	data, err := load.Open(ctx, j, j.DatasetOptions())
 	if err != nil {
@@ -73,7 +76,7 @@ func training(ctx context.Context, j *job.Job, length Length, m *monitor.Monitor
 	var rates *Rates
 	whole := replica.Options{Job: j, Data: data}
 	err = replica.Each(whole, state.Weights, func(r *replica.Replica) error {
-		own, err := timeModel(ctx, r, state, length, m)
+		own, err := timeModel(ctx, r, state, length, cores, m)
 		if r.IsFirst() {
 			rates = own
 		}
@@ -142,7 +145,7 @@ func (l *loops) run(batches int, work func(*loader.Batch) error) (seeds int, err
 // modelLoops is the most that timeModel takes.
 const modelLoops = 3
 
-func timeModel(ctx context.Context, r *replica.Replica, state *replica.State, length Length, m *monitor.Monitor) (*Rates, error) {
+func timeModel(ctx context.Context, r *replica.Replica, state *replica.State, length Length, cores int, m *monitor.Monitor) (*Rates, error) {
 	learner, err := trainer.NewLearner(r, state)
 	if err != nil {
 		return nil, err
@@ -168,6 +171,14 @@ func timeModel(ctx context.Context, r *replica.Replica, state *replica.State, le
 		return nil, err
 	}
 	rates.EvalSeedsPerS = rates.record("eval_seeds_per_s", evaluated)
+	if cores > 0 && r.Rank.World.Size() == 1 && r.Queue.Capabilities().Forker != nil {
+		rates.Estimate, err = timed.estimate(r.Queue, cores, func(batch *loader.Batch) error {
+			return cmp.Or(learner.Step(ctx, batch), r.ReadDue(replica.StopIfAsked))
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
 	rates.PeakGFLOPS, err = device.ProductPeak(r.Rank.Device, r.Queue)
 	return rates, err
 }

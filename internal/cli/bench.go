@@ -28,7 +28,7 @@ func newBench() *cobra.Command {
 }
 
 func newBenchTrain() *cobra.Command {
-	options := train.BenchOptions{Options: trainDefaults(), Steps: 10}
+	options := train.BenchOptions{Options: trainDefaults(), Steps: 10, EstimateCores: 64}
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "train",
@@ -74,5 +74,9 @@ func printBenchmark(w io.Writer, b *train.Benchmark) error {
 	fmt.Fprintf(table, "share of the peak\t%.0f%% of %.0f GFLOP/s a device\n",
 		100*b.TrainSeedsPerS*b.GFLOPPerSeed/float64(b.WorldSize)/b.PeakGFLOPS, b.PeakGFLOPS)
 	fmt.Fprintf(table, "activations\t%s a rank\n", humanize.Bytes(uint64(b.ActivationBytes)))
+	if e := b.Estimate; e != nil {
+		fmt.Fprintf(table, "estimate for %d cores\t%.1f times one core: %.2f ms a step against %.2f (from task times; without the loader and memory's limits)\n",
+			e.Cores, e.SpeedUp, e.StepMillis, e.OneCoreMillis)
+	}
 	return table.Flush()
 }

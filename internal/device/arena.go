@@ -1,6 +1,8 @@
 package device
 
 import (
+	"sync"
+
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/hostmem"
 )
@@ -13,8 +15,10 @@ type Arena struct {
 	device Device
 	queue  Queue
 	where  Memory
-	chunks []Buffer
-	top    ArenaMark
+	// allocating lets the branches of a Fork allocate.
+	allocating sync.Mutex
+	chunks     []Buffer
+	top        ArenaMark
 	// size is that of the chunks, and need the highest level so far.
 	size, need int
 	// overflowed says that a chunk is Pinned for lack of Local memory.
@@ -54,6 +58,8 @@ func (a *Arena) Reserve(bytes int) {
 
 // Alloc returns memory of undefined content, whose Ptr is nil if there was none to be had.
 func (a *Arena) Alloc(bytes int) Buffer {
+	a.allocating.Lock()
+	defer a.allocating.Unlock()
 	need := roundUp(max(bytes, 1), arenaAlignment)
 	if outgrown := len(a.chunks) == 1 && need > a.size; a.top.level == 0 && (len(a.chunks) > 1 || a.overflowed || outgrown) && a.isOnGPU() {
 		a.need = max(a.need, need)

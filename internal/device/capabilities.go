@@ -9,6 +9,7 @@ type Capabilities struct {
 	Quantizer  Quantizer
 	Packer     Packer
 	Grouper    Grouper
+	Forker     Forker
 	Launcher   Launcher
 	Transposer Transposer
 	// An Attached device has these, and the host has no use for them.

@@ -13,8 +13,10 @@ import (
 // their scores come from vectors folded through W. The methods are the stages of a wave, in its order.
 type convolution struct {
 	convolutionLayout
-	model           *Model
 	layer, src, dst int
+	// model and turns are those of the pass at hand.
+	model *Model
+	turns []turn
 
 	plan device.Plan
 	// attention's From and To are the tile at hand.
@@ -32,8 +34,8 @@ type convolution struct {
 }
 
 // start takes up the model's batch.
-func (c *convolution) start() {
-	m, hops := c.model, c.model.Layers-c.layer
+func (c *convolution) start(m *Model) {
+	hops := m.Layers - c.layer
 	block := m.batch.Blocks[c.relation].Prefix(hops)
 	c.attention, c.sums = device.Attention{Block: block, Heads: m.Heads}, device.Matrix{}
 	if block.Dsts.Len == 0 {
@@ -232,7 +234,14 @@ func (c *convolution) attendBackward() {
 	}
 }
 
-// addWeightGradient is dW_h += dOut_hᵀ · sums_h, or the backward pass of projectSources.
+// projectSourcesBackward gives the sources their gradient, if they were projected and need one.
+func (c *convolution) projectSourcesBackward() {
+	if !c.plan.AggregateFirst {
+		c.model.addInputGradient(c.weight, c.model.withPadding(c.gradient.Values), c.dSources)
+	}
+}
+
+// addWeightGradient is dW_h += dOut_hᵀ · sums_h, or its like for projectSources.
 func (c *convolution) addWeightGradient() {
 	m := c.model
 	if c.sums.Present() {
@@ -243,13 +252,12 @@ func (c *convolution) addWeightGradient() {
 			TransA: true, Add: true, Heads: heads, StepC: channels * in, StepA: channels, StepB: in,
 		})
 	} else if !c.plan.AggregateFirst {
-		m.projectBackward(c.weight, m.withPadding(c.gradient.Values), c.sources, c.dSources)
+		m.addProjectionGradient(c.weight, m.withPadding(c.gradient.Values), m.withPadding(c.sources))
 	}
 }
 
-// projectBackward takes the gradient of inputs · Wᵀ, with its padding, to that of W and, if there is room for it, of the inputs.
-func (m *Model) projectBackward(weight span, dProjected, inputs device.Matrix, dInputs term) {
-	m.addProjectionGradient(weight, dProjected, m.withPadding(inputs))
+// addInputGradient takes the gradient of inputs · Wᵀ, with its padding, to that of the inputs, if there is room for it.
+func (m *Model) addInputGradient(weight span, dProjected device.Matrix, dInputs term) {
 	if dInputs.Present() {
 		m.multiply(device.Product{C: m.withPadding(dInputs.Matrix), A: dProjected, B: m.operand(weight), Add: dInputs.add})
 	}

@@ -52,6 +52,10 @@ type Model struct {
 	fuser     device.Fuser     // nil if q is none
 	grouper   device.Grouper   // likewise
 	quantizer device.Quantizer // likewise
+	forker    device.Forker    // likewise
+	// branches are the copies that split makes, in each of which branch is q.
+	branches []Model
+	branch   device.Branch
 	// termArena holds the terms of one layer's sums, and arena all else of a step.
 	arena, termArena *device.Arena
 	compute          dtype.Type
@@ -81,6 +85,7 @@ func New(d device.Device, q device.Queue, c Config) (*Model, error) {
 	m := &Model{Config: c, Layout: NewLayout(c), device: d, q: q, compute: d.Info().Compute}
 	m.arena, m.termArena = device.NewArena(d, q, device.Local), device.NewArena(d, q, device.Local)
 	m.fuser, m.grouper, m.quantizer = q.Capabilities().Fuser, q.Capabilities().Grouper, q.Capabilities().Quantizer
+	m.forker = q.Capabilities().Forker
 	types := len(c.Schema.Types)
 	for range c.Layers + 1 {
 		m.inputs, m.ownRows = append(m.inputs, make([]device.Activation, types)), append(m.ownRows, make([]device.Matrix, types))
@@ -90,7 +95,7 @@ func New(d device.Device, q device.Queue, c Config) (*Model, error) {
 		for t, into := range byType {
 			for _, layout := range into.convolutions {
 				src := c.Schema.Relations[layout.relation].Src
-				convolutions = append(convolutions, convolution{convolutionLayout: layout, model: m, layer: layer, src: src, dst: t})
+				convolutions = append(convolutions, convolution{convolutionLayout: layout, layer: layer, src: src, dst: t})
 			}
 		}
 		m.convolutions = append(m.convolutions, convolutions)
@@ -186,23 +191,28 @@ func (m *Model) Forward(batch *device.Batch, pass Pass) device.Matrix {
 	}
 	for layer := range m.Layers {
 		m.forwardLayer(layer, 0, len(batch.Nodes))
-		then := device.Activate
-		if layer == m.Layers-1 {
-			then = device.Keep
-		}
-		m.beginGroup()
-		for t, nodes := range batch.Nodes {
-			sum := &m.nodeSums[t]
-			next := device.Activation{Out: m.roomForSum(sum, then), Key: pass.Dropout.Sub(layer, t), IDs: nodes.IDs.Slice(0, sum.rows)}
-			if pass.Training {
-				next.Dropout = m.Dropout
-			}
-			m.closeSum(next.Out, sum, then, next)
-			m.inputs[layer+1][t] = next
-		}
-		m.endGroup()
+		m.split(0, len(batch.Nodes), func(m *Model, first, end int) { m.closeOutputs(layer, first, end, pass) })
 	}
 	return m.head(m.Embeddings())
+}
+
+// closeOutputs makes the sums of some node types the next layer's inputs.
+func (m *Model) closeOutputs(layer, first, end int, pass Pass) {
+	then := device.Activate
+	if layer == m.Layers-1 {
+		then = device.Keep
+	}
+	m.beginGroup()
+	for t := first; t < end; t++ {
+		sum := &m.nodeSums[t]
+		next := device.Activation{Out: m.roomForSum(sum, then), Key: pass.Dropout.Sub(layer, t), IDs: m.batch.Nodes[t].IDs.Slice(0, sum.rows)}
+		if pass.Training {
+			next.Dropout = m.Dropout
+		}
+		m.closeSum(next.Out, sum, then, next)
+		m.inputs[layer+1][t] = next
+	}
+	m.endGroup()
 }
 
 // Embeddings returns what the head read in the last Forward: [seeds, hidden].
@@ -250,25 +260,37 @@ func (m *Model) Backward(finished func(bytes int)) {
 	m.multiply(device.Product{C: m.dOut[m.Target], A: m.dLogits, B: m.operand(m.headWeight)})
 
 	for layer := m.Layers - 1; layer > 0; layer-- {
-		for t, input := range m.inputs[layer] {
-			m.openSum(&m.nodeSums[t], input.Out.Rows, device.Matrix{})
-		}
 		m.backwardLayer(layer, finished)
-		m.beginGroup()
-		for t, input := range m.inputs[layer] {
-			m.dOut[t] = m.roomForSum(&m.nodeSums[t], device.ActivateBackward)
-			m.closeSum(m.dOut[t], &m.nodeSums[t], device.ActivateBackward, input)
-		}
-		m.endGroup()
+		m.split(0, len(m.dOut), func(m *Model, first, end int) { m.closeInputGradients(layer, first, end) })
 	}
 	m.backwardLayer(0, finished)
 	finished(m.Gradients.Size)
+}
+
+// closeInputGradients makes the sums of some node types the dOut of the layer below.
+func (m *Model) closeInputGradients(layer, first, end int) {
+	m.beginGroup()
+	for t := first; t < end; t++ {
+		m.dOut[t] = m.roomForSum(&m.nodeSums[t], device.ActivateBackward)
+		m.closeSum(m.dOut[t], &m.nodeSums[t], device.ActivateBackward, m.inputs[layer][t])
+	}
+	m.endGroup()
 }
 
 // forwardLayer opens the sums of the node types from first to end, [rows within reach, hidden], and gives them their terms.
 func (m *Model) forwardLayer(layer, first, end int) {
 	m.goingBack = false
 	m.termArena.Reset()
+	m.split(first, end, func(m *Model, first, end int) { m.openOutputs(layer, first, end) })
+	for convolutions := m.convolutionsInto(layer, first, end); len(convolutions) > 0; {
+		var w wave
+		w, convolutions = m.nextWave(convolutions)
+		w.forward(m)
+	}
+}
+
+// openOutputs gives the sums of some node types their biases and their own rows, and starts the convolutions into them.
+func (m *Model) openOutputs(layer, first, end int) {
 	m.beginGroup()
 	for t := first; t < end; t++ {
 		rows := m.batch.Nodes[t].Within[m.Layers-layer-1]
@@ -289,15 +311,9 @@ func (m *Model) forwardLayer(layer, first, end int) {
 			m.connectSelf(layer, t)
 		}
 	}
-
 	convolutions := m.convolutionsInto(layer, first, end)
 	for i := range convolutions {
-		convolutions[i].start()
-	}
-	for len(convolutions) > 0 {
-		var w wave
-		w, convolutions = m.nextWave(convolutions)
-		w.forward(m)
+		convolutions[i].start(m)
 	}
 }
 
@@ -313,12 +329,7 @@ func (m *Model) convolutionsInto(layer, firstType, endType int) []convolution {
 func (m *Model) backwardLayer(layer int, finished func(bytes int)) {
 	m.goingBack = true
 	m.termArena.Reset()
-	m.biasesBackward(layer)
-	for t, dOut := range m.dOut {
-		if m.SelfConnection && dOut.Rows > 0 {
-			m.connectSelfBackward(layer, t)
-		}
-	}
+	m.split(0, len(m.dOut), func(m *Model, first, end int) { m.openInputGradients(layer, first, end) })
 	for convolutions := m.convolutions[layer]; len(convolutions) > 0; {
 		var w wave
 		w, convolutions = m.nextWave(convolutions)
@@ -331,21 +342,29 @@ func (m *Model) backwardLayer(layer int, finished func(bytes int)) {
 	}
 }
 
-// biasesBackward gives all the biases into a type one gradient.
-func (m *Model) biasesBackward(layer int) {
-	m.beginGroup()
-	for t, dOut := range m.dOut {
-		if dOut.Rows > 0 {
-			m.dBias[t] = m.arena.Matrix(dtype.Float32, 1, m.Hidden)
-			m.q.SumRows(m.dBias[t], dOut)
-		}
+// openInputGradients is the backward pass of openOutputs. All the biases into a type get one gradient.
+func (m *Model) openInputGradients(layer, first, end int) {
+	for t := first; t < end && layer > 0; t++ {
+		m.openSum(&m.nodeSums[t], m.inputs[layer][t].Out.Rows, device.Matrix{})
 	}
-	m.endGroup()
 	m.beginGroup()
-	for t, into := range m.layers[layer] {
+	for t := first; t < end; t++ {
 		if m.dOut[t].Rows > 0 {
-			m.q.Copy(m.gradient(into.biases), m.dBias[t].Repeat(into.biases.rows))
+			m.dBias[t] = m.arena.Matrix(dtype.Float32, 1, m.Hidden)
+			m.q.SumRows(m.dBias[t], m.dOut[t])
 		}
 	}
 	m.endGroup()
+	m.beginGroup()
+	for t := first; t < end; t++ {
+		if biases := m.layers[layer][t].biases; m.dOut[t].Rows > 0 {
+			m.q.Copy(m.gradient(biases), m.dBias[t].Repeat(biases.rows))
+		}
+	}
+	m.endGroup()
+	for t := first; t < end; t++ {
+		if m.SelfConnection && m.dOut[t].Rows > 0 {
+			m.connectSelfBackward(layer, t)
+		}
+	}
 }

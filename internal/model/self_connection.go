@@ -15,5 +15,7 @@ func (m *Model) connectSelfBackward(layer, t int) {
 	if layer > 0 {
 		dIn = m.firstRows(&m.nodeSums[t], m.dOut[t].Rows)
 	}
-	m.projectBackward(m.layers[layer][t].self, m.withPadding(m.dOut[t]), m.ownRows[layer][t], dIn)
+	weight, dOut := m.layers[layer][t].self, m.withPadding(m.dOut[t])
+	m.addProjectionGradient(weight, dOut, m.withPadding(m.ownRows[layer][t]))
+	m.addInputGradient(weight, dOut, dIn)
 }

@@ -12,6 +12,8 @@ type nodeSum struct {
 	total device.Matrix // [rows, hidden], Float32, on the host
 	base  device.Matrix
 	terms []device.Term
+	// turns counts the convolutions of the wave at hand that add to total.
+	turns int
 }
 
 // term is where one relation leaves its part of a sum, and whether it must add to what is there.

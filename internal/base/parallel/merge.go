@@ -2,58 +2,99 @@ package parallel
 
 import "sync"
 
-// Merger merges the results of tasks in the order of their numbers, so that a sum does not depend on
+// Merger merges the results of a region's tasks in the order of their numbers, so that a sum does not depend on
 // the threads. A task that ends early leaves its result to a later caller, and does not wait.
-// Tasks must be started in order, as a Team starts them. The zero value needs a Reset.
 type Merger[Result any] struct {
+	spare *Pool[Result]
 	mutex sync.Mutex
-	// Task t has slots[t % len(slots)], and merged counts the tasks that are done with theirs.
-	slots   []*Result
-	ready   []bool
-	free    []*Result
-	merged  int
+	owner *Worker
+	// Task t has slots[t % len(slots)] and belongs to chains[t % len(chains)].
+	slots  []slot[Result]
+	chains []chain
+}
+
+type slot[Result any] struct {
+	result *Result
+	ready  bool
+}
+
+// chain is tasks whose results go to one sum.
+type chain struct {
+	next    int
 	merging bool
 }
 
-// Reset starts again at task 0, with at most so many results held at once.
-func (m *Merger[Result]) Reset(held int) {
-	m.slots, m.ready, m.merged = append(m.slots[:0], make([]*Result, held)...), append(m.ready[:0], make([]bool, held)...), 0
+// Reset comes before a region of the worker's, whose task t belongs to sum t % sums. Different sums are merged side by side.
+func (m *Merger[Result]) Reset(w *Worker, spare *Pool[Result], sums int) {
+	held := (2*w.Threads()/sums + 1) * sums
+	m.slots, m.chains = append(m.slots[:0], make([]slot[Result], held)...), m.chains[:0]
+	for sum := range sums {
+		m.chains = append(m.chains, chain{next: sum})
+	}
+	m.owner, m.spare = w, spare
+	if record := w.team.record; record != nil {
+		record.sums, record.held = sums, held
+	}
 }
 
-// Begin returns room for a task's result, as an earlier task left it.
-func (m *Merger[Result]) Begin(task int) (result *Result) {
+// Begin returns room for a task's result, as an earlier task left it. It waits if too many results are held.
+func (m *Merger[Result]) Begin(task int) *Result {
 	spinUntil(func() bool {
+		if r := m.owner.own; r != nil {
+			r.handOn() // a task that has faulted never ends
+		}
 		m.mutex.Lock()
 		defer m.mutex.Unlock()
-		if task >= m.merged+len(m.slots) {
-			return false
-		}
-		if last := len(m.free) - 1; last >= 0 {
-			result, m.free = m.free[last], m.free[:last] // the likeliest to be in a cache
-		} else {
-			result = new(Result)
-		}
-		m.slots[task%len(m.slots)] = result
-		return true
+		return task < m.chains[task%len(m.chains)].next+len(m.slots)
 	})
-	return result
+	s := &m.slots[task%len(m.slots)]
+	s.result = m.spare.Get()
+	return s.result
 }
 
 // End merges the task's result and any that wait for it, unless an earlier one is still to come.
 func (m *Merger[Result]) End(task int, merge func(task int, result *Result)) {
+	if record := m.owner.team.record; record != nil {
+		record.mergeBegan = threadTime()
+	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	m.ready[task%len(m.slots)] = true
-	if m.merging {
+	m.slots[task%len(m.slots)].ready = true
+	c := &m.chains[task%len(m.chains)]
+	if c.merging {
 		return
 	}
-	m.merging = true
-	for ; m.ready[m.merged%len(m.slots)]; m.merged++ {
-		slot := m.merged % len(m.slots)
+	for c.merging = true; m.slots[c.next%len(m.slots)].ready; c.next += len(m.chains) {
+		s := &m.slots[c.next%len(m.slots)]
 		m.mutex.Unlock()
-		merge(m.merged, m.slots[slot])
+		merge(c.next, s.result)
+		m.spare.Put(s.result)
 		m.mutex.Lock()
-		m.ready[slot], m.free = false, append(m.free, m.slots[slot])
+		s.ready = false
 	}
-	m.merging = false
+	c.merging = false
+}
+
+// Pool keeps values for reuse. Unlike a sync.Pool it never drops one, and gives first the likeliest to be in a cache.
+type Pool[T any] struct {
+	mutex sync.Mutex
+	free  []*T
+}
+
+// Get returns a value as it was put, or a zero one.
+func (p *Pool[T]) Get() (value *T) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if len(p.free) == 0 {
+		return new(T)
+	}
+	value, p.free = p.free[len(p.free)-1], p.free[:len(p.free)-1]
+	return value
+}
+
+// Put takes back what Get gave.
+func (p *Pool[T]) Put(value *T) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.free = append(p.free, value)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -62,28 +61,5 @@ func TestTryStopsWithTheContextsCause(t *testing.T) {
 	})
 	if !errors.Is(err, cause) || ran != 1 {
 		t.Errorf("got %v after %d tasks", err, ran)
-	}
-}
-
-func TestAMergerMergesEachResultOnceAndInOrder(t *testing.T) {
-	const tasks = 200
-	var merger parallel.Merger[int]
-	team := parallel.Team{Threads: 7}
-	for _, held := range []int{1, 3, 14} {
-		var merged, want []int
-		merger.Reset(held)
-		team.Ranges(tasks, 1, func(_, task, _ int) {
-			*merger.Begin(task) = -task
-			for range (tasks - task) % 8 { // later tasks overtake
-				runtime.Gosched()
-			}
-			merger.End(task, func(task int, result *int) { merged = append(merged, task, *result) })
-		})
-		for task := range tasks {
-			want = append(want, task, -task)
-		}
-		if !slices.Equal(merged, want) {
-			t.Errorf("holding %d, the tasks and results were %v", held, merged)
-		}
 	}
 }

@@ -12,64 +12,169 @@ import (
 // a step of a thousand short operations cannot afford each time.
 const linger = 200 * time.Microsecond
 
-// Team is For for a quick succession of short jobs that never block. Its helpers stay awake from one
-// job to the next, and end by themselves. One goroutine uses it at a time.
+// Team is For for a quick succession of short regions that never block. Its helpers stay awake from one
+// region to the next, and end by themselves. One goroutine uses it at a time, as its first worker.
 type Team struct {
-	Threads int
-
-	current atomic.Pointer[job]
-	helpers atomic.Int32
+	Worker
+	workers []Worker
+	// open has, for each worker, its region while that has tasks left.
+	open    []atomic.Pointer[region]
+	forking atomic.Pointer[fork]
+	// calls is odd while the first worker is in a call that wants help.
+	calls   atomic.Int64
+	helpers atomic.Int64
+	awake   []atomic.Bool
+	// record is set in a team that only rehearses.
+	record *Record
 }
 
-type job struct {
-	n, size, pieces         int
-	run                     func(worker, from, to int)
-	workers, taken, settled atomic.Int64
+// Worker is one thread of a team. Each may have a region of its own, with which the others help.
+type Worker struct {
+	team   *Team
+	number int
+	// fork is set while the worker runs a branch, and own while it has a region.
+	fork *fork
+	own  *region
+}
+
+// NewTeam returns a team of at least one thread.
+func NewTeam(threads int) *Team {
+	t := &Team{workers: make([]Worker, threads), open: make([]atomic.Pointer[region], threads), awake: make([]atomic.Bool, threads)}
+	t.Worker.team = t
+	for i := range t.workers {
+		t.workers[i] = Worker{team: t, number: i}
+	}
+	return t
+}
+
+// Threads is more than the number of any worker.
+func (w *Worker) Threads() int { return len(w.team.workers) }
+
+// region is tasks that may run in any order.
+type region struct {
+	n, size, tasks int
+	run            func(worker, from, to int)
+	taken, settled atomic.Int64
 	fault
 }
 
-// Ranges runs [0, n) in pieces of the given size. Workers are numbered below Threads.
-func (t *Team) Ranges(n, size int, run func(worker, from, to int)) {
-	j := &job{n: n, size: size, pieces: (n + size - 1) / size, run: run}
-	if wanted := min(t.Threads, j.pieces) - 1; wanted > 0 {
-		t.current.Store(j)
-		for int(t.helpers.Load()) < wanted {
-			t.helpers.Add(1)
-			go t.help()
+// Ranges runs [0, n) in pieces of the given size, which start in order.
+func (w *Worker) Ranges(n, size int, run func(worker, from, to int)) {
+	t, tasks := w.team, (n+size-1)/size
+	if t.record != nil {
+		t.record.region(n, size, run)
+		return
+	}
+	if tasks <= 1 || w.Threads() == 1 {
+		for from := 0; from < n; from += size {
+			run(w.number, from, min(n, from+size))
 		}
+		return
 	}
-	j.work(0)
-	spinUntil(func() bool { return int(j.settled.Load()) == j.pieces })
-	j.handOn()
+	r := &region{n: n, size: size, tasks: tasks, run: run}
+	w.own = r
+	t.open[w.number].Store(r)
+	if w.fork == nil {
+		t.call(tasks - 1)
+		defer t.calls.Add(1)
+	}
+	r.work(w.number, tasks)
+	t.open[w.number].Store(nil)
+	w.helpUntil(func() bool { return int(r.settled.Load()) == tasks })
+	w.own = nil
+	r.handOn()
 }
 
-func (j *job) work(worker int) {
-	for err := j.workUntilFault(worker); err != nil; err = j.workUntilFault(worker) {
-		j.note(err)
-		j.settled.Add(1)
+// work runs at most so many tasks.
+func (r *region) work(worker, most int) {
+	if err := r.workUntilFault(worker, most); err != nil {
+		r.note(err)
+		dropped := max(0, int64(r.tasks)-r.taken.Swap(int64(r.tasks)))
+		r.settled.Add(1 + dropped)
 	}
 }
 
-func (j *job) workUntilFault(worker int) (err error) {
+func (r *region) workUntilFault(worker, most int) (err error) {
 	defer mapfault.Begin().Catch(&err)
-	for piece := int(j.taken.Add(1)) - 1; piece < j.pieces; piece = int(j.taken.Add(1)) - 1 {
-		j.run(worker, piece*j.size, min(j.n, (piece+1)*j.size))
-		j.settled.Add(1)
+	for range most {
+		task := int(r.taken.Add(1)) - 1
+		if task >= r.tasks {
+			break
+		}
+		r.run(worker, task*r.size, min(r.n, (task+1)*r.size))
+		r.settled.Add(1)
 	}
 	return nil
 }
 
-// help may leave just as a job arrives, which then has one worker fewer.
-func (t *Team) help() {
-	defer t.helpers.Add(-1)
-	for j, last := t.current.Load(), (*job)(nil); j != last; j, last = t.current.Load(), j {
-		if worker := int(j.workers.Add(1)); worker < t.Threads {
-			j.work(worker)
+// fullest returns the region that has most tasks left, or nil.
+func (t *Team) fullest() (found *region) {
+	most := 0
+	for i := range t.open {
+		if r := t.open[i].Load(); r != nil {
+			if left := r.tasks - int(r.taken.Load()); left > most {
+				found, most = r, left
+			}
 		}
-		spinUntil(func() bool { return int(j.settled.Load()) == j.pieces || t.current.Load() != j })
-		deadline := time.Now().Add(linger)
-		spinUntil(func() bool { return t.current.Load() != j || time.Now().After(deadline) })
 	}
+	return found
+}
+
+// helpUntil runs tasks of other branches meanwhile.
+func (w *Worker) helpUntil(done func() bool) {
+	if w.fork == nil {
+		spinUntil(done)
+		return
+	}
+	for spins := 1; !done(); spins++ {
+		if r := w.team.fullest(); r != nil {
+			r.work(w.number, 1)
+		} else {
+			w.pause(spins)
+		}
+	}
+}
+
+// pause follows a search for work that has found none.
+func (w *Worker) pause(spins int) {
+	if spins%max(4, 256/w.Threads()) == 0 {
+		runtime.Gosched()
+	}
+}
+
+// call wakes helpers until there are so many. One may be leaving just then, and the call has one fewer.
+func (t *Team) call(wanted int) {
+	t.calls.Add(1)
+	for i := 1; i < len(t.workers) && int(t.helpers.Load()) < min(wanted, len(t.workers)-1); i++ {
+		if !t.awake[i].Load() {
+			t.awake[i].Store(true)
+			t.helpers.Add(1)
+			go t.workers[i].help()
+		}
+	}
+}
+
+func (w *Worker) help() {
+	t := w.team
+	var seen int64
+	var deadline time.Time
+	for spins := 1; ; spins++ {
+		if f := t.forking.Load(); f != nil {
+			f.work(w)
+		}
+		if r := t.fullest(); r != nil {
+			r.work(w.number, r.tasks)
+			continue
+		}
+		if calls := t.calls.Load(); calls != seen {
+			seen, deadline = calls, time.Now().Add(linger)
+		} else if calls%2 == 0 && time.Now().After(deadline) {
+			break
+		}
+		w.pause(spins)
+	}
+	t.helpers.Add(-1)
+	t.awake[w.number].Store(false)
 }
 
 // spinUntil lets other goroutines, such as the loader's, have the thread meanwhile.

@@ -46,10 +46,11 @@ func (a *attention) edges(dst int) (from, to int) { return int(a.offsets[dst]), 
 func (a *attention) isLone(dst int) bool { return a.offsets[dst+1]-a.offsets[dst] == 1 }
 
 func (q *queue) Attend(op device.Attention) {
-	if q.err != nil {
+	if q.failed() {
 		return
 	}
 	a := q.newAttention(op)
+	q.beforeWriting(&a.Out)
 	q.ranges(a.To-a.From, a.dstChunk(), func(w *worker, from, to int) {
 		for ; from < to; from += touchedDsts {
 			end := min(to, from+touchedDsts)

@@ -19,7 +19,7 @@ type attentionGradient struct {
 }
 
 func (q *queue) AttendBackward(op device.Attention, gradient device.AttentionGradient) {
-	if q.err != nil {
+	if q.failed() {
 		return
 	}
 	g := &attentionGradient{attention: *q.newAttention(op), d: gradient}
@@ -128,6 +128,7 @@ func (g *attentionGradient) backThroughSoftmax(w *worker, dst int) []float32 {
 }
 
 func (q *queue) backToQueries(g *attentionGradient) {
+	q.beforeWriting(&g.d.Queries)
 	q.ranges(g.To-g.From, g.dstChunk(), func(w *worker, from, to int) {
 		for h := 0; h < g.heads; h += windowRows {
 			vectors := w.window.readRange(&g.DstVectors, h, g.heads)
@@ -149,6 +150,7 @@ func (q *queue) backToValues(g *attentionGradient) {
 	}
 	lists := &q.bySource
 	lists.build(&g.attention)
+	q.beforeWriting(&g.d.Values)
 	q.ranges(g.Values.Rows, 64, func(w *worker, from, to int) {
 		for source := from; source < to; source++ {
 			if (source-from)%touchedSources == 0 {

@@ -5,6 +5,7 @@ package cpu
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/hostmem"
@@ -119,22 +120,34 @@ func (p *processor) Plan(c device.Convolution) device.Plan {
 
 func (p *processor) NewQueue() (device.Queue, error) {
 	workers := slices.Repeat([]worker{{kernels: p.kernels, pairs: p.compute == dtype.BFloat16}}, p.threads)
-	return &queue{processor: *p, team: parallel.Team{Threads: p.threads}, workers: workers}, nil
+	s := &shared{processor: *p, team: parallel.NewTeam(p.threads), workers: workers}
+	return &queue{shared: s, owner: &s.team.Worker}, nil
 }
 
 func (p *processor) Close() error { return nil }
 
-type queue struct {
+// shared is what a queue has in common with its branches.
+type shared struct {
 	processor
-	team    parallel.Team
+	team    *parallel.Team
 	workers []worker
-	err     error
+	err     atomic.Pointer[error]
+
+	quantized, kept packedWeights
+	branches        parallel.Pool[queue]
+	spareSums       parallel.Pool[partialSum]
+}
+
+type queue struct {
+	*shared
+	// owner is the worker that gives the queue its work.
+	owner *parallel.Worker
+	// turns are those that a branch has taken, and not yet waited for.
+	turns []turn
 
 	// Scratch that all of an operation's workers share.
 	partials, scoreGradients, packedValues, unroundedC []float32
 	packed                                             packed
-	quantized                                          []quantized
-	kept                                               []keptWeights
 	sums                                               parallel.Merger[partialSum]
 	bounds                                             []int
 	bySource                                           sourceLists
@@ -157,6 +170,7 @@ type worker struct {
 	window                                             window
 	decoded, weights                                   []float32
 	streamed                                           []*byte
+	byColumn                                           entryLists
 	sparseRows, sourceRows                             []*float32
 	noise                                              []uint16
 }
@@ -170,40 +184,33 @@ func (q *queue) Transfer(dst, src device.Buffer) {
 
 // Zero takes a large buffer in long pieces, so that threads do not fault on the same huge page.
 func (q *queue) Zero(b device.Buffer) {
-	q.ranges(b.Size, max(1<<20, b.Size/(8*q.threads)), func(_ *worker, from, to int) { clear(b.Bytes()[from:to]) })
+	q.ranges(b.Size, max(1<<16, b.Size/(8*q.threads)), func(_ *worker, from, to int) { clear(b.Bytes()[from:to]) })
 }
 
 type happened struct{ err error }
 
 func (h happened) Wait() error { return h.err }
 
-func (q *queue) Mark() device.Event { return happened{q.err} }
+func (q *queue) Mark() device.Event { return happened{q.Sync()} }
 
 func (q *queue) After(e device.Event) { q.Fail(e.Wait()) }
 
-func (q *queue) Sync() error { return q.err }
+func (q *queue) Sync() error {
+	if q.failed() {
+		return *q.err.Load()
+	}
+	return nil
+}
+
+func (q *queue) failed() bool { return q.err.Load() != nil }
 
 func (q *queue) Fail(err error) {
-	if q.err == nil {
-		q.err = err
+	if err != nil {
+		q.err.CompareAndSwap(nil, new(err))
 	}
 }
 
 func (q *queue) Close() error { return nil }
-
-// ranges runs pieces of [0, n) on the workers, or drops them if the queue has failed.
-func (q *queue) ranges(n, size int, run func(w *worker, from, to int)) {
-	if q.err == nil {
-		q.team.Ranges(n, size, func(worker, from, to int) { run(&q.workers[worker], from, to) })
-	}
-}
-
-// rowRanges is ranges over the rows of m, in pieces that are worth a thread's while.
-func (q *queue) rowRanges(m device.Matrix, run func(w *worker, from, to int)) {
-	if m.Cols > 0 {
-		q.ranges(m.Rows, max(1, 1<<16/m.Cols), run)
-	}
-}
 
 // sized returns scratch of n elements, of undefined content.
 func sized[T any](scratch *[]T, n int) []T {

@@ -58,7 +58,7 @@ func (w *worker) addRows(out []float32, m device.Matrix) {
 
 func (q *queue) Fold(f device.Folding) {
 	channels := f.Vectors.Cols
-	q.ranges(f.Vectors.Rows, 1, func(w *worker, h, _ int) {
+	q.each(f.Vectors.Rows, channels*f.Weights.Cols/4, func(w *worker, h int) {
 		clear(row(&f.Folded, h))
 		for c := 0; c < channels; c += windowRows {
 			rows := w.window.readRange(&f.Weights, h*channels+c, (h+1)*channels)
@@ -69,7 +69,7 @@ func (q *queue) Fold(f device.Folding) {
 
 func (q *queue) FoldBackward(f, gradient device.Folding) {
 	channels := f.Vectors.Cols
-	q.ranges(f.Vectors.Rows, 1, func(_ *worker, h, _ int) {
+	q.each(f.Vectors.Rows, channels*f.Weights.Cols, func(_ *worker, h int) {
 		dFolded, dVector := row(&gradient.Folded, h), row(&gradient.Vectors, h)
 		for c, factor := range row(&f.Vectors, h) {
 			dVector[c] += q.kernels.Dot(dFolded, row(&f.Weights, h*channels+c))
@@ -103,12 +103,15 @@ func (q *queue) ActivateBackward(a device.Activation, dIn, dOut device.Matrix) {
 	})
 }
 
+// lossCost is how many elements could be copied in the time that a loss takes for one output.
+const lossCost = 12
+
 func (q *queue) CrossEntropy(l device.Loss) {
-	if q.err != nil {
+	if q.failed() {
 		return
 	}
 	results := sized(&q.partials, 2*l.Logits.Rows) // each seed's loss, and 1 if it is right
-	q.rowRanges(l.Logits, func(w *worker, from, to int) {
+	q.ranges(l.Logits.Rows, q.itemsPerTask(l.Logits.Rows, lossCost*l.Logits.Cols), func(w *worker, from, to int) {
 		for i := from; i < to; i++ {
 			logits, label := row(&l.Logits, i), int(l.Labels.Values()[i])
 			largest, exps, total := slices.Max(logits), w.exponents(len(logits)), 0.0
@@ -146,7 +149,7 @@ func (q *queue) Adam(a device.AdamStep) {
 		Beta1: device.Beta1, Rest1: 1 - device.Beta1, Beta2: device.Beta2, Rest2: 1 - device.Beta2,
 		Epsilon: device.Epsilon, StepSize: a.StepSize, Correction: a.Correction,
 	}
-	q.ranges(a.Parameters.Size/4, 1<<16, func(w *worker, from, to int) {
+	q.ranges(a.Parameters.Size/4, q.taskSize(a.Parameters.Size/4, leastElements, mostElements), func(w *worker, from, to int) {
 		some := func(b device.Buffer) []float32 { return floats(b)[from:to] }
 		parameters, gradients := some(a.Parameters), some(a.Gradients)
 		if a.Penalty != 0 {

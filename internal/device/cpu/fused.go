@@ -12,13 +12,15 @@ const (
 	// tileDsts are the destinations whose sums a thread builds in one go. Their sums and sources stay
 	// in its caches, and each product fetches the sources that are needed after it.
 	tileDsts = 4 * simd.TileRows
+	// longestRun bounds the destinations of a task. Nothing has fetched the sources of its first tile.
+	longestRun = 64 * tileDsts
 	// gradientDsts are those whose sums it holds for the weights' gradient. It affects the order of sums.
 	gradientDsts = 128
 )
 
 // AttendAndProject implements device.Fuser.
 func (q *queue) AttendAndProject(op device.Attention, weights device.Matrix) float64 {
-	if q.err != nil || op.From == op.To {
+	if q.failed() || op.From == op.To {
 		return 0
 	}
 	a := q.newAttention(op)
@@ -31,22 +33,18 @@ func (q *queue) AttendAndProject(op device.Attention, weights device.Matrix) flo
 	if a.inQuads = b.format == simd.Quads; a.inQuads {
 		project.StepA = quadsSize(a.width)
 	}
-	// A thread takes its next tile early, to know which rows to fetch.
-	var taken atomic.Int64
-	take := func() (from, to int) {
-		from = min(a.To, a.From+int(taken.Add(1)-1)*tileDsts)
-		return from, min(a.To, from+tileDsts)
-	}
-	q.ranges(min(q.threads, ceilDiv(a.To-a.From, tileDsts)), 1, func(w *worker, _, _ int) {
-		tile, p := *a, project
-		for from, to := take(); from < to; {
+	bounds := q.runs(a.To-a.From, q.taskSize(a.To-a.From, tileDsts/2, tileDsts), longestRun)
+	q.beforeWriting(&a.Out)
+	q.ranges(len(bounds)-1, 1, func(w *worker, task, _ int) {
+		tile, p, end := *a, project, a.From+bounds[task+1]
+		for from := a.From + bounds[task]; from < end; from += tileDsts {
+			to := min(end, from+tileDsts)
 			tile.From, tile.To, tile.Out, tile.Add = from, to, w.sumsOf(a, q.compute, to-from), false
 			tile.attend(w, from, to)
 			p.C, p.A = project.C.Slice(from-a.From, to-a.From), tile.Out.Columns(0, a.width)
 			w.touched.addRange(&p.C, 0, p.C.Rows)
 			w.touched.touch()
-			from, to = take()
-			a.expect(w, from, to, b.farBytes())
+			a.expect(w, to, min(end, to+tileDsts), b.farBytes())
 			if a.inQuads {
 				w.multiplyQuads(&p, b, 0, b.blocks())
 			} else {
@@ -61,7 +59,7 @@ func (q *queue) AttendAndProject(op device.Attention, weights device.Matrix) flo
 func (q *queue) AttendAndProjectBackward(
 	op device.Attention, weights device.Matrix, d device.AttentionGradient, dWeights device.Matrix,
 ) float64 {
-	if q.err != nil || op.From == op.To {
+	if q.failed() || op.From == op.To {
 		return 0
 	}
 	a := q.newAttention(op)
@@ -75,7 +73,8 @@ func (q *queue) AttendAndProjectBackward(
 		b = q.pack(&unproject)
 	}
 	var unprojected atomic.Int64
-	bounds := q.stretches(a.To-a.From, gradientDsts)
+	bounds := q.stretches(a.To-a.From, gradientDsts, weights.Rows*weights.Cols)
+	q.sums.Reset(q.owner, &q.spareSums, 1)
 	q.ranges(len(bounds)-1, 1, func(w *worker, task, _ int) {
 		g, sum := attentionGradient{attention: *a, d: d}, q.sums.Begin(task)
 		partial, dVectors := padded(&sum.weights, weights.Rows, weights.Cols), sized(&sum.vectors, g.vectorsSize())

@@ -2,42 +2,59 @@ package cpu
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/rgat/rgat/internal/device"
 )
 
-// keptWeights is a buffer that no longer changes, with those of its matrices that products have packed.
-type keptWeights struct {
+// packedWeights lists buffers that do not change, and keeps those of their matrices that products have packed.
+type packedWeights []*keptBuffer
+
+type keptBuffer struct {
 	weights device.Buffer
-	packed  map[keptKey]*packed
+	mutex   sync.Mutex // for the branches of a fork
+	packed  map[weightsKey]*packed
 }
 
-type keptKey struct {
-	weightsKey
-	transposed bool
+// weightsKey identifies the B of a product.
+type weightsKey struct {
+	b           device.Matrix
+	heads, step int
+	transposed  bool
 }
 
-// KeepPacked implements device.Packer.
-func (q *queue) KeepPacked(weights device.Buffer) {
-	q.DropPacked(weights)
-	q.kept = append(q.kept, keptWeights{weights, map[keptKey]*packed{}})
+func (k *packedWeights) add(weights device.Buffer) {
+	k.drop(weights)
+	*k = append(*k, &keptBuffer{weights: weights, packed: map[weightsKey]*packed{}})
 }
 
-// DropPacked implements device.Packer.
-func (q *queue) DropPacked(weights device.Buffer) {
-	q.kept = slices.DeleteFunc(q.kept, func(held keptWeights) bool { return held.weights == weights })
+func (k *packedWeights) drop(weights device.Buffer) {
+	*k = slices.DeleteFunc(*k, func(held *keptBuffer) bool { return held.weights == weights })
 }
 
-// keptPacked packs p.B when a product first meets it, and returns nil if it is not to be kept.
-func (q *queue) keptPacked(p *device.Product) *packed {
-	for _, held := range q.kept {
-		if p.B.Pick == nil && uintptr(p.B.Ptr)-uintptr(held.weights.Ptr) < uintptr(held.weights.Size) {
-			key := keptKey{weightsKey{p.B, p.Heads, p.StepB}, p.TransB}
-			if held.packed[key] == nil {
-				held.packed[key] = q.packInto(new(packed), new([]float32), p)
-			}
-			return held.packed[key]
+// find packs p.B when a product first meets it, and returns nil if it lies in none of the buffers.
+func (k packedWeights) find(p *device.Product, pack func(*device.Product) *packed) *packed {
+	for _, held := range k {
+		if p.B.Pick != nil || !startsIn(&p.B, held.weights) {
+			continue
 		}
+		key := weightsKey{p.B, p.Heads, p.StepB, p.TransB}
+		held.mutex.Lock()
+		b := held.packed[key]
+		held.mutex.Unlock()
+		if b == nil {
+			b = pack(p)
+			held.mutex.Lock()
+			held.packed[key] = b
+			held.mutex.Unlock()
+		}
+		return b
 	}
 	return nil
 }
+
+// KeepPacked implements device.Packer.
+func (q *queue) KeepPacked(weights device.Buffer) { q.kept.add(weights) }
+
+// DropPacked implements device.Packer.
+func (q *queue) DropPacked(weights device.Buffer) { q.kept.drop(weights) }

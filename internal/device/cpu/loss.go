@@ -8,11 +8,11 @@ import (
 )
 
 func (q *queue) PointwiseLoss(l device.PointwiseLoss) {
-	if q.err != nil {
+	if q.failed() {
 		return
 	}
 	losses := sized(&q.partials, l.Outputs.Rows)
-	q.rowRanges(l.Outputs, func(w *worker, from, to int) {
+	q.ranges(l.Outputs.Rows, q.itemsPerTask(l.Outputs.Rows, lossCost*l.Outputs.Cols), func(w *worker, from, to int) {
 		for i := from; i < to; i++ {
 			targets, gradient, sum := row(&l.Targets, i), sized(&w.weights, l.Outputs.Cols), 0.0
 			if l.Gradient.Present() {

@@ -19,6 +19,9 @@ const (
 
 func (q *queue) MatMul(p device.Product) {
 	p.Heads = max(p.Heads, 1)
+	if p.TransA || p.A.Sparse != nil {
+		q.beforeWriting(&p.C)
+	}
 	switch {
 	case p.A.Sparse != nil:
 		q.multiplySparse(p)
@@ -51,8 +54,14 @@ func (q *queue) multiplyByRows(p *device.Product) {
 	b := q.pack(p)
 	rows := evenBlock(p.C.Rows, ceilDiv(p.C.Rows, taskRows), simd.TileRows)
 	rowTasks := ceilDiv(p.C.Rows, rows)
-	blocks := ceilDiv(b.blocks(), ceilDiv(4*q.threads, rowTasks))
+	blocks := ceilDiv(b.blocks(), ceilDiv(q.wantedTasks(), rowTasks))
 	blockTasks := ceilDiv(b.blocks(), blocks)
+	if rowTasks*blockTasks < q.wantedTasks() {
+		least := max(2*simd.TileRows, leastProducts/(max(p.A.Cols, 64)*max(blocks*b.blockCols, 64)))
+		rows = min(rows, evenBlock(max(least, p.C.Rows*blockTasks/q.wantedTasks()), 1, simd.TileRows))
+		rowTasks = ceilDiv(p.C.Rows, rows)
+	}
+	q.beforeWriting(&p.C)
 	q.ranges(rowTasks*blockTasks, 1, func(w *worker, task, _ int) {
 		top, first := task/blockTasks*rows, task%blockTasks*blocks
 		some := *p
@@ -101,10 +110,12 @@ func (b *packed) panels(head, from, left int) []float32 {
 
 // pack returns p.B in the queue's scratch, or as it is kept. It reads p.A's width and p.C's, but no row of either.
 func (q *queue) pack(p *device.Product) *packed {
-	if b := q.quantizedWeights(p); b != nil {
-		return b
+	if p.TransB && isWorthQuantizing(p.A.Cols, p.C.Cols) {
+		if b := q.quantized.find(p, q.packQuads); b != nil {
+			return b
+		}
 	}
-	if b := q.keptPacked(p); b != nil {
+	if b := q.kept.find(p, func(p *device.Product) *packed { return q.packInto(new(packed), new([]float32), p) }); b != nil {
 		return b
 	}
 	return q.packInto(&q.packed, &q.packedValues, p)
@@ -115,15 +126,12 @@ func (q *queue) packInto(b *packed, memory *[]float32, p *device.Product) *packe
 	perTerm := q.workers[0].perTerm()
 	b.heads, b.depth, b.cols = p.Heads, ceilDiv(p.A.Cols, perTerm), p.C.Cols
 	b.blockCols = blockCols(b.depth, b.cols)
-	slots := b.heads * ceilDiv(b.depth, depthBlock)
-	b.values = aligned(memory, slots*ceilDiv(b.cols, simd.TileCols)*b.format.PanelSize(min(b.depth, depthBlock)))
-	q.ranges(b.blocks(), 1, func(w *worker, block, _ int) {
-		head, left, right := b.block(block)
-		columns := part(shifted(p.B, head*p.StepB), !p.TransB, left, right)
-		for from := 0; from < b.depth; from += depthBlock {
-			block := part(columns, p.TransB, from*perTerm, min(p.A.Cols, (from+depthBlock)*perTerm))
-			w.packPanels(b.panels(head, from, left), block, p.TransB)
-		}
+	deep := ceilDiv(b.depth, depthBlock)
+	b.values = aligned(memory, b.heads*deep*ceilDiv(b.cols, simd.TileCols)*b.format.PanelSize(min(b.depth, depthBlock)))
+	q.each(b.blocks()*deep, min(b.depth, depthBlock)*b.blockCols/2, func(w *worker, i int) {
+		head, left, right := b.block(i / deep)
+		columns, from := part(shifted(p.B, head*p.StepB), !p.TransB, left, right), i%deep*depthBlock
+		w.packPanels(b.panels(head, from, left), part(columns, p.TransB, from*perTerm, min(p.A.Cols, (from+depthBlock)*perTerm)), p.TransB)
 	})
 	return b
 }

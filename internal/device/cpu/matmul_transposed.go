@@ -9,10 +9,13 @@ import (
 // task takes a stretch of the depth, so that it packs its rows of A and B once, and sums into memory
 // of its own. Adding to C in turns instead made threads wait whenever one of them was held up.
 const (
-	// longestStretch pays for adding a task's sum to C.
-	longestStretch = 1024
+	// longestStretch pays for adding a task's sum to C. A small C stays in the cache, and a shorter stretch pays for it.
+	longestStretch, longestSmallStretch = 1024, 256
+	smallGradient                       = 1 << 15
 	// transposedTaskRows bounds the rows of C in one task, each of which packs B for itself.
 	transposedTaskRows = 512
+	// leastTransposedSide keeps a task's packing from taking longer than its arithmetic.
+	leastTransposedSide = 64
 )
 
 // partialSum is one task's share of a gradient.
@@ -20,27 +23,45 @@ type partialSum struct{ weights, vectors []float32 }
 
 // stretches cuts a depth into multiples of unit, and returns the bounds. The last ones are shorter, so
 // that the threads end together. They set the order of sums, and so depend on nothing else.
-func (q *queue) stretches(depth, unit int) []int {
+func (q *queue) stretches(depth, unit, gradientSize int) []int {
+	longest := longestStretch
+	if gradientSize <= smallGradient {
+		longest = longestSmallStretch
+	}
 	q.bounds = append(q.bounds[:0], 0)
 	for at := 0; at < depth; q.bounds = append(q.bounds, at) {
-		at = min(depth, at+min(longestStretch, evenBlock(depth-at, 4, unit)))
+		at = min(depth, at+min(longest, evenBlock(depth-at, 4, unit)))
 	}
-	q.sums.Reset(2 * q.threads)
 	return q.bounds
 }
 
+// transposedPart is the shape of one task's part of C. Its longer side is halved until each thread has work.
+func (q *queue) transposedPart(p *device.Product, stretches int) (rows, cols int) {
+	rows, cols = evenBlock(p.C.Rows, ceilDiv(p.C.Rows, transposedTaskRows), simd.TileRows), p.C.Cols
+	for max(rows, cols) >= 2*leastTransposedSide && stretches*p.Heads*ceilDiv(p.C.Rows, rows)*ceilDiv(p.C.Cols, cols) < 2*q.threads-1 {
+		if rows > cols {
+			rows = evenBlock(rows, 2, simd.TileRows)
+		} else {
+			cols = evenBlock(cols, 2, simd.TileCols)
+		}
+	}
+	return rows, cols
+}
+
 func (q *queue) multiplyTransposed(p *device.Product) {
-	bounds := q.stretches(p.A.Rows, depthBlock)
-	wanted := min(ceilDiv(2*q.threads, (len(bounds)-1)*p.Heads), ceilDiv(p.C.Rows, taskRows))
-	rows := evenBlock(p.C.Rows, max(wanted, ceilDiv(p.C.Rows, transposedTaskRows)), simd.TileRows)
-	parts := p.Heads * ceilDiv(p.C.Rows, rows)
+	bounds := q.stretches(p.A.Rows, depthBlock, p.Heads*p.C.Rows*p.C.Cols)
+	rows, cols := q.transposedPart(p, len(bounds)-1)
+	across := ceilDiv(p.C.Cols, cols)
+	parts := p.Heads * ceilDiv(p.C.Rows, rows) * across
 	partOf := func(task int) device.Product {
-		head, top, some := task%p.Heads, task%parts/p.Heads*rows, *p
-		bottom := min(p.C.Rows, top+rows)
-		some.C, some.A = shifted(p.C, head*p.StepC).Slice(top, bottom), shifted(p.A, head*p.StepA).Columns(top, bottom)
-		some.B = shifted(p.B, head*p.StepB)
+		head, at, some := task%p.Heads, task%parts/p.Heads, *p
+		top, left := at/across*rows, at%across*cols
+		bottom, right := min(p.C.Rows, top+rows), min(p.C.Cols, left+cols)
+		some.C, some.A = shifted(p.C, head*p.StepC).Slice(top, bottom).Columns(left, right), shifted(p.A, head*p.StepA).Columns(top, bottom)
+		some.B = part(shifted(p.B, head*p.StepB), !p.TransB, left, right)
 		return some
 	}
+	q.sums.Reset(q.owner, &q.spareSums, parts)
 	q.ranges((len(bounds)-1)*parts, 1, func(w *worker, task, _ int) {
 		whole, first, end := partOf(task), bounds[task/parts], bounds[task/parts+1]
 		block := whole

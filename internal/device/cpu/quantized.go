@@ -1,8 +1,6 @@
 package cpu
 
 import (
-	"slices"
-
 	"github.com/rgat/rgat/internal/base/simd"
 	"github.com/rgat/rgat/internal/device"
 )
@@ -13,45 +11,11 @@ import (
 // isWorthQuantizing leaves small products in float32, where rounding their inputs would cost more than it saves.
 func isWorthQuantizing(depth, cols int) bool { return depth >= 64 && cols >= simd.TileCols }
 
-// quantized is one buffer of weights, and those of its matrices that have been packed.
-type quantized struct {
-	weights device.Buffer
-	packed  map[weightsKey]*packed
-}
-
-// weightsKey identifies the B of a product.
-type weightsKey struct {
-	b           device.Matrix
-	heads, step int
-}
-
 // Quantize implements device.Quantizer.
-func (q *queue) Quantize(weights device.Buffer) {
-	q.Forget(weights)
-	q.quantized = append(q.quantized, quantized{weights, map[weightsKey]*packed{}})
-}
+func (q *queue) Quantize(weights device.Buffer) { q.quantized.add(weights) }
 
 // Forget implements device.Quantizer.
-func (q *queue) Forget(weights device.Buffer) {
-	q.quantized = slices.DeleteFunc(q.quantized, func(held quantized) bool { return held.weights == weights })
-}
-
-// quantizedWeights returns p.B in int8, or nil if the product is not to be quantised.
-func (q *queue) quantizedWeights(p *device.Product) *packed {
-	if !p.TransB || p.B.Pick != nil || !isWorthQuantizing(p.A.Cols, p.C.Cols) {
-		return nil
-	}
-	for _, held := range q.quantized {
-		if uintptr(p.B.Ptr)-uintptr(held.weights.Ptr) < uintptr(held.weights.Size) {
-			key := weightsKey{p.B, p.Heads, p.StepB}
-			if held.packed[key] == nil {
-				held.packed[key] = q.packQuads(p)
-			}
-			return held.packed[key]
-		}
-	}
-	return nil
-}
+func (q *queue) Forget(weights device.Buffer) { q.quantized.drop(weights) }
 
 // packQuads lays B out by head, then block of the depth, then column.
 func (q *queue) packQuads(p *device.Product) *packed {

@@ -13,18 +13,20 @@ import (
 type Device struct {
 	info device.Info
 	plan func(device.Convolution) device.Plan
+	// cpu is the real one, or nil for a GPU.
+	cpu device.Device
 }
 
 // GPU stands for one of the given precision. It needs no CUDA.
 func GPU(precision cuda.Precision) *Device {
-	return &Device{device.Info{Name: "cuda (dry)", Compute: precision.Compute(), Usage: new(device.Usage)}, precision.Plan}
+	return &Device{device.Info{Name: "cuda (dry)", Compute: precision.Compute(), Usage: new(device.Usage)}, precision.Plan, nil}
 }
 
 // CPU stands for a device of package cpu.
 func CPU(cpu device.Device) *Device {
 	info := cpu.Info()
 	info.Usage = new(device.Usage)
-	return &Device{info, cpu.Plan}
+	return &Device{info, cpu.Plan, cpu}
 }
 
 // Info implements device.Device.
@@ -56,14 +58,25 @@ func (*Device) Available() (int, error) { return nowhere, nil }
 func (d *Device) Plan(c device.Convolution) device.Plan { return d.plan(c) }
 
 // NewQueue returns a *Queue.
-func (d *Device) NewQueue() (device.Queue, error) { return &Queue{isCPU: d.info.SharesHostMemory}, nil }
+func (d *Device) NewQueue() (device.Queue, error) {
+	if d.cpu == nil {
+		return new(Queue), nil
+	}
+	q, err := d.cpu.NewQueue()
+	if err != nil {
+		return nil, err
+	}
+	return &Queue{threads: q.Capabilities().Forker.Threads()}, q.Close()
+}
 
 // Close implements device.Device.
 func (*Device) Close() error { return nil }
 
 // Queue drops all work. It only adds up the scratch memory that a real one would take.
 type Queue struct {
-	isCPU, inGroup bool
+	// threads is 0 for a GPU.
+	threads int
+	inGroup bool
 	// scratch is that of the operation or group at hand.
 	scratch, mostScratch int
 }
@@ -81,10 +94,23 @@ func (q *Queue) work(bytes int) {
 
 // Capabilities are those of the real device, as far as they change what is allocated.
 func (q *Queue) Capabilities() device.Capabilities {
-	if q.isCPU {
-		return device.Capabilities{Fuser: q}
+	if q.threads > 0 {
+		return device.Capabilities{Fuser: q, Forker: q}
 	}
 	return device.Capabilities{Grouper: q, Transposer: q}
+}
+
+func (q *Queue) Threads() int                     { return q.threads }
+func (*Queue) TakeTurn(_, _ int, _ device.Buffer) {}
+func (*Queue) EndTurn(int)                        {}
+
+// Fork runs the branches one after another. Each has scratch of its own, as the operations of a group have.
+func (q *Queue) Fork(branches, _ int, work func(int, device.Branch)) {
+	q.BeginGroup()
+	defer q.EndGroup()
+	for branch := range branches {
+		work(branch, q)
+	}
 }
 
 func (q *Queue) BeginGroup()           { q.scratch, q.inGroup = 0, true }

@@ -17,6 +17,8 @@ type reducer struct {
 	finished chan reduced
 	// sent is the bytes of this step's gradients that are under way.
 	sent int
+	// alone says that there is nothing to sum or to wait for.
+	alone bool
 }
 
 // reduction asks to sum values once they are ready; without an event, it asks for an answer.
@@ -31,6 +33,9 @@ type reduced struct {
 }
 
 func newReducer(d device.Device, world dist.Communicator, producer device.Queue, opened *undo.Stack) (*reducer, error) {
+	if world.Size() == 1 && d.Info().Synchronous { // waking a goroutine would take much of a small model's step
+		return &reducer{alone: true}, nil
+	}
 	queue, err := d.NewQueue()
 	if err != nil {
 		return nil, err
@@ -58,7 +63,11 @@ func newReducer(d device.Device, world dist.Communicator, producer device.Queue,
 }
 
 // add starts to sum values, which the producer's work so far has made final.
-func (r *reducer) add(values device.Buffer) { r.requests <- reduction{values, r.producer.Mark()} }
+func (r *reducer) add(values device.Buffer) {
+	if !r.alone {
+		r.requests <- reduction{values, r.producer.Mark()}
+	}
+}
 
 // addGradients starts a bucket if enough of the gradients' bytes have become final since the last.
 func (r *reducer) addGradients(gradients device.Buffer, final int) {
@@ -70,6 +79,9 @@ func (r *reducer) addGradients(gradients device.Buffer, final int) {
 
 // wait holds the producer's later work until everything that was added is summed.
 func (r *reducer) wait() error {
+	if r.alone {
+		return nil
+	}
 	r.requests <- reduction{}
 	result := <-r.finished
 	r.producer.After(result.done)
