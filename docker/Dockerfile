@@ -1,6 +1,10 @@
 # docker build -f docker/Dockerfile -t rgat .                      for A100, H100 and B200
 # docker build -f docker/Dockerfile --target cpu -t rgat:cpu .     without NVIDIA's libraries
 #
+# To serve a run, with its data set in ./datasets and a secret in RGAT_SERVE_TOKEN:
+#   docker run -e RGAT_SERVE_TOKEN -p 127.0.0.1:8080:8080 -v ./datasets:/data -v ./runs:/results/runs:ro \
+#       rgat:cpu serve runs/films --path /data --listen :8080
+#
 # Everything is built and run on one Debian release, since the Gloo shim must meet the Gloo that it was
 # compiled for. The other two images only lend files. All three exist for amd64 and arm64.
 ARG BASE_IMAGE=docker.io/library/debian:12.12-slim
@@ -30,6 +34,7 @@ COPY configs /opt/rgat/configs
 COPY scripts/run_and_time.sh /usr/local/bin/
 ENV RGAT_DATA=/data
 WORKDIR /results
+EXPOSE 8080
 ENTRYPOINT ["rgat"]
 CMD ["--help"]
 

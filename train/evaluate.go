@@ -19,7 +19,7 @@ type EvaluateOptions struct {
 	// Run is the OutDir of a run, whose settings and weights are used unless others are given.
 	Run     string `yaml:"-"`
 	Weights string `yaml:"weights" help:"model.safetensors, a checkpoint, a .ckpt of the reference's, or MLPerf Inference's RGAT.pt"`
-	Seeds   string `yaml:"seeds" for:"use" help:"node ids as .npy, .pt or text; by default the validation seeds for evaluate, and every node for predict"`
+	Seeds   string `yaml:"seeds" for:"evaluate predict infer explain" help:"node ids as .npy, .pt or text; by default the validation seeds for evaluate, and every node for predict"`
 	Rows    string `yaml:"rows" for:"evaluate predict" help:"a table of new rows, or a folder of tables of nodes and edges, to score against the run's graph"`
 	Split   string `yaml:"split" for:"evaluate" oneof:"|train|val|test" help:"train, val or test: the seeds to measure on; also prints macro-F1 and the recall of each class"`
 }

@@ -16,7 +16,7 @@ import (
 // A field that differs from DefaultOptions counts as given, so neither Auto nor a resumed run changes it.
 // To give a value that equals the default, such as Auto false, use [Options.Set].
 //
-// Run takes every field. The tag "for" names the other commands that do, where "use" stands for evaluate, predict and infer.
+// Run takes every field. The tag "for" names the other commands that do, where "use" stands for those that use trained weights.
 type Options struct {
 	Path        string `yaml:"path" section:"Data" for:"submission bench loader sample use" help:"the folder that holds the data sets; RGAT_DATA sets the default"`
 	DatasetSize string `yaml:"dataset_size" for:"submission bench loader sample use" help:"tiny, small, medium, large, full, or the name of any data set in --path"`
@@ -58,7 +58,7 @@ type Options struct {
 	ValidationFracWithinEpoch float64  `yaml:"validation_frac_within_epoch" for:"submission" help:"how often to evaluate, as a fraction of an epoch"`
 	ValidationAcc             *float64 `yaml:"validation_acc" for:"submission" help:"stop at this validation accuracy; a value above 1 means no target (default 0.72 for IGBH, and no target for other graphs)"`
 	EvaluateOnEpochEnd        bool     `yaml:"evaluate_on_epoch_end" for:"submission" help:"also evaluate after the last step of each epoch"`
-	Metric                    string   `yaml:"metric" for:"submission evaluate" help:"the metric for early stopping, --keep_best and --auto: accuracy, macro_f1, log_loss, auroc, average_precision, micro_f1, mae or rmse (default mae for regression, micro_f1 for multi-label tasks, auroc for two classes with --auto, and otherwise accuracy)"`
+	Metric                    string   `yaml:"metric" for:"submission evaluate explain" help:"the metric for early stopping, --keep_best and --auto: accuracy, macro_f1, log_loss, auroc, average_precision, micro_f1, mae or rmse (default mae for regression, micro_f1 for multi-label tasks, auroc for two classes with --auto, and otherwise accuracy)"`
 	Patience                  int      `yaml:"patience" for:"submission" help:"early stopping: stop after this many evaluations without improvement; 0 turns it off"`
 	KeepBest                  bool     `yaml:"keep_best" for:"submission" help:"save the weights of the best evaluation instead of the last"`
 

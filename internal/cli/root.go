@@ -32,7 +32,7 @@ var commands = []struct {
 	heading      string
 	constructors []func() *cobra.Command
 }{
-	{"Train", []func() *cobra.Command{newDemo, newTrain, newEvaluate, newPredict, newExport, newInfer, newReport, newSubmission}},
+	{"Train", []func() *cobra.Command{newDemo, newTrain, newEvaluate, newExplain, newPredict, newServe, newExport, newInfer, newReport, newSubmission}},
 	{"Get and prepare a graph", []func() *cobra.Command{
 		newDownload, newImport, newGenerate, newSplitSeeds, newVerify, newCompressGraph, newPartition, newBuildPartitionFeature, newSample,
 	}},
@@ -68,6 +68,8 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		root.log.Errorf("%s: %v", cmd.CommandPath(), err)
 	}
 	switch {
+	case err == nil && cmd.Annotations[endsBySignal] != "":
+		return 0
 	case received != 0:
 		root.log.Errorf("%s: %v", cmd.CommandPath(), received)
 		return 128 + int(received)

@@ -41,10 +41,15 @@ func printScores(results, messages io.Writer, s *train.Scores, byClass bool) err
 	table := tabwriter.NewWriter(results, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "class\tseeds\trecall\tprecision\tF1")
 	for _, c := range s.Classes {
-		if strings.ContainsFunc(c.Name, func(r rune) bool { return !strconv.IsPrint(r) }) {
-			c.Name = strconv.Quote(c.Name)
-		}
-		fmt.Fprintf(table, "%s\t%d\t%.4f\t%.4f\t%.4f\n", c.Name, c.Seeds, c.Recall, c.Precision, c.F1)
+		fmt.Fprintf(table, "%s\t%d\t%.4f\t%.4f\t%.4f\n", printable(c.Name), c.Seeds, c.Recall, c.Precision, c.F1)
 	}
 	return table.Flush()
+}
+
+// printable quotes a name that has control characters, which would upset a table or a terminal.
+func printable(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return strconv.Quote(name)
+	}
+	return name
 }

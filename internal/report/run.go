@@ -21,6 +21,8 @@ type run struct {
 	// Settings is nil without a config.
 	Settings map[string]string
 	metrics  []rundir.Metric
+	// explanation is nil unless `rgat explain` has run on these weights.
+	explanation *rundir.Explanation
 }
 
 // findRuns returns the folder itself if it holds a run, and otherwise the runs directly in it.
@@ -62,6 +64,9 @@ func readRun(folder string) (r run, err error) {
 	}
 	if r.Result, err = rundir.ReadResult(folder); err != nil {
 		return r, fmt.Errorf("%w; remove it to report the run's metrics alone", err)
+	}
+	if r.explanation, err = rundir.ReadExplanation(folder); err != nil {
+		return r, fmt.Errorf("%w; remove it, or run rgat explain again", err)
 	}
 	return r, nil
 }

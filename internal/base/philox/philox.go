@@ -19,6 +19,7 @@ const (
 	Validate
 	Generate
 	Partition
+	Explain
 )
 
 // New returns the key of a purpose, for one step (or epoch) of one rank.

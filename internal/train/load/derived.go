@@ -21,6 +21,9 @@ func (d *Data) WithDerived(stored feature.Gatherer, s settings.Settings, on devi
 	if d.changes != nil {
 		stored = d.Features.WithChanges(stored, on, queue, *d.changes)
 	}
+	if d.filter != nil {
+		stored = d.filter(stored, queue)
+	}
 	if d.Derived(s) == (graph.Derived{}) {
 		return stored, nil
 	}

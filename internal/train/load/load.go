@@ -52,6 +52,8 @@ type Data struct {
 	// stored is nil unless a whole data set was opened. changes is set if new rows lie over it.
 	stored  *dataset.Dataset
 	changes *feature.Changes
+	// filter is set in a view that Filtered has made.
+	filter RowFilter
 	// files is nil for data that was made in memory.
 	files *mapfault.Files
 	// trained has the nodes that the first weights have learnt from.

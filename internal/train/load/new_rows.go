@@ -39,13 +39,13 @@ func (d *Data) HasNewRows() bool { return d.changes != nil }
 // Over returns a view that samples and gathers from a graph with new rows. Its names and labels are the stored ones.
 // It lasts as long as the data, and needs no Close.
 func (d *Data) Over(g *overlay.Graph) *Data {
-	view := *d
+	view := d.view()
 	view.Schema, view.Edges, view.Timeline, view.Graph = g.Schema, g.Edges, g.Timeline, d.Graph.OnHost(g.Edges)
-	view.changes, view.counts, view.opened = &feature.Changes{Features: g.Features, Schema: g.Schema}, nil, nil
+	view.changes, view.counts = &feature.Changes{Features: g.Features, Schema: g.Schema}, nil
 	if d.counts != nil {
 		view.changes.Edges = g.Edges
 	}
-	return &view
+	return view
 }
 
 // Adopt makes new rows a part of the data, with their ids and labels. Those with labels become the only seeds:

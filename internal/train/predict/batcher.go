@@ -111,7 +111,7 @@ func (b *batcher) flush() {
 func (b *batcher) predict(ctx context.Context, over *load.Data, seeds, groups []int32, withEmbeddings bool, visit func(replica.Prediction)) error {
 	b.server.batches.Add(1)
 	b.server.seeds.Add(int64(len(seeds)))
-	return mapfault.Try(func() error {
+	err := mapfault.Try(func() error {
 		each := func(p replica.Prediction) error {
 			visit(p)
 			return nil
@@ -121,4 +121,6 @@ func (b *batcher) predict(ctx context.Context, over *load.Data, seeds, groups []
 		}
 		return b.predictor.PredictGroups(ctx, seeds, groups, withEmbeddings, each)
 	})
+	b.server.lastFailed.Store(err != nil && ctx.Err() == nil)
+	return err
 }

@@ -27,12 +27,16 @@ type badRows struct{ error }
 
 func (badRows) Is(target error) bool { return target == ErrBadRows }
 
-func (m *Model) indexForRows(ctx context.Context) (*overlay.Base, error) {
-	encoders := m.Data.Encoders
+// Encoders are the run's, in whose order the features are. They are nil for data that is not from tables.
+func (m *Model) Encoders() []byte {
 	if m.TrainedOn != nil && m.TrainedOn.Encoders != nil {
-		encoders = m.TrainedOn.Encoders
+		return m.TrainedOn.Encoders
 	}
-	return m.Data.IndexForRows(ctx, encoders)
+	return m.Data.Encoders
+}
+
+func (m *Model) indexForRows(ctx context.Context) (*overlay.Base, error) {
+	return m.Data.IndexForRows(ctx, m.Encoders())
 }
 
 // readingMemory is that of the buffers for reading a table.

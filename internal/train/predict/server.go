@@ -35,6 +35,7 @@ type Server struct {
 	numbers        map[string]int32
 	calls          chan *call
 	batches, seeds atomic.Int64
+	lastFailed     atomic.Bool
 	stop           func()
 	// base is nil if the model takes no new rows.
 	base      *overlay.Base
@@ -140,6 +141,14 @@ func (s *Server) await(c *call) error {
 			return ErrClosed
 		}
 	}
+}
+
+// Check fails if the model can no longer answer. It waits for a turn only if the last batch has failed.
+func (s *Server) Check(ctx context.Context) error {
+	if s.lastFailed.Load() {
+		return s.await(&call{ctx: ctx, seeds: []int32{0}, visit: func(replica.Prediction) {}})
+	}
+	return s.checkUnchanged()
 }
 
 // Counts returns how many times the model has run for one call or several, and for how many seeds in all.

@@ -29,6 +29,7 @@ const (
 	DataFile         = "data.json"
 	ResultFile       = "result.json"
 	WeightsFile      = "model.safetensors"
+	ImportancesFile  = "importances.json"
 	checkpointFolder = "checkpoints"
 	// earlierWeightsFile has the weights of the run before --resume, until this one has its own.
 	earlierWeightsFile = WeightsFile + ".old"
@@ -68,7 +69,7 @@ func HoldsRun(dir string) bool {
 
 // Paths are those of the files and folders that a run may have written.
 func Paths(dir string) (paths []string) {
-	for _, name := range []string{LogFile, MetricsFile, ConfigFile, DataFile, naming.EncodersFile, ResultFile, WeightsFile, checkpointFolder} {
+	for _, name := range []string{LogFile, MetricsFile, ConfigFile, DataFile, naming.EncodersFile, ResultFile, WeightsFile, ImportancesFile, checkpointFolder} {
 		paths = append(paths, filepath.Join(dir, name))
 	}
 	return paths

@@ -102,6 +102,14 @@ func (m Metric) Format(score float64) string {
 	return fmt.Sprintf("%.4f", score)
 }
 
+// FormatChange gives a change of a score about the digits that Format gives the score.
+func (m Metric) FormatChange(change, score float64) string {
+	if (m == MAE || m == RMSE) && score < 0.1 {
+		return fmt.Sprintf("%.3g", change)
+	}
+	return fmt.Sprintf("%.4f", change)
+}
+
 // Metrics has the scores that suit a task and are defined on its seeds.
 type Metrics struct {
 	Accuracy         *float64 `json:"accuracy,omitempty"`
