@@ -3,8 +3,8 @@
 
     pyg/bin/python benchmarks/all.py --rgat bin/rgat --dgl dgl/bin/python --work /tmp/benchmarks
 
-Run it with a Python that has PyG, pyg-lib, pandas, pyarrow, polars and scikit-learn. It runs the other scripts of this folder,
-one at a time, and keeps up to 15 GB of inputs in --work for the next run.
+Run it with a Python that has PyG, pyg-lib, pandas, pyarrow, polars and scikit-learn, and with wrk on the PATH. It runs the other
+scripts of this folder, one at a time, and keeps up to 15 GB of inputs in --work for the next run.
 """
 
 import argparse
@@ -63,6 +63,9 @@ class Features:
 
     def mixed(self) -> Jobs:
         yield "a mixed table", ["mixed.py", "--work", self._work, 1_000_000 if self._large else 5_000]
+
+    def serve(self) -> Jobs:
+        yield "a mixed table", ["serve.py", "--work", self._work, "--rows", 1_000_000 if self._large else 5_000]
 
     def dated(self) -> Jobs:
         yield "dated rows", ["dated.py", *self._pyg, "--rows", 10_000_000 if self._large else 1_000_000]

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	stdjson "encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 	"github.com/go-json-experiment/json"
@@ -101,6 +103,11 @@ func (h *handler) read(r *http.Request) (asked request, err error) {
 		return asked, refuse(http.StatusBadRequest, "top is %d; it must be from 1 to %d", *asked.Top, maxTop)
 	case asked.nodes() > h.MaxNodes:
 		return asked, refuse(http.StatusRequestEntityTooLarge, "the request has %d ids and rows, and the limit is %d (--max_request_nodes); send it in parts", asked.nodes(), h.MaxNodes)
+	}
+	for table, rows := range asked.Rows {
+		if at := slices.IndexFunc(rows, func(row stdjson.RawMessage) bool { return jsontext.Value(row).Kind() != '{' }); at >= 0 {
+			return asked, refuse(http.StatusBadRequest, "the row at %.200q is not an object; %s", fmt.Sprintf("/rows/%s/%d", table, at), form)
+		}
 	}
 	return asked, nil
 }

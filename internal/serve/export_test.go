@@ -1,0 +1,6 @@
+package serve
+
+var (
+	NewHandler = newHandler
+	OpenAPI    = openAPI
+)
