@@ -101,7 +101,11 @@ func writeRows(ctx context.Context, rows *overlay.Rows, origin overlay.Origin, s
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		file := stage.Array{Name: name, File: filepath.Join(scratch, name)}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		file := stage.Array{Name: name, File: filepath.Join(scratch, name), Bytes: info.Size()}
 		file.Recipe, err = stage.Digest(ctx, file.File)
 		files = append(files, file)
 		return err

@@ -2,12 +2,16 @@ package model_test
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -31,6 +35,8 @@ var shops = []shop{
 	{name: "dated", sales: 150, colours: 4, task: "regression", isDated: true, flags: "neighbour_counts=true fan_out=-1,-1"},
 	{name: "recent", sales: 150, colours: 4, task: "classes", isDated: true, isSampled: true},
 	{name: "lone", sales: 150, colours: 4, task: "classes", isLone: true},
+	{name: "numbered", sales: 150, colours: 4, task: "classes", isLone: true, isNumbered: true, isSampled: true},
+	{name: "inherited times", sales: 150, colours: 4, task: "classes", isDated: true, inherits: true, flags: "neighbour_counts=true fan_out=-1,-1"},
 	{name: "sparse with hubs", sales: 9000, colours: 900, task: "classes", flags: "neighbour_counts=true fan_out=2,2,2 val_batch_size=512"},
 }
 
@@ -38,37 +44,75 @@ func TestNewRowsScoreAsInAFullImport(t *testing.T) {
 	for seed, s := range shops {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
-			old, fresh, all := s.tables(rand.New(rand.NewPCG(uint64(seed), 28)))
-			o, folder := s.train(t, old), writeTables(t, fresh)
-			like := data.ImportOptions{SrcPath: writeTables(t, all), Path: o.Path, DatasetSize: "all", Like: o.OutDir, Alone: true, Threads: 1}
-			testkit.Check(t, data.Import(t.Context(), like))
-			like.SrcPath, like.DatasetSize, like.Alone = folder, "new", false
-			testkit.Check(t, data.Import(t.Context(), like))
-			m := testkit.Must(model.Open(t.Context(), o.OutDir, model.Options{}))
-			defer m.Close()
-
-			var listed []string
-			for _, row := range fresh["sale"] {
-				listed = append(listed, row["id"].(string))
-			}
-			before := testkit.Must(m.Predict(t.Context(), []string{"s0", "s1", "s2"}))
-			for _, ids := range [][]string{nil, {"s0", "s1", "s2", "s3", "s4", "s5", listed[len(listed)-1]}} {
-				want := byCommand(t, use(t, o, "all", "", orElse(ids, listed)))
-				requireSame(t, "--rows", byCommand(t, use(t, o, "old", folder, ids)), want)
-				requireSame(t, "--like", byCommand(t, use(t, o, "new", "", ids)), want)
-				requireSame(t, "the package", slices.Concat(testkit.Must(m.PredictLabelsOfRows(t.Context(), fresh, ids...))...), want)
-			}
-			requireSame(t, "the stored rows afterwards", testkit.Must(m.Predict(t.Context(), []string{"s0", "s1", "s2"})), before)
-
-			want := testkit.Must(train.Evaluate(t.Context(), use(t, o, "all", "", listed)))
-			for _, options := range []train.EvaluateOptions{use(t, o, "old", folder, listed), use(t, o, "new", "", listed)} {
-				got := testkit.Must(train.Evaluate(t.Context(), options))
-				if a, b := fmt.Sprintf("%d %.4g", got.Seeds, valuesOf(got.Metrics)), fmt.Sprintf("%d %.4g", want.Seeds, valuesOf(want.Metrics)); a != b {
-					t.Errorf("evaluate gives %s, and in a full import %s", a, b)
-				}
-			}
+			s.compareWays(t, uint64(seed))
 		})
 	}
+}
+
+// compareWays sends new rows through --rows, import --like, this package and the server.
+func (s shop) compareWays(t *testing.T, seed uint64) {
+	old, fresh, all := s.tables(rand.New(rand.NewPCG(seed, 28)))
+	o, folder := s.train(t, old), writeTables(t, fresh)
+	like := data.ImportOptions{SrcPath: writeTables(t, all), Path: o.Path, DatasetSize: "all", Like: o.OutDir, Alone: true, Threads: 1}
+	testkit.Check(t, data.Import(t.Context(), like))
+	like.SrcPath, like.DatasetSize, like.Alone = folder, "new", false
+	testkit.Check(t, data.Import(t.Context(), like))
+	m := testkit.Must(model.Open(t.Context(), o.OutDir, model.Options{}))
+	defer m.Close()
+	url, stop := serve(t, o)
+	defer stop()
+
+	var listed []string
+	for i, row := range fresh["sale"] {
+		id, _ := row["id"].(string)
+		listed = append(listed, cmp.Or(id, fmt.Sprint(s.sales+i)))
+	}
+	stored := []string{"s0", "s1", "s2", "s3", "s4", "s5"}
+	if s.isNumbered {
+		stored = []string{"0", "1"}
+	}
+	before := testkit.Must(m.Predict(t.Context(), stored))
+	for _, ids := range [][]string{nil, append(slices.Clip(stored), listed[len(listed)-1])} {
+		want := byCommand(t, use(t, o, "all", "", orElse(ids, listed)))
+		requireSame(t, "--rows", byCommand(t, use(t, o, "old", folder, ids)), want)
+		requireSame(t, "--like", byCommand(t, use(t, o, "new", "", ids)), want)
+		requireSame(t, "the package", slices.Concat(testkit.Must(m.PredictLabelsOfRows(t.Context(), fresh, ids...))...), want)
+		requireSame(t, "the server", byServer(t, url, fresh, ids), want)
+	}
+	requireSame(t, "a later call without rows", testkit.Must(m.Predict(t.Context(), stored)), before)
+
+	want := scoresOf(t, use(t, o, "all", "", listed))
+	for _, options := range []train.EvaluateOptions{use(t, o, "old", folder, listed), use(t, o, "new", "", listed)} {
+		if got := scoresOf(t, options); len(got) < 2 || !maps.EqualFunc(got, want, func(a, b float64) bool { return math.Abs(a-b) < 1e-3 }) {
+			t.Errorf("evaluate gives %v, and in a full import %v", got, want)
+		}
+	}
+}
+
+func serve(t *testing.T, run train.Options) (url string, stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	ready, ended := make(chan string, 1), make(chan error, 1)
+	o := train.ServeOptions{EvaluateOptions: use(t, run, "old", "", nil), Listen: "127.0.0.1:0", Ready: func(url string) { ready <- url }}
+	go func() { ended <- train.Serve(ctx, o) }()
+	select {
+	case url = <-ready:
+	case err := <-ended:
+		t.Fatal(err)
+	}
+	return url, func() {
+		cancel()
+		testkit.Check(t, <-ended)
+	}
+}
+
+func byServer(t *testing.T, url string, rows model.Rows, ids []string) []model.Answer {
+	body := testkit.Must(json.Marshal(map[string]any{"rows": rows, "ids": ids}))
+	response, err := http.DefaultClient.Do(testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, url+"/predict", bytes.NewReader(body))))
+	testkit.Check(t, err)
+	defer response.Body.Close()
+	var answer struct{ Predictions []model.Answer }
+	testkit.Check(t, json.NewDecoder(response.Body).Decode(&answer))
+	return answer.Predictions
 }
 
 func orElse(ids, others []string) []string {
@@ -78,8 +122,10 @@ func orElse(ids, others []string) []string {
 	return ids
 }
 
-func valuesOf(metrics any) (byName map[string]float64) {
-	_ = json.Unmarshal(testkit.Must(json.Marshal(metrics)), &byName)
+func scoresOf(t *testing.T, o train.EvaluateOptions) map[string]float64 {
+	scores := testkit.Must(train.Evaluate(t.Context(), o))
+	byName := map[string]float64{"seeds": float64(scores.Seeds)}
+	testkit.Check(t, json.Unmarshal(testkit.Must(json.Marshal(scores.Metrics)), &byName))
 	return byName
 }
 

@@ -27,7 +27,9 @@ type shop struct {
 	task    string
 	// isLone has one table without links. isSampled keeps the nodes' numbers, which the draws depend on.
 	isLone, isDated, isSampled bool
-	missingFeatures            string
+	// inherits takes a sale's time from its seller. isNumbered has no ids.
+	inherits, isNumbered bool
+	missingFeatures      string
 	// flags are those of train, as name=value.
 	flags string
 }
@@ -65,6 +67,13 @@ func (s shop) tables(random *rand.Rand) (old, fresh, all model.Rows) {
 		if !s.isLone {
 			row["seller"], row["town"] = fmt.Sprint("p", random.IntN(sellers+more*(newSellers+2))), fmt.Sprint("t", random.IntN(7+2*more))
 		}
+		if s.isNumbered {
+			delete(row, "id")
+		}
+		if s.inherits {
+			row["seller"] = fmt.Sprint("p", random.IntN(sellers+more*newSellers))
+			return row
+		}
 		return date(row)
 	})
 	if s.isLone {
@@ -84,6 +93,9 @@ func (s shop) tables(random *rand.Rand) (old, fresh, all model.Rows) {
 		for i := range 2*s.sales + 30 {
 			more := min(1, i/(2*s.sales))
 			edge := model.Row{"src": sale(more), "dst": sale(more)}
+			if i%20 == 0 {
+				edge["dst"] = edge["src"]
+			}
 			if table == "sale__has__tag" {
 				edge = date(model.Row{"src": sale(more), "dst": fmt.Sprint("g", random.IntN(20+5*more))})
 			}
@@ -131,6 +143,9 @@ func (s shop) train(t *testing.T, tables model.Rows) train.Options {
 	}
 	if s.isDated {
 		imported.TimeColumns = []string{"sale.date", "seller.date", "sale__has__tag.date"}
+	}
+	if s.inherits {
+		imported.TimeColumns = imported.TimeColumns[1:]
 	}
 	testkit.Check(t, data.Import(t.Context(), imported))
 	if !s.isDated {

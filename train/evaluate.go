@@ -19,7 +19,7 @@ type EvaluateOptions struct {
 	// Run is the OutDir of a run, whose settings and weights are used unless others are given.
 	Run     string `yaml:"-"`
 	Weights string `yaml:"weights" help:"model.safetensors, a checkpoint, a .ckpt of the reference's, or MLPerf Inference's RGAT.pt"`
-	Seeds   string `yaml:"seeds" for:"evaluate predict infer explain" help:"node ids as .npy, .pt or text; by default the validation seeds for evaluate, and every node for predict"`
+	Seeds   string `yaml:"seeds" for:"evaluate predict infer explain" help:"node ids as .npy, .pt or text; by default any new rows, or else the validation seeds for evaluate and every node for predict"`
 	Rows    string `yaml:"rows" for:"evaluate predict" help:"a table of new rows, or a folder of tables of nodes and edges, to score against the run's graph"`
 	Split   string `yaml:"split" for:"evaluate" oneof:"|train|val|test" help:"train, val or test: the seeds to measure on; also prints macro-F1 and the recall of each class"`
 }
@@ -37,11 +37,14 @@ func Evaluate(ctx context.Context, o EvaluateOptions) (*Scores, error) {
 	launching.Request.Ranks = settings.OneRankIfExact
 	launching.Base = func(settings.Settings) (settings.Base, error) { return o.source().Base() }
 	scores, err := launch.Do(ctx, launching, func(ctx context.Context, j *job.Job) (*task.Scores, error) {
-		m, err := o.open(ctx, j, o.Seeds == "")
+		m, err := predict.Open(ctx, j, o.source().Path(), o.Seeds == "" && o.Rows == "")
 		if err != nil {
 			return nil, err
 		}
 		defer m.Close()
+		if err := m.JoinTables(ctx, o.Rows); err != nil {
+			return nil, err
+		}
 		seeds, err := o.labelledSeeds(ctx, m)
 		if err != nil {
 			return nil, err
@@ -61,19 +64,6 @@ func Evaluate(ctx context.Context, o EvaluateOptions) (*Scores, error) {
 
 func (o EvaluateOptions) source() predict.Source {
 	return predict.Source{Run: o.Run, Weights: o.Weights}
-}
-
-// open lays any new rows over the data, whose own seeds they replace.
-func (o EvaluateOptions) open(ctx context.Context, j *job.Job, withOwnSeeds bool) (*predict.Model, error) {
-	m, err := predict.Open(ctx, j, o.source().Path(), withOwnSeeds && o.Rows == "")
-	if err != nil || o.Rows == "" {
-		return m, err
-	}
-	if err := m.JoinTables(ctx, o.Rows); err != nil {
-		m.Close()
-		return nil, err
-	}
-	return m, nil
 }
 
 func (o EvaluateOptions) labelledSeeds(ctx context.Context, m *predict.Model) ([]int32, error) {

@@ -24,6 +24,7 @@ func newEvaluate() *cobra.Command {
 		Long:  "Score a trained model on its validation nodes, or on those that you choose.\n\n" + runHelp,
 		Example: "  rgat evaluate runs/first\n" +
 			"  rgat evaluate runs/first --split test\n" +
+			"  rgat evaluate runs/first --rows next-month\n" +
 			"  rgat evaluate --dataset full --weights model_seq_2000.ckpt",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Progress = cmd.ErrOrStderr()
@@ -49,6 +50,7 @@ func newPredict() *cobra.Command {
 		Short: "Predict classes, labels or values with a trained model",
 		Long:  "Print a trained model's predictions as CSV: node, rank, class and score, or node and value for a regression.\n\n" + runHelp,
 		Example: "  rgat predict runs/first --top 3 > classes.csv\n" +
+			"  rgat predict runs/first --rows new/movie.csv --output new.parquet\n" +
 			"  rgat predict runs/first --seeds ids.txt --logits logits.npy\n" +
 			"  rgat predict runs/first --embeddings embeddings.npy",
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -45,6 +45,8 @@ type Options struct {
 
 	// SkipEdges leaves Dataset.Edges nil. SkipSeeds leaves the seeds nil and makes the labels optional.
 	SkipEdges, SkipSeeds bool
+	// ReadsLittle says that only a few nodes' neighbourhoods will be read, so no large file is worth a pass beforehand.
+	ReadsLittle bool
 
 	Threads int
 	// Warn receives one line at a time, and may be nil.

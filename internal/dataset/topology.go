@@ -18,7 +18,8 @@ import (
 
 // maxScanned is the most offsets and ids of one of our own relations that are checked on opening.
 // Beyond it the manifest is trusted, so that a run starts at once; verify checks them all.
-const maxScanned = 1 << 27
+// With Options.ReadsLittle, the limit is the second.
+const maxScanned, maxScannedForLittle = 1 << 27, 1 << 20
 
 // topology maps each relation from the chosen compressed form, or else builds it.
 func (inv *Inventory) topology(ctx context.Context) ([]graph.CSC, error) {
@@ -220,7 +221,7 @@ func (inv *Inventory) mapLists(ctx context.Context, l lists) (csc graph.CSC, map
 	default:
 		return csc, false, nil
 	}
-	if l.form.ours && indptr.Len()+ids.Len() > maxScanned {
+	if size := indptr.Len() + ids.Len(); l.form.ours && (size > maxScanned || inv.options.ReadsLittle && size > maxScannedForLittle) {
 		return csc, true, checkEnds(indptr, ids.Len(), of)
 	}
 	if err := checkOffsets(indptr, ids.Len(), of); err != nil {

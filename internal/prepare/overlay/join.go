@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -250,5 +249,5 @@ func (g *Graph) Summary() string {
 	if removed > 0 {
 		parts = append(parts, "remove "+counted(removed, "%s edge", "%s edges"))
 	}
-	return "The new rows " + strings.Join(parts, ", ") + "."
+	return "The new rows " + english.OxfordWordSeries(parts, "and") + "."
 }

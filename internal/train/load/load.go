@@ -66,6 +66,8 @@ type Data struct {
 	// reserved is what the placement has kept for the steps.
 	reserved plan.Steps
 	samplers samplers
+	// readsLittle is that of dataset.Options.
+	readsLittle bool
 }
 
 // Open returns this machine's share of the data, checked and placed. Every machine of the job calls it.
@@ -89,6 +91,7 @@ func OpenAdapted(ctx context.Context, j *job.Job, options dataset.Options, adapt
 	if err != nil {
 		return nil, err
 	}
+	d.readsLittle = options.ReadsLittle
 	err = adapt(d)
 	if err == nil {
 		err = d.check(ctx, form)

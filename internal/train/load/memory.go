@@ -136,7 +136,7 @@ func (d *Data) work(s settings.Settings, shape Shape, counts plan.Graph) plan.Jo
 		bytes, _ := s.ChannelBytes()
 		work.BufferedBatches, work.BufferBytes = BatchesPerCall(s, s.TrainBatchSize), int(bytes)
 	}
-	if d.Edges != nil && !work.Partitioned && !isPlannedFromCounts(s) {
+	if d.Edges != nil && !work.Partitioned && !isPlannedFromCounts(s) && !d.readsLittle {
 		work.Sampled = d.samplers.of(d, s).Batches
 	}
 	return work

@@ -1,110 +1,94 @@
 package predict
 
 import (
-	"bufio"
-	"encoding/csv"
-	"encoding/json"
-	"regexp"
+	"cmp"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode"
-	"unicode/utf8"
 
 	"github.com/rgat/rgat/internal/base/logging"
 	"github.com/rgat/rgat/internal/dataset/naming"
+	"github.com/rgat/rgat/internal/format/table"
 	"github.com/rgat/rgat/internal/train/task"
 )
 
-// The forms of a table of classes.
-const (
-	CSV   = "csv"
-	JSONL = "jsonl"
+var (
+	classFields = []table.Field{{Name: "node"}, {Name: "rank", Kind: table.Int}, {Name: "class"}, {Name: "score", Kind: table.Float, Bits: 64}}
+	valueFields = []table.Field{{Name: "node"}, {Name: "value", Kind: table.Float, Bits: 64}}
 )
 
-// classTable writes each node's best classes.
+// classTable writes each node's best classes, or its value.
 type classTable struct {
-	names  naming.Names
-	task   task.Task
-	top    int
-	buffer *bufio.Writer
-	// write adds a row. The buffer keeps its error.
-	write      func(answer)
-	writeValue func(estimate)
+	names naming.Names
+	task  task.Task
+	top   int
+	// escapes has control characters written as Go writes them.
+	escapes bool
+	// writer is nil if no table is wanted.
+	writer  *table.Writer
+	fields  []table.Field
+	columns []table.Column
 }
 
-// answer is a row of the table.
-type answer struct {
-	Node  string      `json:"node"`
-	Rank  int         `json:"rank"`
-	Class string      `json:"class"`
-	Score json.Number `json:"score"`
-}
-
-// estimate is the row of a regression.
-type estimate struct {
-	Node  string      `json:"node"`
-	Value json.Number `json:"value"`
-}
-
-func newClassTable(to Outputs, names naming.Names, decoder task.Task, log *logging.Logger) classTable {
-	table := classTable{names: names, task: decoder, top: to.Top, buffer: bufio.NewWriter(to.Table)}
-	if to.Format == JSONL {
-		lines := json.NewEncoder(table.buffer)
-		lines.SetEscapeHTML(false)
-		table.write = func(a answer) { _ = lines.Encode(a) }
-		table.writeValue = func(e estimate) { _ = lines.Encode(e) }
-		return table
-	}
-	var notice sync.Once
-	inert := func(cell string) string {
-		if to.IsTerminal && strings.ContainsFunc(cell, func(r rune) bool { return !unicode.IsGraphic(r) }) {
-			return strings.Trim(strconv.QuoteToGraphic(cell), `"`)
-		}
-		if !isFormula(cell) {
-			return cell
-		}
-		notice.Do(func() {
-			log.Infof("A spreadsheet would run %.40q as a formula, so a ' stands before it and its like; "+
-				"--format jsonl gives them exactly.", cell)
-		})
-		return "'" + cell
-	}
-	rows := csv.NewWriter(table.buffer) // which adds no buffer of its own to a bufio.Writer
-	header := []string{"node", "rank", "class", "score"}
+func newClassTable(to Outputs, names naming.Names, decoder task.Task, log *logging.Logger) (t *classTable, err error) {
+	extension := cmp.Or(to.Extension, ".csv")
+	t = &classTable{names: names, task: decoder, top: to.Top, escapes: to.IsTerminal && extension == ".csv", fields: classFields}
 	if decoder.Kind() == task.Regression {
-		header = []string{"node", "value"}
+		t.fields = valueFields
 	}
-	if to.Top > 0 {
-		_ = rows.Write(header)
+	if to.Top == 0 {
+		return t, nil
 	}
-	table.writeValue = func(e estimate) { _ = rows.Write([]string{inert(e.Node), string(e.Value)}) }
-	table.write = func(a answer) {
-		_ = rows.Write([]string{inert(a.Node), strconv.Itoa(a.Rank), inert(a.Class), string(a.Score)})
+	if t.writer, err = table.NewWriter(to.Table, extension, t.fields); err != nil {
+		return nil, err
 	}
-	return table
+	t.columns = make([]table.Column, len(t.fields))
+	t.writer.OnFormula = func(cell string) {
+		log.Infof("A spreadsheet would run %.40q as a formula, so a ' stands before it and its like; "+
+			"--format jsonl gives them exactly.", cell)
+	}
+	return t, nil
 }
 
-var signedNumber = regexp.MustCompile(`^[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
-
-// isFormula also knows the wide signs, which East Asian spreadsheets take for the narrow ones.
-func isFormula(cell string) bool {
-	cell = strings.TrimSpace(cell)
-	first, size := utf8.DecodeRuneInString(cell)
-	return size < len(cell) && strings.ContainsRune("=+-@＝＋－＠", first) && !signedNumber.MatchString(cell)
-}
-
-func (t classTable) add(nodes []int32, all []float32) error {
-	classes := len(all) / len(nodes)
-	for i := 0; i < len(nodes) && t.top > 0; i++ {
-		node := t.names.Node(int(nodes[i]))
-		for rank, choice := range t.task.Decode(all[i*classes:][:classes], t.top) {
+func (t *classTable) add(nodes []int32, all []float32) error {
+	if t.writer == nil {
+		return nil
+	}
+	for i, field := range t.fields {
+		t.columns[i].Reset(field)
+	}
+	outputs, last := len(all)/len(nodes), &t.columns[len(t.columns)-1]
+	for i, node := range nodes {
+		id := t.text(t.names.Node(int(node)))
+		for rank, choice := range t.task.Decode(all[i*outputs:][:outputs], t.top) {
+			t.columns[0].AddText(id)
 			if t.task.Kind() == task.Regression {
-				t.writeValue(estimate{node, json.Number(strconv.FormatFloat(choice.Value, 'g', 12, 64))})
+				last.Floats = append(last.Floats, rounded(choice.Value, 12))
 				break
 			}
-			t.write(answer{node, rank + 1, t.names.Class(choice.Class), json.Number(strconv.FormatFloat(choice.Score, 'g', 6, 64))})
+			t.columns[1].Ints, last.Floats = append(t.columns[1].Ints, int64(rank+1)), append(last.Floats, rounded(choice.Score, 6))
+			t.columns[2].AddText(t.text(t.names.Class(choice.Class)))
 		}
 	}
-	return t.buffer.Flush()
+	return t.writer.Write(t.columns)
+}
+
+func (t *classTable) text(cell string) []byte {
+	if t.escapes && strings.ContainsFunc(cell, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		cell = strings.Trim(strconv.QuoteToGraphic(cell), `"`)
+	}
+	return []byte(cell)
+}
+
+func rounded(value float64, digits int) float64 {
+	var text [32]byte
+	value, _ = strconv.ParseFloat(string(strconv.AppendFloat(text[:0], value, 'g', digits, 64)), 64) // which reads all that it writes
+	return value
+}
+
+func (t *classTable) close() error {
+	if t.writer == nil {
+		return nil
+	}
+	return t.writer.Close()
 }

@@ -78,6 +78,19 @@ func (s Source) Base() (base settings.Base, err error) {
 // Open reads the weights on the first machine, and loads the data on all, with or without the data set's own seeds.
 // A data set of new rows is laid over the one that it was imported for.
 func Open(ctx context.Context, j *job.Job, weightsPath string, withOwnSeeds bool) (*Model, error) {
+	return open(ctx, j, weightsPath, purpose{withOwnSeeds: withOwnSeeds})
+}
+
+// OpenForFew is Open for a few seeds. The rows and lists that they need are read from the files, unless the given settings place them.
+func OpenForFew(ctx context.Context, j *job.Job, weightsPath string, given settings.Values) (*Model, error) {
+	s := j.Settings()
+	s.FeatureMemory, s.GraphMemory = cmp.Or(given["feature_memory"], "disk"), cmp.Or(given["graph_memory"], "disk")
+	return open(ctx, j.With(s), weightsPath, purpose{readsLittle: true})
+}
+
+type purpose struct{ withOwnSeeds, readsLittle bool }
+
+func open(ctx context.Context, j *job.Job, weightsPath string, p purpose) (*Model, error) {
 	s := j.Settings()
 	name := s.DatasetSize
 	rows, joins, err := overlay.Read(s.Path, name)
@@ -85,10 +98,10 @@ func Open(ctx context.Context, j *job.Job, weightsPath string, withOwnSeeds bool
 		return nil, err
 	}
 	if rows == nil {
-		return open(ctx, j, weightsPath, withOwnSeeds)
+		return openStored(ctx, j, weightsPath, p)
 	}
 	s.Path, s.DatasetSize, s.UsePartitions = joins.Path, joins.Name, new(false)
-	m, err := open(ctx, j.With(s), weightsPath, false)
+	m, err := openStored(ctx, j.With(s), weightsPath, purpose{readsLittle: p.readsLittle})
 	if err != nil {
 		return nil, fmt.Errorf("%s holds new rows for the data set %s: %w", name, joins.Name, err)
 	}
@@ -99,7 +112,7 @@ func Open(ctx context.Context, j *job.Job, weightsPath string, withOwnSeeds bool
 	return m, nil
 }
 
-func open(ctx context.Context, j *job.Job, weightsPath string, withOwnSeeds bool) (*Model, error) {
+func openStored(ctx context.Context, j *job.Job, weightsPath string, p purpose) (*Model, error) {
 	var origin replica.Origin
 	type summary struct {
 		Classes int
@@ -121,18 +134,18 @@ func open(ctx context.Context, j *job.Job, weightsPath string, withOwnSeeds bool
 		return nil, err
 	}
 	wanted := j.DatasetOptions()
-	wanted.Classes, wanted.SkipSeeds = cmp.Or(wanted.Classes, run.Classes), !withOwnSeeds
+	wanted.Classes, wanted.SkipSeeds, wanted.ReadsLittle = cmp.Or(wanted.Classes, run.Classes), !p.withOwnSeeds, p.readsLittle
 	data, err := load.OpenLike(ctx, j, load.LikeOptions{Data: wanted}, run.Data)
 	if err != nil {
 		return nil, err
 	}
 	m := &Model{Job: j, Data: data, TrainedOn: run.Data}
-	if !withOwnSeeds { // partitions have them all the same
+	if !p.withOwnSeeds { // partitions have them all the same
 		data.Train, data.Validation, data.Test = nil, nil, nil
 	}
 	if err = data.HoldOut(ctx, run.Data); err == nil {
 		m.State, err = job.FromFirstMachine(ctx, j, func() (*replica.State, error) {
-			if err := cmp.Or(m.checkClasses(), m.checkChanges(withOwnSeeds)); err != nil {
+			if err := cmp.Or(m.checkClasses(), m.checkChanges(p.withOwnSeeds)); err != nil {
 				return nil, err
 			}
 			return replica.StateFrom(origin, j.Settings(), data)

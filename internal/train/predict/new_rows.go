@@ -46,8 +46,11 @@ func readingJob(threads int, warn func(string)) importer.Job {
 	return importer.Job{Names: importer.DefaultNames, Memory: readingMemory, Threads: threads, Warn: warn}
 }
 
-// JoinTables lays a table of new rows, or a folder of tables, over the data.
+// JoinTables lays a table of new rows, or a folder of tables, over the data. An empty path has none.
 func (m *Model) JoinTables(ctx context.Context, path string) error {
+	if path == "" {
+		return nil
+	}
 	if _, err := os.Stat(path); err != nil {
 		return fmt.Errorf("--rows: %w", err)
 	}
@@ -99,8 +102,8 @@ func (m *Model) join(ctx context.Context, base *overlay.Base, rows *overlay.Rows
 	return m.Data.HoldOut(ctx, m.TrainedOn)
 }
 
-// DefaultSeeds are the nodes to predict for if none are named: those of the new rows, or without any, all.
-func (m *Model) DefaultSeeds() ([]int32, error) {
+// defaultSeeds are the nodes to predict for if none are named: those of the new rows, or without any, all.
+func (m *Model) defaultSeeds() ([]int32, error) {
 	switch {
 	case !m.Data.HasNewRows():
 		return m.EveryNode(), nil

@@ -20,15 +20,18 @@ type Outputs struct {
 	Top   int
 	// IsTerminal has control characters in the table written as escapes.
 	IsTerminal bool
-	// Format is CSV, also if empty, or JSONL.
-	Format string
+	// Extension gives the table's form, as in table.NewWriter. Empty is ".csv".
+	Extension string
 	// Logits and Embeddings are the paths of .npy files, or empty.
 	Logits, Embeddings string
 }
 
 // Predict classifies the seeds on a job of one rank. It reads no labels.
 func (m *Model) Predict(ctx context.Context, seeds []int32, to Outputs) error {
-	table := newClassTable(to, m.Data.Names, m.Data.Task(), m.Job.Log)
+	table, err := newClassTable(to, m.Data.Names, m.Data.Task(), m.Job.Log)
+	if err != nil {
+		return err
+	}
 	logits, err := createRows("--logits", to.Logits, len(seeds), m.Data.Classes)
 	if err != nil {
 		return err
@@ -46,7 +49,7 @@ func (m *Model) Predict(ctx context.Context, seeds []int32, to Outputs) error {
 	if err := cmp.Or(m.Data.CheckUnchanged(), err); err != nil {
 		return err
 	}
-	return cmp.Or(logits.commit(), embeddings.commit())
+	return cmp.Or(table.close(), logits.commit(), embeddings.commit())
 }
 
 func (m *Model) eachPrediction(ctx context.Context, seeds []int32, withEmbeddings bool, visit func(replica.Prediction) error) error {
