@@ -16,7 +16,7 @@ linters:
     misspell:
       locale: ""
     depguard:
-      # Each layer names the layers that it may import. docs/architecture.md has the same order.
+      # Each layer names the layers that it may import. docs/dev/architecture.md has the same order.
       rules:
         outside-the-command-line:
           files: ["**/*.go", "!**/internal/cli/**", "!**/main.go", "!$test"]

@@ -1,5 +1,5 @@
 // Package model puts a trained model to work in a Go program: open a run once, then predict and embed from any number
-// of goroutines. The work is done in internal/train/predict, and docs/inference.md is the manual.
+// of goroutines. The work is done in internal/train/predict, and docs/guide/predicting.md is the manual.
 package model
 
 import (

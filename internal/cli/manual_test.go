@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -14,8 +15,9 @@ import (
 // manual returns the text of each page by its path.
 func manual(t *testing.T) map[string]string {
 	paths, _ := filepath.Glob(testkit.Path("docs", "*.md"))
+	nested, _ := filepath.Glob(testkit.Path("docs", "*", "*.md"))
 	pages := map[string]string{}
-	for _, path := range append(paths, testkit.Path("README.md")) {
+	for _, path := range append(slices.Concat(paths, nested), testkit.Path("README.md")) {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
@@ -32,7 +34,7 @@ func TestTheManualsCommandsAreAccepted(t *testing.T) {
 		fenced := false
 		for line := range strings.Lines(text) {
 			if strings.HasPrefix(line, "```") {
-				fenced = !fenced
+				fenced = line == "```sh\n"
 			} else if fenced || strings.HasPrefix(line, "    ") {
 				code.WriteString(line)
 			}
@@ -61,8 +63,31 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 				t.Errorf("%s links to %s#%s, which is not there", filepath.Base(path), match[1], match[2])
 			}
 		}
-		if name := filepath.Base(path); name != "README.md" && !strings.Contains(pages[testkit.Path("README.md")], "(docs/"+name+")") {
+		name := filepath.ToSlash(testkit.Must(filepath.Rel(testkit.Path(), path)))
+		if name != "README.md" && !strings.Contains(pages[testkit.Path("README.md")], "("+name+")") {
 			t.Errorf("the README does not list %s", name)
+		}
+	}
+}
+
+func TestTheManualQuotesMessagesThatTheProgramHas(t *testing.T) {
+	var source strings.Builder
+	err := filepath.WalkDir(testkit.Path("internal"), func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
+			source.Write(testkit.Must(os.ReadFile(path)))
+		}
+		return err
+	})
+	page := manual(t)[testkit.Path("docs", "guide", "troubleshooting.md")]
+	rows := regexp.MustCompile("(?m)^\\| `(.*?)` \\|").FindAllStringSubmatch(page, -1)
+	if err != nil || len(rows) == 0 {
+		t.Fatalf("%d messages were found: %v", len(rows), err)
+	}
+	for _, row := range rows {
+		for message := range strings.SplitSeq(row[1], "`, `") {
+			if !strings.Contains(source.String(), message) {
+				t.Errorf("no message has the words %q", message)
+			}
 		}
 	}
 }

@@ -86,7 +86,7 @@ func reportShapes(b *testing.B, sampled batches, config model.Config, seeds int)
 	report(b, map[string]float64{"first": known[0], "in-all": known[2*warm-1], "new/step": (known[2*warm-1] - known[warm-1]) / float64(warm)})
 }
 
-// BenchmarkProjection gives the figures of docs/projections.md, and times nothing. It runs one step on a tally for its
+// BenchmarkProjection gives the figures of docs/performance.md, and times nothing. It runs one step on a tally for its
 // kernels' time, and on an idle emulated GPU for its calls, which that checks at their real sizes.
 func BenchmarkProjection(b *testing.B) {
 	const seeds = 1024

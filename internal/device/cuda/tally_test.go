@@ -39,7 +39,7 @@ type attentionShape struct {
 	queries dtype.Type
 }
 
-// The warp instructions that the sm_90 machine code executes at the benchmark's widths. docs/projections.md says how
+// The warp instructions that the sm_90 machine code executes at the benchmark's widths. docs/dev/kernels.md says how
 // they were counted; they must be counted again when a kernel changes.
 var (
 	attentionInstructions = map[attentionShape]struct{ forward, backward byDegree }{

@@ -64,7 +64,7 @@ type TablePlace struct {
 }
 
 const (
-	// What a read from pinned memory costs, of which only the ratios count: docs/projections.md has the sources.
+	// What a read from pinned memory costs, of which only the ratios count: docs/performance.md has the sources.
 	secondsPerScatteredRead = 10e-9
 	secondsPerPinnedByte    = 1 / 30e9
 	// pinnedPerPageTableByte is for a GPU's page tables, which may take 8 bytes of its memory for each pinned 4 KiB.

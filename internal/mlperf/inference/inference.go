@@ -102,7 +102,7 @@ var availabilities = map[string]string{"onprem": "available", "cloud": "availabl
 
 const (
 	resultReadme = "# rgat\n\nThese results come from rgat %s. " +
-		"With the data prepared as its docs/inference.md says, this repeats them:\n\n" +
+		"With the data prepared as its docs/mlperf/inference.md says, this repeats them:\n\n" +
 		"    rgat infer --config config.yaml --user_conf user.conf --submission --audit_conf audit.config --out_dir results\n"
 	sourceReadme = "# rgat\n\nThe source of rgat %s belongs in this folder. `scripts/build --loadgen PREFIX` builds it.\n"
 	userConf     = "rgat.Offline.target_qps = %.3f\nrgat.Offline.min_duration = %d\n" +

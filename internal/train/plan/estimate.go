@@ -12,7 +12,7 @@ import (
 	"github.com/rgat/rgat/internal/model"
 )
 
-// docs/projections.md gives the source of every figure in this file. None was measured with rgat on a GPU.
+// docs/performance.md gives the source of every figure in this file. None was measured with rgat on a GPU.
 
 // rates are for the two ends of the estimate's range.
 type rates [2]float64
