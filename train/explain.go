@@ -33,7 +33,7 @@ type Explanation struct {
 
 // Importance is that of one column or relation.
 type Importance struct {
-	// Table and Column name a column of features or of keys. For a table of edges, Column is the relation's short name.
+	// Table and Column name a column of features or of keys, in lower case. For a table of edges, Column is the relation's short name.
 	// Features that are not from a table have the one column "(all features)".
 	Table  string `json:"table"`
 	Column string `json:"column"`

@@ -249,3 +249,16 @@ func TestPageLeadsWithTheTestMetricBesideItsBaselineAndDrawsItsCurves(t *testing
 		}
 	}
 }
+
+func TestImportancesOfVersion1AreShownAsText(t *testing.T) {
+	folder := makeRun(t, t.TempDir(), fourSteps, gpuResult)
+	for name, sample := range map[string]string{rundir.WeightsFile: "best_v1.safetensors", rundir.ImportancesFile: "importances_v1.json"} {
+		testkit.Check(t, atomicfile.Copy(filepath.Join(folder, name), testkit.Path("testdata", "formats", sample)))
+	}
+	page := render(t, folder)
+	for _, want := range []string{"AUROC of 0.9000 on 588", `&lt;b&gt;old<td class="text">shuffled`, "width: 25%", "<td>0.1000<td>0.0200", "left out", "<td>-0.0100"} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page lacks %q", want)
+		}
+	}
+}
