@@ -252,7 +252,7 @@ func TestGenerateRefusesWrongCalls(t *testing.T) {
 		"--num_classes":     func(o *data.GenerateOptions) { o.NumClasses = 1 << 40 },
 		"--validation_frac": func(o *data.GenerateOptions) { o.ValidationFrac = math.NaN() },
 		"--feature_dtype":   func(o *data.GenerateOptions) { o.FeatureDType = "int8" },
-		"--dataset_size":    func(o *data.GenerateOptions) { o.DatasetSize = "../elsewhere" },
+		"--dataset":         func(o *data.GenerateOptions) { o.DatasetSize = "../elsewhere" },
 	} {
 		o := generateOptions(t, 100)
 		spoil(&o)

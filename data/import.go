@@ -158,7 +158,7 @@ func (o ImportOptions) job() (*importer.Job, error) {
 		return nil, usage.Errorf("--missing_features must be mean, zeros or random, not %q", o.MissingFeatures)
 	}
 	if _, ok := dataset.IGBH(o.DatasetSize); ok {
-		return nil, usage.Errorf("--dataset_size %s stands for one of IGBH's sizes, with its relations and classes; choose another name",
+		return nil, usage.Errorf("--dataset %s stands for one of IGBH's sizes, with its relations and classes; choose another name",
 			o.DatasetSize)
 	}
 	memory, err := workingMemory(o.MemoryLimit, o.Threads)

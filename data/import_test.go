@@ -237,7 +237,7 @@ func TestImportDoesNotReplaceAnotherGraph(t *testing.T) {
 	first, second := newChunkedGraph(t, "csv_numpy"), newChunkedGraph(t, "parquet")
 	want := digests(t, first.imported())
 	second.Path = first.Path
-	if err := second.run(); err == nil || !strings.Contains(err.Error(), "choose another --dataset_size") {
+	if err := second.run(); err == nil || !strings.Contains(err.Error(), "choose another --dataset") {
 		t.Errorf("over an import from another folder: %v", err)
 	}
 	if !maps.Equal(digests(t, dataset.Folder(first.Path, first.DatasetSize)), want) {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -194,6 +195,17 @@ func TestAnAutoRunPrintsFewOfItsEvaluations(t *testing.T) {
 	mustRun(t, o)
 	if _, evaluations := readMetrics(t, o); len(evaluations) != 9 || printed != 4 {
 		t.Errorf("%d of %d evaluations were printed", printed, len(evaluations))
+	}
+}
+
+func TestAnAutoRunOnACPUDoesNotSayWhoSamples(t *testing.T) {
+	for _, auto := range []bool{true, false} {
+		o, printed := toldByOwnFeatures(t), false
+		o.Epochs, o.Progress = 1, onMessage{"sampled by the CPU", func() { printed = true }}
+		testkit.Check(t, o.Set("auto", strconv.FormatBool(auto)))
+		if mustRun(t, o); printed == auto {
+			t.Errorf("with --auto=%v, the line was printed: %v", auto, printed)
+		}
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 type ExplainOptions struct {
 	EvaluateOptions `yaml:",inline"`
 	Repeats         int `yaml:"repeats" range:"0..1000" help:"how many times each column is shuffled (default 3)"`
-	MaxSeeds        int `yaml:"max_seeds" range:"0.." help:"measure on at most so many of the seeds, evenly spread (default 10000)"`
+	MaxSeeds        int `yaml:"max_seeds" range:"0.." help:"measure on at most this many seeds, evenly spread (default 10000)"`
 }
 
 // Explanation says what a model depends on.

@@ -27,7 +27,7 @@ type SampleOptions struct {
 	Options   `yaml:",inline"`
 	Split     string `yaml:"split" oneof:"|train|val" help:"train (the default), shuffled for each of --epochs, or val, once and in order"`
 	Format    string `yaml:"format" oneof:"|parquet|npz" help:"parquet (the default), or npz for a file a batch that needs only NumPy"`
-	WorldSize int    `yaml:"world_size" range:"0..65536" help:"write the batches of a run with so many ranks, step by step (default --num_nodes times --num_training_procs, or 1)"`
+	WorldSize int    `yaml:"world_size" range:"0..65536" help:"write the batches of a run with this many ranks, step by step (default --num_nodes times --num_training_procs, or 1)"`
 }
 
 // Sample writes batches without their features, and returns their number. Those of the training seeds are the

@@ -21,7 +21,7 @@ type ServeOptions struct {
 	Listen          string  `yaml:"listen" help:"HOST:PORT; any but a loopback address needs RGAT_SERVE_TOKEN, and port 0 takes a free one (default 127.0.0.1:8080)"`
 	MaxRequestSize  string  `yaml:"max_request_size" help:"a larger request gets the status 413 (default 1MiB)"`
 	MaxRequestNodes int     `yaml:"max_request_nodes" range:"0..100000000" help:"a request with more ids and rows gets 413 (default 10000)"`
-	MaxQueue        int     `yaml:"max_queue" range:"0.." help:"with so many requests under way, another gets 429 (default 1024)"`
+	MaxQueue        int     `yaml:"max_queue" range:"0.." help:"the most requests in progress; any more get the status 429 (default 1024)"`
 	Timeout         float64 `yaml:"timeout" range:"0..86400" help:"seconds for a request to arrive, for its answer to be computed, and for shutting down (default 30)"`
 	// Token is what clients must send as a bearer token. The default is RGAT_SERVE_TOKEN.
 	Token string `yaml:"-"`

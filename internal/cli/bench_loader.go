@@ -51,7 +51,7 @@ are those of cuGraph's loader benchmark. The launch flags of train run it on sev
 	addOptionFlags(cmd, "loader", &options, &options.Options)
 	cmd.MarkFlagsMutuallyExclusive("json", "csv")
 	cmd.MarkFlagsMutuallyExclusive("do_not_use_uva", "graph_memory")
-	cmd.Flag("max_steps").Usage = "time only so many batches of each epoch, and project the rest; 0 times all"
+	cmd.Flag("max_steps").Usage = "time only this many batches of each epoch, and project the rest; 0 times all"
 	return cmd
 }
 

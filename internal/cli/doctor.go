@@ -29,7 +29,7 @@ throttling, a narrow PCIe link, NVLinks that are down), or a device at under hal
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&o.CPUMode, "cpu_mode", false, "check only the CPU")
-	flags.IntVar(&o.GPUs, "gpus", 0, "fail unless each node has at least so many working GPUs")
+	flags.IntVar(&o.GPUs, "gpus", 0, "fail unless each node has at least this many working GPUs")
 	flags.StringSliceVar(&o.Precisions, "precision", nil,
 		"those of bf16, tf32 and fp32 to check each device in (default all that it has hardware for)")
 	addJSONFlag(cmd, &o.JSON)

@@ -48,7 +48,7 @@ func trainingCommand(options train.Options, run func(context.Context, train.Opti
 		result, err := run(cmd.Context(), options)
 		printResult(cmd.OutOrStdout(), result)
 		if result != nil && err != nil {
-			fmt.Fprintln(cmd.ErrOrStderr(), "To go on, give the same command with", shellquote.Join("--resume", "--out_dir", result.OutDir))
+			fmt.Fprintln(cmd.ErrOrStderr(), "To continue, give the same command with", shellquote.Join("--resume", "--out_dir", result.OutDir))
 		}
 		// Only Full can be expected to reach the benchmark's own target, so missing that fails only if the user asked for it.
 		if err == nil && result != nil && result.Status == rundir.Missed &&

@@ -57,7 +57,7 @@ func Inspect(options Options) (*Inventory, error) {
 func InspectTables(options Options, nodeTypes []string) (*Inventory, error) {
 	inv := newInventory(options)
 	if !atomicfile.Exists(inv.Root) {
-		return nil, fmt.Errorf("%w %q: %s is missing; set --src_path and --dataset_size to where it is", ErrMissing, options.Name, inv.Root)
+		return nil, fmt.Errorf("%w %q: %s is missing; set --src_path and --dataset to where it is", ErrMissing, options.Name, inv.Root)
 	}
 	if err := inv.findTypes(nodeTypes); err != nil {
 		inv.Close()
@@ -193,7 +193,7 @@ func (inv *Inventory) disownIfForeign(form *compressedForm) {
 
 func (inv *Inventory) missing() error {
 	root, _ := filepath.Abs(inv.Root)
-	remedy := "Set --path (or $RGAT_DATA) and --dataset_size to where it is"
+	remedy := "Set --path (or $RGAT_DATA) and --dataset to where it is"
 	if _, ok := IGBH(inv.options.Name); ok {
 		remedy += ", or fetch it: " + inv.command("download")
 	}

@@ -36,6 +36,7 @@ type Bar struct {
 	worked, skipped atomic.Int64
 	status          atomic.Pointer[string]
 	mayEndEarly     atomic.Bool
+	quietIfBrief    atomic.Bool
 
 	mutex sync.Mutex // guards the fields below
 	out   io.Writer
@@ -80,6 +81,14 @@ func (b *Bar) MayEndEarly() {
 	}
 }
 
+// QuietIfBrief makes Done leave no line if the job took under a second. It returns b.
+func (b *Bar) QuietIfBrief() *Bar {
+	if b != nil {
+		b.quietIfBrief.Store(true)
+	}
+	return b
+}
+
 // Status replaces the text that is shown beside the counts.
 func (b *Bar) Status(format string, args ...any) {
 	if b != nil {
@@ -122,6 +131,9 @@ func (b *Bar) Done() {
 	b.stop()
 	b.stop = nil
 	elapsed := time.Since(b.started)
+	if b.quietIfBrief.Load() && elapsed < time.Second {
+		return
+	}
 	fmt.Fprintf(b.out, "%s: %s\n", b.title, join(b.counts(), *b.status.Load(), b.rate(elapsed), "took "+round(elapsed)))
 }
 

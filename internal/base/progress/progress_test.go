@@ -53,6 +53,19 @@ func TestTheTimeLeftIsALimitIfTheJobMayEndEarly(t *testing.T) {
 	})
 }
 
+func TestAQuietJobLeavesALineOnlyIfItTookASecond(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for took, want := range map[time.Duration]string{time.Second / 2: "", time.Second: "load: 0 rows, took 1.0s\n"} {
+			var out bytes.Buffer
+			bar := New(&out, "load", 0, "rows").QuietIfBrief()
+			time.Sleep(took)
+			if bar.Done(); out.String() != want {
+				t.Errorf("after %v: got %q, want %q", took, &out, want)
+			}
+		}
+	})
+}
+
 func TestBytesAreShownAsSizes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out bytes.Buffer

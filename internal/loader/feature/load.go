@@ -28,7 +28,7 @@ func (s *Store) bar(title string, messages io.Writer, chosen func(*table) bool) 
 	if total == 0 {
 		return nil
 	}
-	return progress.New(messages, title, int64(total), progress.Bytes)
+	return progress.New(messages, title, int64(total), progress.Bytes).QuietIfBrief()
 }
 
 // chooseScales reads each table that is converted to Float8, and gives it the scale that compress-graph would.

@@ -124,7 +124,7 @@ func (s *series) plan() (plan []plannedRun, err error) {
 	}
 	if err == nil {
 		s.job.Log.Infof("The series is in %s, with %d of %d runs finished. "+
-			"The same command with that --out_dir goes on after an interruption.",
+			"The same command with that --out_dir continues after an interruption.",
 			folder.Dir, s.runs-len(left), s.runs)
 	}
 	return plan, err

@@ -50,7 +50,7 @@ func Open(folder string, layout Layout, settings map[string]string, firstSeed in
 		return nil, err
 	}
 	if err := json.Unmarshal(text, &s.state); err != nil {
-		return nil, fmt.Errorf("%s is damaged, so the series cannot go on; give another --out_dir: %w", path, err)
+		return nil, fmt.Errorf("%s is damaged, so the series cannot continue; give another --out_dir: %w", path, err)
 	}
 	if s.state.Version != stateVersion {
 		return nil, fmt.Errorf("%s has version %d, and this rgat reads version %d; give another --out_dir",

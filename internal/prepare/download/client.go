@@ -59,7 +59,7 @@ func (c client) retry(ctx context.Context, retries int, notify func(error), atte
 			pauses.Reset()
 		}
 		if failures >= retries {
-			return fmt.Errorf("%w; check the network or give --mirror, and run the command again: it goes on where it stopped", err)
+			return fmt.Errorf("%w; check the network or give --mirror, and run the command again: it continues where it stopped", err)
 		}
 		notify(err)
 		select {

@@ -144,7 +144,7 @@ func (t *transfer) Write(p []byte) (int, error) {
 	t.have += int64(n)
 	t.bar.Add(int64(n))
 	if err != nil {
-		return n, backoff.Permanent(fmt.Errorf("%w; see to the disk and run the command again: it goes on where it stopped", err))
+		return n, backoff.Permanent(fmt.Errorf("%w; check the disk and run the command again: it continues where it stopped", err))
 	}
 	return n, nil
 }

@@ -54,7 +54,7 @@ func (s *Stage) IsCurrent(maker, recipe string) bool {
 // CheckMaker refuses to replace a data set that has another maker.
 func (s *Stage) CheckMaker(maker string) error {
 	if s.Occupied() && s.Maker() != maker {
-		return fmt.Errorf("%s holds a data set that was not made by %s; remove it, or choose another --dataset_size", s.Final, maker)
+		return fmt.Errorf("%s holds a data set that was not made by %s; remove it, or choose another --dataset", s.Final, maker)
 	}
 	return nil
 }

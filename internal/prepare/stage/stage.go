@@ -35,7 +35,7 @@ type Stage struct {
 // work folder, so none takes or removes another's files. Defer Close.
 func Open(ctx context.Context, command, path, size string, log io.Writer) (*Stage, error) {
 	if !filepath.IsLocal(size) || size != filepath.Base(size) || size == "." {
-		return nil, usage.Errorf("--dataset_size %q must be the name of one folder, such as tiny", size)
+		return nil, usage.Errorf("--dataset %q must be the name of one folder, such as tiny", size)
 	}
 	parent := filepath.Join(path, size)
 	if err := os.MkdirAll(parent, 0o777); err != nil {

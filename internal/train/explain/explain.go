@@ -30,7 +30,7 @@ func Measure(ctx context.Context, m *predict.Model, seeds []int32, repeats int) 
 		return nil, err
 	}
 	e := explainer{*m, seeds, rundir.Explanation{Metric: m.Data.Task().Metric(), Seeds: len(seeds), Repeats: repeats}}
-	bar := progress.New(m.Job.Log, "explaining", int64(len(inputs)), "columns and relations")
+	bar := progress.New(m.Job.Log, "explaining", int64(len(inputs)), "columns and relations").QuietIfBrief()
 	defer bar.Done()
 	e.model.Job = m.Job.Quiet()
 	if e.Score, err = e.score(ctx, m.Data); err != nil {

@@ -93,7 +93,7 @@ func (j *Job) openCPURanks(whyNoGPU error) error {
 	case s.CPUMode:
 	case machine.HasNVIDIAGPU():
 		j.Log.Warnf("this machine has a GPU, but the CPU is used: %v", whyNoGPU)
-	default:
+	case !s.Auto:
 		j.Log.Infof("Using the CPU: %v", whyNoGPU)
 	}
 	if s.Precision == "bf16" && !cpu.HasBFloat16() {

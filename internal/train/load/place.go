@@ -97,10 +97,14 @@ func (d *Data) graphOptions() adjacency.Options {
 	if d.IsDated {
 		s.GraphMemory = "host" // only the CPU samples by time
 	}
-	return adjacency.Options{
+	options := adjacency.Options{
 		Schema: d.Schema, Edges: d.Edges, Part: d.IsSpread(), Devices: d.job.LoadingDevices(),
 		Memory: s.GraphTier(), Threads: s.Threads, Messages: d.job.Log,
 	}
+	if s.Auto && !s.NamesGraphMemory() && d.job.DeviceInfo().SharesHostMemory {
+		options.Messages = nil // with only a CPU, the graph's place tells the user nothing
+	}
+	return options
 }
 
 func (d *Data) loadFeatures(ctx context.Context, options feature.Options, tiers *tier.Plan) (err error) {

@@ -54,7 +54,7 @@ func (m *Model) Predict(ctx context.Context, seeds []int32, to Outputs) error {
 
 func (m *Model) eachPrediction(ctx context.Context, seeds []int32, withEmbeddings bool, visit func(replica.Prediction) error) error {
 	return m.WithPredictors(ctx, seeds, Cheapest, func(predictors []*replica.Predictor) error {
-		bar := progress.New(m.Job.Log, "predicting", int64(len(seeds)), "seeds")
+		bar := progress.New(m.Job.Log, "predicting", int64(len(seeds)), "seeds").QuietIfBrief()
 		defer bar.Done()
 		return predictors[0].Predict(ctx, seeds, withEmbeddings, func(p replica.Prediction) error {
 			bar.Add(int64(len(p.Seeds)))

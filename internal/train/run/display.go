@@ -40,7 +40,7 @@ func (d *display) On(event trainer.Event) error {
 		d.showEvaluation(e)
 		d.nameStraggler(e.Times)
 	case trainer.SaveFailed:
-		d.bar.Warnf("step %d: the checkpoint was not written, and training goes on: %v", e.Step, e.Err)
+		d.bar.Warnf("step %d: the checkpoint was not written, and training continues: %v", e.Step, e.Err)
 	case trainer.Saved:
 		d.bar.Printf("step %d: wrote %s", e.Step, e.Path)
 	case trainer.Ended:

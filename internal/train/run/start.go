@@ -127,7 +127,7 @@ func (r *run) begin() (hasFinished bool, err error) {
 		if r.result.StoppedEarly {
 			limit = "--patience"
 		}
-		r.job.Log.Infof("The run in %s has finished, so nothing is left to train, and it stays as it is; raise %s to go on.", s.OutDir, limit)
+		r.job.Log.Infof("The run in %s has finished, so nothing is left to train, and it stays as it is; raise %s to continue.", s.OutDir, limit)
 		return true, nil
 	}
 	r.announceStart(s)

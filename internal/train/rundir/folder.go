@@ -55,7 +55,7 @@ type appendFile struct{ atomicfile.InPlace }
 func (a appendFile) Write(line []byte) (int, error) {
 	n, err := a.InPlace.Write(line)
 	if err != nil {
-		err = fmt.Errorf("%w; make room for it, and go on with --resume", err)
+		err = fmt.Errorf("%w; free some disk space, and continue with --resume", err)
 	}
 	return n, err
 }
@@ -116,7 +116,7 @@ func Claim(dir string, resume bool) (f *Folder, err error) {
 	f.HeldRun = HoldsRun(f.Dir)
 	if f.HeldRun && !resume {
 		f.Close()
-		return nil, fmt.Errorf("--out_dir: %s already holds a run; go on with it with --resume, or name another folder", f.Dir)
+		return nil, fmt.Errorf("--out_dir: %s already holds a run; continue it with --resume, or name another folder", f.Dir)
 	}
 	return f, nil
 }

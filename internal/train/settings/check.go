@@ -42,7 +42,7 @@ func (s *Settings) checkEach() error {
 		}
 	}
 	if s.Resume && s.OutDir == "" {
-		errs = append(errs, errors.New("--resume needs the --out_dir of the run to go on with"))
+		errs = append(errs, errors.New("--resume needs the --out_dir of the run to continue"))
 	}
 	return errors.Join(errs...)
 }

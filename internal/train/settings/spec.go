@@ -223,6 +223,11 @@ func (s Settings) IsGiven(flag string) bool {
 	return given
 }
 
+// NamesGraphMemory tells whether the user chose the graph's place, rather than a command on their behalf.
+func (s Settings) NamesGraphMemory() bool {
+	return s.IsGiven("graph_memory") && s.given["graph_memory"] != "auto"
+}
+
 // Target returns the validation score that ends the run, if there is one.
 func (l Length) Target() (target float64, exists bool) {
 	if l.ValidationAcc == nil || *l.ValidationAcc > 1 {
