@@ -210,6 +210,26 @@ func TestAnUnknownKeyGivesAWarningAndNoEdge(t *testing.T) {
 	}
 }
 
+func TestTheEndsOfAnEdgeGoByTheNamesOfTheRunsColumns(t *testing.T) {
+	s := shops[1]
+	old, _, _ := s.tables(rand.New(rand.NewPCG(1, 1)))
+	for i, edge := range old["sale__follows__sale"] {
+		old["sale__follows__sale"][i] = model.Row{"Later": edge["src"], "earlier": edge["dst"]}
+	}
+	m := testkit.Must(model.Open(t.Context(), s.train(t, old).OutDir, model.Options{}))
+	defer m.Close()
+	embed := func(edge model.Row) ([][]float32, error) {
+		return m.EmbedRows(t.Context(), model.Rows{"sale__follows__sale": {edge}}, "s1")
+	}
+	got := testkit.Must(embed(model.Row{"earlier": "s1", "later": "s2"}))[0]
+	if !near(got, testkit.Must(embed(model.Row{"src": "s2", "dst": "s1"}))[0]) || near(got, testkit.Must(embed(model.Row{"src": "s1", "dst": "s2"}))[0]) {
+		t.Error("the edge does not have the direction of the run's")
+	}
+	if _, err := embed(model.Row{"a": "s1", "b": "s2"}); !errors.Is(err, model.ErrBadRows) {
+		t.Errorf("keys that say nothing of the direction give %v", err)
+	}
+}
+
 func TestBadRowsAreRefusedByName(t *testing.T) {
 	m := testkit.Must(model.Open(t.Context(), films.Train(t).OutDir, model.Options{}))
 	defer m.Close()

@@ -89,6 +89,8 @@ type Link struct {
 // Edges is a table of edges. NamedEnds finds the columns of its ends.
 type Edges struct {
 	Time *encode.TimeColumn `json:"time,omitempty"`
+	// Ends names the columns of the source and the destination, where only their order has told them apart.
+	Ends [2]string `json:"ends,omitzero"`
 	// LeftOut marks a relation that copies the labels, and is not in the graph.
 	LeftOut bool `json:"left_out,omitempty"`
 	// Types, if a column such as :TYPE has several values, lists them. Each is a relation with an entry of its own.

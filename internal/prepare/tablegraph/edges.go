@@ -154,13 +154,33 @@ func (s *edgeScan) findColumns(ctx context.Context) (how int, err error) {
 	columns = slices.DeleteFunc(slices.Clone(columns), func(at int) bool { return at == s.time || at == s.kind })
 	ends, named := schema.NamedEnds(s.keys, columns, [2]string{s.ends[0].name, s.ends[1].name})
 	if !named {
+		ends, named = s.storedEnds(columns)
+	}
+	if !named && s.input.file.source != nil { // the keys of an object have no order
+		return how, fmt.Errorf("%s: an edge needs the keys %.40q and %.40q", s.Path, cmp.Or(s.stored.Ends[0], "source"), cmp.Or(s.stored.Ends[1], "target"))
+	}
+	if !named {
 		if how, err = s.endsByPosition(columns); err != nil {
 			return how, fmt.Errorf("%s: %w", s.Where, err)
 		}
-		ends = [2]int(columns)
+		if ends = [2]int(columns); how == byPosition && s.Like == nil {
+			s.stored.Ends = [2]string{s.keys[ends[0]], s.keys[ends[1]]}
+		}
 	}
 	s.scanned = slices.DeleteFunc([]int{ends[0], ends[1], s.time, s.kind}, func(at int) bool { return at < 0 })
 	return how, s.inspectTimes(ctx, slices.DeleteFunc(columns, func(at int) bool { return at == ends[0] || at == ends[1] }))
+}
+
+// storedEnds finds the columns that were the ends in the run's table, in whatever order they stand now.
+func (s *edgeScan) storedEnds(columns []int) (ends [2]int, found bool) {
+	for end, name := range s.stored.Ends {
+		place := slices.IndexFunc(columns, func(at int) bool { return s.keys[at] == name })
+		if place < 0 {
+			return ends, false
+		}
+		ends[end] = columns[place]
+	}
+	return ends, ends[0] != ends[1]
 }
 
 // inspectTimes fits the time column. Without one, it looks for times that a dated target must not see.
