@@ -210,6 +210,17 @@ func TestAnUnknownKeyGivesAWarningAndNoEdge(t *testing.T) {
 	}
 }
 
+func TestAMissingColumnIsBlankWithAWarning(t *testing.T) {
+	var warnings []string
+	m := testkit.Must(model.Open(t.Context(), films.Train(t).OutDir, model.Options{Warn: func(w string) { warnings = append(warnings, w) }}))
+	defer m.Close()
+	want := testkit.Must(m.PredictRows(t.Context(), movie(math.NaN())))
+	requireSame(t, "a row without hours", testkit.Must(m.PredictRows(t.Context(), model.Rows{"movie": {{"id": "new", "rating": 0.5}}})), want)
+	if len(warnings) != 1 || !strings.Contains(warnings[0], `"hours"`) {
+		t.Errorf("the warnings are %q", warnings)
+	}
+}
+
 func TestTheEndsOfAnEdgeGoByTheNamesOfTheRunsColumns(t *testing.T) {
 	s := shops[1]
 	old, _, _ := s.tables(rand.New(rand.NewPCG(1, 1)))
@@ -246,7 +257,6 @@ func TestBadRowsAreRefusedByName(t *testing.T) {
 			t.Errorf("the error is %v, and should name %s", err, named)
 		}
 	}
-	testkit.Must(m.PredictRows(t.Context(), movie(math.NaN())))
 	testkit.Check(t, m.Close())
 	if _, err := m.PredictRows(t.Context(), movie(1)); !errors.Is(err, model.ErrClosed) {
 		t.Errorf("a closed model gives %v", err)

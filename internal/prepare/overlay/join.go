@@ -1,9 +1,11 @@
 package overlay
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -227,27 +229,29 @@ func (g *Graph) FindTarget(id string) (node int32, found bool) {
 
 // Summary says in a sentence what the rows have changed.
 func (g *Graph) Summary() string {
-	var parts []string
-	for t := range g.types {
-		own, name := &g.types[t], g.Schema.Types[t].Name
-		if own.added.Len() > 0 {
-			parts = append(parts, "add "+counted(own.added.Len(), "%s node", "%s nodes")+" of "+name)
-		}
-		if own.replaced != nil {
-			parts = append(parts, "replace "+counted(len(own.replaced), "%s row", "%s rows")+" of "+name)
+	var added, replaced, removed []string
+	note := func(list *[]string, count int, what, of string) {
+		if count > 0 {
+			*list = append(*list, counted(count, "%s "+what, "%s "+what+"s")+of)
 		}
 	}
-	var added, removed int
-	for _, edits := range g.edits {
-		for _, e := range edits {
-			added, removed = added+max(e.count, 0), removed+max(-e.count, 0)
-		}
+	for t := range g.types {
+		note(&added, g.types[t].added.Len(), "node", " of "+g.Schema.Types[t].Name)
+		note(&replaced, len(g.types[t].replaced), "row", " of "+g.Schema.Types[t].Name)
+	}
+	var gained, lost int
+	for _, e := range slices.Concat(g.edits...) {
+		gained, lost = gained+max(e.count, 0), lost+max(-e.count, 0)
 	}
 	if !g.base.Tables.SelfLoops {
-		parts = append(parts, "add "+counted(added, "%s edge", "%s edges"))
+		note(&added, gained, "edge", "")
+		note(&removed, lost, "edge", "")
 	}
-	if removed > 0 {
-		parts = append(parts, "remove "+counted(removed, "%s edge", "%s edges"))
+	var parts []string
+	for i, list := range [][]string{added, replaced, removed} {
+		if list != nil {
+			parts = append(parts, []string{"add ", "replace ", "remove "}[i]+english.WordSeries(list, "and"))
+		}
 	}
-	return "The new rows " + english.OxfordWordSeries(parts, "and") + "."
+	return "The new rows " + cmp.Or(strings.Join(parts, "; they "), "change nothing") + "."
 }

@@ -21,7 +21,7 @@ const namingRule = "name a table of nodes <type>.csv, and one of edges <source t
 type Folder struct {
 	Path         string
 	Nodes, Edges []File
-	// strays are warnings about tables that are left out. others are the names of the files that are no tables.
+	// strays are warnings about tables and columns that are left out. others are the names of the files that are no tables.
 	strays, others []string
 }
 

@@ -120,7 +120,7 @@ func valuesIn(s sink) []int64 {
 }
 
 // FromJSON makes a folder of tables in memory, by name, for NewRows. A key that an object lacks is a blank cell.
-// If all objects lack one, a key that the schema does not know is refused, as it may be that one misspelt.
+// If all objects lack one, that gives a warning, and a key that the schema does not know is refused, as it may be that one misspelt.
 func FromJSON(s *schema.Schema, tables map[string][]json.RawMessage) (*Folder, error) {
 	f := &Folder{Path: "the request"}
 	for _, name := range slices.Sorted(maps.Keys(tables)) {
@@ -132,7 +132,7 @@ func FromJSON(s *schema.Schema, tables map[string][]json.RawMessage) (*Folder, e
 			continue
 		}
 		var err error
-		if file.source, err = sourceOf(s, name, tables[name]); err != nil {
+		if file.source, err = f.sourceOf(s, name, tables[name]); err != nil {
 			return nil, err
 		}
 		if stored != nil {
@@ -147,7 +147,7 @@ func FromJSON(s *schema.Schema, tables map[string][]json.RawMessage) (*Folder, e
 	return f, nil
 }
 
-func sourceOf(s *schema.Schema, name string, objects []json.RawMessage) (*table.Source, error) {
+func (f *Folder) sourceOf(s *schema.Schema, name string, objects []json.RawMessage) (*table.Source, error) {
 	source, err := table.FromJSON(name, objects)
 	stored := s.Tables[name]
 	if err != nil || stored == nil {
@@ -155,18 +155,19 @@ func sourceOf(s *schema.Schema, name string, objects []json.RawMessage) (*table.
 	}
 	needed := stored.ColumnNames()
 	missing := slices.DeleteFunc(slices.Clone(needed), func(column string) bool {
-		return slices.ContainsFunc(source.Fields, func(f table.Field) bool { return schema.Key(f.Name) == column })
+		return slices.ContainsFunc(source.Fields, func(field table.Field) bool { return schema.Key(field.Name) == column })
 	})
 	if len(missing) == 0 {
 		return source, nil
 	}
-	for _, f := range source.Fields {
-		key := schema.Key(f.Name)
+	for _, field := range source.Fields {
+		key := schema.Key(field.Name)
 		isStored := func(c *encode.Column) bool { return c.Name == key || strings.HasPrefix(c.Name, key+"[") }
 		if !slices.Contains(needed, key) && !slices.ContainsFunc(stored.Columns, isStored) && !s.Skips(key) && key != schema.Key(s.Label) {
 			return nil, fmt.Errorf("%s: the run has no column %.40q, and the rows lack %s; correct the name, or add those as null",
-				name, f.Name, schema.Listed(missing))
+				name, field.Name, schema.Listed(missing))
 		}
 	}
+	f.strays = append(f.strays, fmt.Sprintf("%s: the rows lack %s, which count as blank", name, schema.Listed(missing)))
 	return table.FromJSON(name, objects, missing...)
 }
