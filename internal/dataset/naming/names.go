@@ -2,6 +2,7 @@
 package naming
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -46,6 +47,7 @@ func readLines(path string) (lines []string, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
+	lines = slices.Grow(lines, bytes.Count(text, []byte("\n")))
 	for line := range strings.Lines(string(text)) {
 		lines = append(lines, strings.TrimRight(line, "\r\n"))
 	}

@@ -3,7 +3,10 @@ package overlay
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +23,8 @@ import (
 type Base struct {
 	// Tables are the encoders for new rows.
 	Tables *schema.Schema
+	// Encoding is what they give.
+	Encoding Encoding
 
 	data      *dataset.Dataset
 	types     []baseType
@@ -60,6 +65,11 @@ func (r *baseRelation) typeAt(end int) int { return [2]int{r.Src, r.Dst}[end] }
 func NewBase(ctx context.Context, data *dataset.Dataset, tables *schema.Schema) (*Base, error) {
 	tables.Index()
 	b := &Base{Tables: tables, data: data, types: make([]baseType, len(data.Schema.Types))}
+	names := sha256.New()
+	for _, typeName := range slices.Sorted(maps.Keys(tables.Features)) {
+		fmt.Fprintf(names, "%q %q\n", typeName, tables.Features[typeName])
+	}
+	b.Encoding = Encoding{Features: hex.EncodeToString(names.Sum(nil)), Classes: tables.Classes}
 	for t := range b.types {
 		if err := b.openType(t); err != nil {
 			return nil, err

@@ -6,20 +6,26 @@
 package overlay
 
 import (
-	"github.com/rgat/rgat/internal/dataset/naming"
 	"github.com/rgat/rgat/internal/format/array"
 )
 
 // Rows are new tables, encoded. They name nodes by id, and so depend on no graph's numbers.
 type Rows struct {
-	// Headings are those of the encoders. Its Classes end with any that only these rows have.
-	naming.Headings
+	Encoding
 	Types     []Nodes
 	Relations []Edges
 	// Labels has a row for each listed node of the target type, as a data set stores them. It may be empty.
 	Labels array.Array
 	// Split lists the training, validation and test rows among those, if their table says so.
 	Split [3][]int64
+}
+
+// Encoding says what the numbers of rows mean.
+type Encoding struct {
+	// Features is a checksum of the features' names, which include their encoders' fits.
+	Features string `json:"features"`
+	// Classes end with any that only these rows have.
+	Classes []string `json:"classes,omitempty"`
 }
 
 // Nodes are those of one type that the new tables mention.

@@ -40,7 +40,7 @@ type Origin struct {
 
 type details struct {
 	Joins Origin `json:"joins"`
-	naming.Headings
+	Encoding
 	// Listed has, for each node type, the number of its table's rows.
 	Listed    map[string]int `json:"rows"`
 	Relations []string       `json:"relations"`
@@ -53,7 +53,7 @@ func (r *Rows) Write(folder string, joins Origin) (err error) {
 			err = npy.Save(filepath.Join(folder, name), dtype.Int64, values, shape...)
 		}
 	}
-	d := details{Joins: joins, Headings: r.Headings, Listed: map[string]int{}}
+	d := details{Joins: joins, Encoding: r.Encoding, Listed: map[string]int{}}
 	for _, t := range r.Types {
 		if len(t.IDs) == 0 {
 			continue
@@ -106,7 +106,7 @@ func Read(path, name string) (*Rows, Origin, error) {
 }
 
 func (d details) read(folder string) (_ *Rows, err error) {
-	r, counts := &Rows{Headings: d.Headings}, map[string]int{}
+	r, counts := &Rows{Encoding: d.Encoding}, map[string]int{}
 	for _, name := range slices.Sorted(maps.Keys(d.Listed)) {
 		t, err := readNodes(folder, name, d.Listed[name])
 		if err != nil {

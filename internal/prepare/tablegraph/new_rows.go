@@ -32,7 +32,7 @@ func (f *Folder) NewRows(ctx context.Context, base *overlay.Base, job importer.J
 			return nil, err
 		}
 	}
-	rows := &overlay.Rows{Headings: b.schema.Headings, Split: b.seeds()}
+	rows := &overlay.Rows{Encoding: overlay.Encoding{Features: base.Encoding.Features, Classes: b.schema.Classes}, Split: b.seeds()}
 	for _, t := range b.types {
 		nodes, err := b.newNodes(ctx, t, rows)
 		if err != nil {

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -79,8 +78,8 @@ func (m *Model) joinStored(ctx context.Context, rows *overlay.Rows, name string)
 	if err != nil {
 		return err
 	}
-	known := base.Tables.Classes
-	if !maps.EqualFunc(rows.Features, base.Tables.Features, slices.Equal) || !slices.Equal(rows.Classes[:min(len(known), len(rows.Classes))], known) {
+	known := base.Encoding.Classes
+	if rows.Features != base.Encoding.Features || !slices.Equal(rows.Classes[:min(len(known), len(rows.Classes))], known) {
 		return fmt.Errorf("the new rows of %s were imported for a run with other encoders or classes; import them again with --like and this run", name)
 	}
 	return m.join(ctx, base, rows)
