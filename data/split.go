@@ -23,7 +23,7 @@ type SplitSeedsOptions struct {
 	NumClasses int
 	// RandomSeed is 42 for the reference's seeds.
 	RandomSeed int64
-	// ValidationFrac is the share of the nodes that validate. 0 takes the reference's 0.005 for the benchmark's graphs.
+	// ValidationFrac is the the share of the nodes in the validation set. 0 takes the reference's 0.005 for the benchmark's graphs.
 	// For any other it takes 0.2, and then TestFrac defaults to 0.15.
 	ValidationFrac float64
 	// TestFrac, if set, first draws that share of the labelled nodes as test_idx.npy, unless there is one.

@@ -14,7 +14,7 @@ import (
 type BenchOptions struct {
 	Options       `yaml:",inline"`
 	Steps         int `yaml:"steps" range:"1..16777216" help:"batches to time after the warm-up; loading and sampling take 8 times as many"`
-	Repeats       int `yaml:"repeats" range:"0..1000" help:"how often to time them, for a median and a range (default 3)"`
+	Repeats       int `yaml:"repeats" range:"0..1000" help:"how many times to repeat the timing, for a median and a range (default 3)"`
 	EstimateCores int `yaml:"estimate_cores" range:"0..4096" help:"estimate the speed on this many cores, from a few steps on one core; 0 skips the estimate"`
 }
 

@@ -27,7 +27,7 @@ type BenchLoaderOptions struct {
 	DatasetPath        string `yaml:"dataset_path" help:"a data set's <path>/<size>, or a folder with cuGraph's meta.json (default from --path and --dataset_size)"`
 	ReplicationFactors []int  `yaml:"replication_factors,flow" help:"numbers of disjoint copies of the graph and its seeds"`
 	Fanouts            string `yaml:"fanouts" help:"fan-outs in DGL's order, LAST hop first, with _ between the hops; -1 takes all"`
-	BatchSizes         []int  `yaml:"batch_sizes,flow" help:"seeds per rank and batch"`
+	BatchSizes         []int  `yaml:"batch_sizes,flow" help:"the seeds in a batch, for each rank"`
 	WithFeature        bool   `yaml:"with_feature" flag:"0|1" help:"1 also copies each batch's rows, from the one table that the copies share, into a buffer"`
 }
 

@@ -26,9 +26,9 @@ type InferOptions struct {
 	Accuracy        bool    `yaml:"accuracy" help:"answer every seed once and score the answers, in place of the timed test"`
 	UserConf        string  `yaml:"user_conf" help:"LoadGen's settings (default user.conf, if there is one)"`
 	AuditConf       string  `yaml:"audit_conf" help:"a compliance test's settings (default audit.config, if there is one)"`
-	QPS             float64 `yaml:"qps" range:"0..1000000000" help:"the expected samples a second (default that of --user_conf, or measured)"`
-	Time            float64 `yaml:"time" range:"0..1000000" help:"the least seconds of a timed test (default 600, or that of --user_conf)"`
-	Count           int     `yaml:"count" range:"0.." help:"the least samples of a timed test (default the seeds, or that of --user_conf)"`
+	QPS             float64 `yaml:"qps" range:"0..1000000000" help:"the expected samples per second (default that of --user_conf, or measured)"`
+	Time            float64 `yaml:"time" range:"0..1000000" help:"the minimum duration of a timed test, in seconds (default 600, or that of --user_conf)"`
+	Count           int     `yaml:"count" range:"0.." help:"the minimum number of samples in a timed test (default the number of seeds, or that of --user_conf)"`
 	Debug           bool    `yaml:"debug" help:"also keep LoadGen's trace"`
 	ExpandOnce      bool    `yaml:"expand_once" help:"sample as training does, so that an answer depends on the other seeds of its batch"`
 	Submission      bool    `yaml:"submission" help:"lay out a submission: the accuracy test, the timed test and TEST01"`

@@ -21,7 +21,7 @@ type PredictOptions struct {
 	EvaluateOptions `yaml:",inline"`
 	Top             int    `yaml:"top" range:"0.." help:"how many classes to list for each node; a multi-label model lists all that it predicts, and the next likeliest up to a --top above 1 (default 1, or none with --logits or --embeddings)"`
 	Logits          string `yaml:"logits" help:"write the logits to this .npy file, one row for each seed, in order; those of a regression are in the units that data.json gives"`
-	Embeddings      string `yaml:"embeddings" help:"write what the linear head reads to this .npy file, one row for each seed, in order"`
+	Embeddings      string `yaml:"embeddings" help:"write the embeddings (the input of the final linear layer) to this .npy file, one row for each seed, in order"`
 	Format          string `yaml:"format" oneof:"|csv|jsonl" help:"csv (the default), or jsonl, which gives ids and labels exactly as they are"`
 	OutputFile      string `yaml:"output" help:"write the table to this .csv, .tsv, .jsonl or .parquet file, in place of standard output"`
 	// Output takes the table: node, rank, class and score, or for a regression node and value. It may be nil, and OutputFile replaces it.

@@ -26,7 +26,7 @@ import (
 type SampleOptions struct {
 	Options   `yaml:",inline"`
 	Split     string `yaml:"split" oneof:"|train|val" help:"train (the default), shuffled for each of --epochs, or val, once and in order"`
-	Format    string `yaml:"format" oneof:"|parquet|npz" help:"parquet (the default), or npz for a file a batch that needs only NumPy"`
+	Format    string `yaml:"format" oneof:"|parquet|npz" help:"parquet (the default), or npz for one NumPy file per batch"`
 	WorldSize int    `yaml:"world_size" range:"0..65536" help:"write the batches of a run with this many ranks, step by step (default --num_nodes times --num_training_procs, or 1)"`
 }
 

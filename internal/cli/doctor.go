@@ -31,10 +31,10 @@ throttling, a narrow PCIe link, NVLinks that are down), or a device at under hal
 	flags.BoolVar(&o.CPUMode, "cpu_mode", false, "check only the CPU")
 	flags.IntVar(&o.GPUs, "gpus", 0, "fail unless each node has at least this many working GPUs")
 	flags.StringSliceVar(&o.Precisions, "precision", nil,
-		"those of bf16, tf32 and fp32 to check each device in (default all that it has hardware for)")
+		"the precisions to check, of bf16, tf32 and fp32 (default all that it has hardware for)")
 	addJSONFlag(cmd, &o.JSON)
-	flags.BoolVar(&o.Quick, "quick", false, "take fewer and smaller cases")
-	flags.Uint64Var(&o.RandomSeed, "random_seed", 0, "decides the cases")
+	flags.BoolVar(&o.Quick, "quick", false, "run fewer and smaller test cases")
+	flags.Uint64Var(&o.RandomSeed, "random_seed", 0, "the random seed for the test cases")
 	flags.IntVar(&o.Threads, "threads", 0, threadsHelp)
 	addLaunchFlags(cmd, &launch)
 	return cmd

@@ -26,9 +26,9 @@ IGBH comes without seeds: split-seeds makes them.`,
 	flags := cmd.Flags()
 	flags.StringVar(&o.Path, "path", defaultDataPath(), pathHelp)
 	flags.StringVar(&o.DatasetSize, "dataset_size", "tiny", "tiny, small, medium, large or full")
-	flags.StringVar(&o.Mirror, "mirror", "", "address of a server that has the publishers' paths below it (default $RGAT_MIRROR)")
+	flags.StringVar(&o.Mirror, "mirror", "", "the URL of a server that has the same paths as the publishers' (default $RGAT_MIRROR)")
 	flags.Lookup("mirror").Annotations = map[string][]string{takesURL: {"true"}}
-	flags.StringVar(&o.MD5, "md5", "", "checksum of an archive that was packed anew (default $RGAT_ARCHIVE_MD5, else the published one)")
+	flags.StringVar(&o.MD5, "md5", "", "the checksum of an archive that you have repacked (default $RGAT_ARCHIVE_MD5, or else the published one)")
 	flags.IntVar(&o.Retries, "retries", download.DefaultRetries, "give up after this many retries without progress")
 	return cmd
 }

@@ -31,9 +31,9 @@ The same flags give the same bytes. Only a graph that this command made is ever 
 	flags.IntVar(&o.Papers, "papers", 500_000, "number of papers; there are 2.15 nodes and 21 edges for each")
 	flags.IntVar(&o.Dim, "dim", 1024, "width of the features")
 	flags.IntVar(&o.NumClasses, "num_classes", 2983, "number of classes")
-	flags.Float64Var(&o.ValidationFrac, "validation_frac", 0.005, "share of the papers that validate; 0.6 train")
+	flags.Float64Var(&o.ValidationFrac, "validation_frac", 0.005, "the share of the papers in the validation set; the training set has 0.6")
 	cmd.Flags().StringVar(&o.FeatureDType, "feature_dtype", "", "fp32, the default, or fp16")
-	flags.Int64Var(&o.RandomSeed, "random_seed", 0, "decides the edges, features and labels")
+	flags.Int64Var(&o.RandomSeed, "random_seed", 0, "the random seed for the edges, features and labels")
 	flags.IntVar(&o.Threads, "threads", 0, threadsHelp)
 	return cmd
 }

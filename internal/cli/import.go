@@ -56,7 +56,7 @@ If the input and the flags are unchanged, a rerun does nothing.`,
 		"each table's time, as `table.column` separated by commas, so that a row sees only earlier rows; none if dates are only features")
 	flags.StringSliceVar(&o.SkipColumns, "skip_columns", nil, "`names` of the columns to leave out, in any table, separated by commas")
 	flags.StringVar(&o.Encode, "encode", "", "for tables: auto (the default) gives each column a kind and scales it; none takes numbers as they are")
-	flags.BoolVar(&o.Dense, "dense", false, "store even a large table's categories, lists and words dense, as partition needs them")
+	flags.BoolVar(&o.Dense, "dense", false, "store categories, lists and words as dense features even in a large table, as partition requires")
 	flags.StringVar(&o.Columns, "columns", "", "YAML `file` that overrides the columns' kinds; import leaves one to start from")
 	flags.StringSliceVar(&o.LinkColumns, "link_columns", nil, "columns of keys that become edges, as `column=type` separated by commas")
 	flags.StringSliceVar(&o.NoLabel, "no_label", nil, "`texts` that mean no label, separated by commas")
@@ -70,6 +70,6 @@ If the input and the flags are unchanged, a rerun does nothing.`,
 		"for node types without features: mean (of each node's neighbours), zeros or random")
 	addLimitFlags(cmd, &o.MemoryLimit, &o.Threads)
 	o.MemoryLimit, cmd.Flag("memory_limit").DefValue = 0, "0"
-	cmd.Flag("memory_limit").Usage = "the most memory to hold; by default 512MB, or up to half of the free memory for the ids of large tables"
+	cmd.Flag("memory_limit").Usage = "the most memory to use; by default 512MB, or up to half of the free memory for the ids of large tables"
 	return cmd
 }

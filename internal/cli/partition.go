@@ -46,7 +46,7 @@ Under mpirun or srun, or with train's launch flags, each process writes its own 
 		"number of parts, one for each machine (default 2, or the launcher's processes, or the assignment's)")
 	flags.StringVar(&o.Method, "method", "",
 		"random (the default), or metis or scotch, which cut few edges and are outside the closed division's rules")
-	flags.Int64Var(&o.RandomSeed, "random_seed", partition.DefaultSeed, "decides each node's part")
+	flags.Int64Var(&o.RandomSeed, "random_seed", partition.DefaultSeed, "the random seed for assigning nodes to parts")
 	flags.StringVar(&o.Assignment, "assignment", "", "take the owners from this `folder` of <type>.txt, as DGL and ParMETIS write it")
 	flags.Var(unless{&o.WithoutFeatures}, "with_feature", "0 leaves the features to build-partition-feature")
 	flags.StringVar(&o.TargetType, "target_type", "", targetHelp)

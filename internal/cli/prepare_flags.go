@@ -64,6 +64,6 @@ func (u unless) Set(text string) error {
 // addLimitFlags adds what every streaming command takes.
 func addLimitFlags(cmd *cobra.Command, memory *int64, threads *int) {
 	*memory = 512_000_000
-	cmd.Flags().Var(byteSize{memory}, "memory_limit", "the most memory to hold, whatever the size of the graph")
+	cmd.Flags().Var(byteSize{memory}, "memory_limit", "the most memory to use, whatever the size of the graph")
 	cmd.Flags().IntVar(threads, "threads", 0, threadsHelp)
 }

@@ -34,8 +34,8 @@ var flags = []Flag{
 	{"dataset", "", "string", "dataset_size", inference, datasetOfInference},
 	{"dataset", "", "string", "dataset_size", "", same},
 	{"use_fp16", "short for --feature_dtype fp16", "bool", "feature_dtype", "", ifOn("fp16")},
-	{"chunk_size", "has no effect, as --memory_limit decides what is held", "int", "", partitioning, wholeNumber},
-	{"in_memory", "has no effect, as --memory_limit decides what is held", "0|1", "", partitioning, ifOn("")},
+	{"chunk_size", "has no effect; use --memory_limit", "int", "", partitioning, wholeNumber},
+	{"in_memory", "has no effect; use --memory_limit", "0|1", "", partitioning, ifOn("")},
 	{"in_memory", "0 is --feature_memory disk on a single node; 1 loads the features if they fit", "0|1", "feature_memory", "", inMemory},
 	{"pin_feature", "short for --feature_memory pinned", "bool", "feature_memory", "", ifOn("pinned")},
 
