@@ -221,6 +221,25 @@ func TestAMissingColumnIsBlankWithAWarning(t *testing.T) {
 	}
 }
 
+func TestARowIsNotSilentlyPredictedAsOfAnotherTime(t *testing.T) {
+	s, warnings := shop{sales: 150, colours: 4, task: "classes", isDated: true}, ""
+	old, _, _ := s.tables(rand.New(rand.NewPCG(1, 1)))
+	m := testkit.Must(model.Open(t.Context(), s.train(t, old).OutDir, model.Options{Warn: func(w string) { warnings += w }}))
+	defer m.Close()
+	row := model.Row{"id": "new", "x": 1, "colour": "c0", "seller": "p0", "town": "t0"}
+	if _, err := m.PredictRows(t.Context(), model.Rows{"sale": {row}}); !errors.Is(err, model.ErrBadRows) || !strings.Contains(err.Error(), `"date"`) {
+		t.Errorf("a row without the column gives %v", err)
+	}
+	row["date"] = nil
+	if testkit.Must(m.PredictRows(t.Context(), model.Rows{"sale": {row}})); !strings.Contains(warnings, "without a time") {
+		t.Errorf("a blank time gives the warnings %q", warnings)
+	}
+	row["seller"] = nil
+	if _, err := m.PredictRows(t.Context(), model.Rows{"sale": {row}}); !errors.Is(err, model.ErrBadRows) {
+		t.Errorf("a row that has no time to take gives %v", err)
+	}
+}
+
 func TestTheEndsOfAnEdgeGoByTheNamesOfTheRunsColumns(t *testing.T) {
 	s := shops[1]
 	old, _, _ := s.tables(rand.New(rand.NewPCG(1, 1)))

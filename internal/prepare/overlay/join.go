@@ -28,7 +28,7 @@ type Graph struct {
 	// Listed has the node of each new row of the target type. Scored is the same, or
 	// if there is none, the nodes of that type that the new keys and edges name.
 	Listed, Scored []int32
-	// Warnings tell of keys that gave no edge.
+	// Warnings tell of keys that gave no edge, and of missing times.
 	Warnings []string
 
 	base  *Base

@@ -73,9 +73,15 @@ func (g *Graph) findTimes(*Rows) error {
 		}
 	}
 	target := &g.types[g.base.data.Target]
+	warns := g.base.types[g.base.data.Target].table != nil && g.base.types[g.base.data.Target].table.Time != nil
 	for i, node := range target.nodes[:target.Listed] {
 		if target.times[node] == graph.NoTime {
 			return fmt.Errorf("%s, the row with the id %.40q: %s", target.Name, target.IDs[i], g.whyNoTime())
+		}
+		if warns && inherits[row{g.base.data.Target, node}] {
+			warns = false
+			g.Warnings = append(g.Warnings, fmt.Sprintf("%s: a row without a time, such as %.40q, is predicted as of the latest row that its keys name",
+				target.Name, target.IDs[i]))
 		}
 	}
 	return nil

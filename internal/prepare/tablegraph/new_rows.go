@@ -168,6 +168,9 @@ func (f *Folder) sourceOf(s *schema.Schema, name string, objects []json.RawMessa
 				name, field.Name, schema.Listed(missing))
 		}
 	}
+	if stored.Time != nil && slices.Contains(missing, stored.Time.Name) {
+		return nil, fmt.Errorf("%s: the rows lack %.40q, which gives their time; add it", name, stored.Time.Name)
+	}
 	f.strays = append(f.strays, fmt.Sprintf("%s: the rows lack %s, which count as blank", name, schema.Listed(missing)))
 	return table.FromJSON(name, objects, missing...)
 }

@@ -65,7 +65,7 @@ type Data struct {
 	stock *tier.Stock
 	// reserved is what the placement has kept for the steps.
 	reserved plan.Steps
-	samplers samplers
+	samplers map[string]*plan.Sampler
 	// readsLittle is that of dataset.Options.
 	readsLittle bool
 }

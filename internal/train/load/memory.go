@@ -137,20 +137,29 @@ func (d *Data) work(s settings.Settings, shape Shape, counts plan.Graph) plan.Jo
 		work.BufferedBatches, work.BufferBytes = BatchesPerCall(s, s.TrainBatchSize), int(bytes)
 	}
 	if d.Edges != nil && !work.Partitioned && !isPlannedFromCounts(s) && !d.readsLittle {
-		work.Sampled = d.samplers.of(d, s).Batches
+		work.Sampled = d.sampler(s).Batches
 	}
 	return work
 }
 
-// samplers has one for each fan-out that was asked for, so that no batch is counted twice.
-type samplers struct{ byFanOut sync.Map }
+// samplersMutex is no field of Data, as its views are copies.
+var samplersMutex sync.Mutex
 
-func (all *samplers) of(d *Data, s settings.Settings) *plan.Sampler {
-	sampler, _ := all.byFanOut.LoadOrStore(fmt.Sprint(s.FanOut), &plan.Sampler{
-		Sampling: device.Sampling{Schema: d.Schema, Target: d.Target, FanOut: s.FanOut},
-		Edges:    d.Edges, Seeds: [][]int32{d.Train, d.Validation}, Threads: parallel.Threads(s.Threads),
-	})
-	return sampler.(*plan.Sampler)
+// sampler returns the same one for a fan-out, so that no batch is counted twice.
+func (d *Data) sampler(s settings.Settings) *plan.Sampler {
+	samplersMutex.Lock()
+	defer samplersMutex.Unlock()
+	if d.samplers == nil {
+		d.samplers = map[string]*plan.Sampler{}
+	}
+	key := fmt.Sprint(s.FanOut)
+	if d.samplers[key] == nil {
+		d.samplers[key] = &plan.Sampler{
+			Sampling: device.Sampling{Schema: d.Schema, Target: d.Target, FanOut: s.FanOut},
+			Edges:    d.Edges, Seeds: [][]int32{d.Train, d.Validation}, Threads: parallel.Threads(s.Threads),
+		}
+	}
+	return d.samplers[key]
 }
 
 // BatchesPerCall is how many batches a sample buffer is to hold.
