@@ -1,6 +1,7 @@
 package model_test
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
@@ -15,12 +16,13 @@ import (
 	"github.com/rgat/rgat/train"
 )
 
-// sampledRun takes one step on a generated graph, with the benchmark's fan-out.
-func sampledRun(t testing.TB, papers, width, hidden int) string {
+// sampledRun takes one step on a generated graph, with the first hops of the benchmark's fan-out.
+func sampledRun(t testing.TB, papers, layers, hidden int) string {
 	o := train.DefaultOptions()
 	o.Path, o.DatasetSize, o.OutDir, o.CPUMode = t.TempDir(), "graph", filepath.Join(t.TempDir(), "run"), true
 	o.HiddenChannels, o.MaxSteps, o.TrainBatchSize = hidden, 1, 16
-	graph := data.GenerateOptions{Path: o.Path, DatasetSize: o.DatasetSize, Papers: papers, Dim: width, NumClasses: 19}
+	o.NumLayers, o.FanOut = layers, []int{15, 10, 5}[:layers]
+	graph := data.GenerateOptions{Path: o.Path, DatasetSize: o.DatasetSize, Papers: papers, Dim: 64, NumClasses: 19}
 	testkit.Check(t, data.Generate(t.Context(), graph))
 	testkit.Must(train.Run(t.Context(), o))
 	return o.OutDir
@@ -36,7 +38,7 @@ func randomIDs(random *rand.Rand, count, papers int) []string {
 
 func TestJoiningCallsChangesNoBit(t *testing.T) {
 	const papers = 300
-	run := sampledRun(t, papers, 64, 64)
+	run := sampledRun(t, papers, 3, 64)
 	for _, o := range []model.Options{{}, {Precision: "bf16"}, {Precision: "int8"}, {Exact: true}} {
 		m := testkit.Must(model.Open(t.Context(), run, o))
 		random, start := rand.New(rand.NewPCG(1, 2)), make(chan struct{})
@@ -63,10 +65,10 @@ func TestJoiningCallsChangesNoBit(t *testing.T) {
 // BenchmarkSampledCalls compares many callers of one id with one caller of many, in ids a second.
 func BenchmarkSampledCalls(b *testing.B) {
 	const papers = 100_000
-	for _, hidden := range []int{32, 256} {
-		m := testkit.Must(model.Open(b.Context(), sampledRun(b, papers, 64, hidden), model.Options{}))
+	for _, shape := range []struct{ layers, hidden int }{{1, 16}, {2, 64}, {3, 256}} {
+		m := testkit.Must(model.Open(b.Context(), sampledRun(b, papers, shape.layers, shape.hidden), model.Options{}))
 		for _, load := range []struct{ callers, ids int }{{1, 1}, {64, 1}, {1, 64}} {
-			b.Run("hidden="+strconv.Itoa(hidden)+"/callers="+strconv.Itoa(load.callers)+"/ids="+strconv.Itoa(load.ids), func(b *testing.B) {
+			b.Run(fmt.Sprintf("layers=%d/hidden=%d/callers=%d/ids=%d", shape.layers, shape.hidden, load.callers, load.ids), func(b *testing.B) {
 				var begun atomic.Int64
 				var callers sync.WaitGroup
 				for caller := range load.callers {
