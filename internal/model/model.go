@@ -8,6 +8,7 @@ package model
 import (
 	"errors"
 	"slices"
+	"sort"
 
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/graph"
@@ -317,12 +318,11 @@ func (m *Model) openOutputs(layer, first, end int) {
 	}
 }
 
+// convolutionsInto copies none of the others, as other branches may be writing to them.
 func (m *Model) convolutionsInto(layer, firstType, endType int) []convolution {
-	before := func(t int) int {
-		n, _ := slices.BinarySearchFunc(m.convolutions[layer], t, func(c convolution, t int) int { return c.dst - t })
-		return n
-	}
-	return m.convolutions[layer][before(firstType):before(endType)]
+	all := m.convolutions[layer]
+	before := func(t int) int { return sort.Search(len(all), func(i int) bool { return all[i].dst >= t }) }
+	return all[before(firstType):before(endType)]
 }
 
 // backwardLayer takes dOut to the layer's parameters and, above the first layer, to the open sums of its inputs.
