@@ -35,7 +35,8 @@ type growing struct {
 type block struct {
 	dsts, offsets, src, sources []int32
 	// places holds, for each row of the source type, its place in sources plus 1.
-	places []int32
+	places   []int32
+	together together
 }
 
 func newGrowing(s device.Sampling, g Graph, threads int) *growing {
@@ -61,7 +62,7 @@ func (s *growing) start(seeds, groups []int32) error {
 	s.result.Nodes[s.Target].Within[0] = len(seeds)
 	for r := range s.blocks {
 		b := &s.blocks[r]
-		*b = block{dsts: b.dsts[:0], offsets: append(b.offsets[:0], 0), src: b.src[:0], sources: b.sources[:0], places: b.places[:0]}
+		b.dsts, b.offsets, b.src, b.sources, b.places = b.dsts[:0], append(b.offsets[:0], 0), b.src[:0], b.sources[:0], b.places[:0]
 		s.result.Blocks[r].Within = append(s.result.Blocks[r].Within[:0], device.Extent{})
 	}
 	if s.dated != nil {
@@ -147,7 +148,7 @@ func (s *growing) relabel(t, hop int) error {
 		if relation.Src != t {
 			continue
 		}
-		if err := s.nodes[t].relabel(s.draws[r].Sources); err != nil {
+		if err := s.nodes[t].relabel(s.threads, s.draws[r].Sources); err != nil {
 			return err
 		}
 	}
@@ -168,7 +169,7 @@ func (s *growing) extend(r, hop int) {
 	known := len(b.places)
 	b.places, b.src = reuse.Resized(b.places, len(s.nodes[relation.Src].ids)), reuse.Resized(b.src, firstEdge+len(d.Sources))
 	clear(b.places[known:])
-	b.sources = number(b.src[firstEdge:], d.Sources, b.places, b.sources)
+	b.sources = b.together.number(s.threads, b.src[firstEdge:], d.Sources, b.places, b.sources)
 	result := &s.result.Blocks[r]
 	result.Within = append(result.Within, device.Extent{Dsts: len(b.dsts), Edges: len(b.src), Sources: len(b.sources)})
 }
@@ -193,13 +194,13 @@ func ints(values []int32) device.Ints { return device.HostBuffer(values).Ints() 
 // bytes is about the memory that the batch has taken.
 func (s *growing) bytes() (total int) {
 	for _, n := range s.nodes {
-		total += 4*(cap(n.ids)+len(n.places)) + 8*len(n.slots)
+		total += 4*(cap(n.ids)+len(n.places)) + 8*len(n.slots) + n.together.bytes()
 	}
 	for _, rows := range s.datedRows {
 		total += 16*cap(rows.views) + 4*(cap(rows.slots)+cap(rows.derived))
 	}
 	for _, b := range s.blocks {
-		total += 4 * (cap(b.dsts) + cap(b.offsets) + cap(b.src) + cap(b.sources) + cap(b.places))
+		total += 4*(cap(b.dsts)+cap(b.offsets)+cap(b.src)+cap(b.sources)+cap(b.places)) + b.together.bytes()
 	}
 	for _, d := range s.draws {
 		total += 8*cap(d.Offsets) + 4*cap(d.Sources) + 16*(cap(d.lists)+cap(d.reached))

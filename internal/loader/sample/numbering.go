@@ -19,6 +19,8 @@ type numbering struct {
 	// slots is an open-addressed table for a larger type. A slot holds an id in its high word and its row
 	// plus 1 in its low. Both tables are on huge pages.
 	slots []int64
+
+	together together
 }
 
 // mostPlaces keeps a table of all ids about as small as a batch's hash table, which is slower.
@@ -145,10 +147,13 @@ func (n *numbering) addSeeds(seeds []int32) error {
 }
 
 // relabel replaces ids with rows, and adds the nodes that are new.
-func (n *numbering) relabel(ids []int32) error {
+func (n *numbering) relabel(threads int, ids []int32) error {
 	if n.places != nil {
-		n.ids = number(ids, ids, n.places, n.ids)
+		n.ids = n.together.number(threads, ids, ids, n.places, n.ids)
 		return nil
+	}
+	if isWorthTogether(threads, ids) {
+		return n.relabelTogether(threads, ids)
 	}
 	var homes [touchAhead]int32
 	for ; len(ids) > 0; ids = ids[min(len(ids), len(homes)):] {
