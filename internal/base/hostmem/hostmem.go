@@ -9,6 +9,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/edsrzf/mmap-go"
+
+	"github.com/rgat/rgat/internal/base/numa"
 )
 
 // ErrOutOfMemory says that the host has too little memory.
@@ -34,6 +36,7 @@ func Alloc(bytes int) ([]byte, error) {
 		return nil, fmt.Errorf("%w: %w", Shortage(bytes), err)
 	}
 	adviseHugePages(memory)
+	numa.Spread(memory)
 	return memory, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -88,6 +89,33 @@ func Place(memory []byte, nodes []Node) {
 	}
 	_, _, _ = unix.Syscall6(unix.SYS_MBIND, uintptr(unsafe.Pointer(&memory[0])), uintptr(len(memory)),
 		uintptr(policy), uintptr(unsafe.Pointer(&mask)), 8*unsafe.Sizeof(mask), 0)
+}
+
+// Spread interleaves the untouched pages of a mapping over the nodes whose CPUs the process may use. Any thread may take any
+// task, so no node is better than another, and one alone would limit the bandwidth. A policy such as numactl's is left to rule.
+func Spread(memory []byte) { Place(memory, spreadOver()) }
+
+var spreadOver = sync.OnceValue(func() []Node {
+	var allowed unix.CPUSet
+	var policy int32
+	_, _, errno := unix.Syscall6(unix.SYS_GET_MEMPOLICY, uintptr(unsafe.Pointer(&policy)), 0, 0, 0, 0, 0)
+	if errno != 0 || policy != unix.MPOL_DEFAULT || unix.SchedGetaffinity(os.Getpid(), &allowed) != nil {
+		return nil
+	}
+	return severalWith(allowed, Nodes())
+})
+
+// severalWith returns the nodes that have one of the CPUs, unless that is only one.
+func severalWith(allowed unix.CPUSet, nodes []Node) (used []Node) {
+	for _, node := range nodes {
+		if near := within(allowed, []Node{node}); near.Count() > 0 {
+			used = append(used, node)
+		}
+	}
+	if len(used) < 2 {
+		return nil
+	}
+	return used
 }
 
 // Bind keeps the calling goroutine, for the rest of its life, on those of its CPUs that belong to the nodes.

@@ -37,6 +37,15 @@ func TestADevicesNodeAndItsCPUs(t *testing.T) {
 	}
 }
 
+func TestMemoryIsSpreadOverTheNodesWhoseCPUsMayBeUsed(t *testing.T) {
+	nodes := []Node{{0, "0-3"}, {1, "4-7"}, {2, "8-11"}, {3, ""}}
+	for allowed, want := range map[unix.CPUSet][]Node{{0xfff}: nodes[:3], {0x180}: nodes[1:3], {0x0f0}: nil} {
+		if got := severalWith(allowed, nodes); !reflect.DeepEqual(got, want) {
+			t.Errorf("the CPUs %b give %v, want %v", allowed[0], got, want)
+		}
+	}
+}
+
 func TestPlaceSetsThePolicyOfAMapping(t *testing.T) {
 	memory, err := unix.Mmap(-1, 0, 1<<16, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
 	if err != nil {

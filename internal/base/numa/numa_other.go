@@ -11,5 +11,8 @@ func OfDevice(string) (Node, bool) { return Node{}, false }
 // Place does nothing on this system.
 func Place([]byte, []Node) {}
 
+// Spread does nothing on this system.
+func Spread([]byte) {}
+
 // Bind does nothing on this system.
 func Bind([]Node) {}
