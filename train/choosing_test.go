@@ -188,6 +188,26 @@ func TestAutoLearnsFromOwnFeaturesOrFromEdgesAloneAndItsConfigHasItsChoices(t *t
 	}
 }
 
+func TestTrialsSideBySideScoreAsTheyDoInTurn(t *testing.T) {
+	weakly := func(class, column int) float32 { return map[bool]float32{true: 1}[class == column] }
+	o := items(t, weakly, func(int) int { return 0 })
+	o.Auto, o.Epochs = true, 15
+	trials := func(threads int) (lines []string) {
+		var log bytes.Buffer
+		o.Threads, o.Progress, o.OutDir = threads, &log, t.TempDir()
+		mustRun(t, o)
+		for line := range strings.Lines(log.String()) {
+			if strings.Contains(line, " with --") {
+				lines = append(lines, line)
+			}
+		}
+		return lines
+	}
+	if want, got := trials(1), trials(16); len(want) < 8 || !slices.Equal(got, want) {
+		t.Errorf("one thread tries\n%s\nand 16 try\n%s", want, got)
+	}
+}
+
 func TestAnAutoRunPrintsFewOfItsEvaluations(t *testing.T) {
 	o, printed := toldByOwnFeatures(t), 0
 	o.Auto, o.Epochs, o.Patience = true, 9, 9

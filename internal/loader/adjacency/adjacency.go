@@ -230,7 +230,11 @@ func (g *Graph) inHostMemory(ctx context.Context, relation int, l lists) (*tier.
 
 // On returns the relations that one of the devices samples from, or nil if the host samples for it.
 func (g *Graph) On(d device.Device) []device.Adjacency {
-	return g.relations[slices.Index(g.devices, d)]
+	at := slices.Index(g.devices, d)
+	if at < 0 && d.Info().SharesHostMemory { // any CPU device reads Edges
+		return nil
+	}
+	return g.relations[at]
 }
 
 // OnHost returns a graph of other edges, which the host samples for the same devices. It needs no Close.

@@ -34,6 +34,7 @@ type search struct {
 	specs []settings.Spec
 	tried []*entry
 	best  *entry
+	ahead []*trialAhead
 	// rival is the winner of an earlier search, or nil. The penalty of a model that trails it is not worth tuning.
 	rival *entry
 }
@@ -98,16 +99,23 @@ func compare(ctx context.Context, j *job.Job, entries []entry, rival *entry) (*s
 		return nil, err
 	}
 	defer data.Close()
+	defer c.dropAhead()
 	c.data, c.metric = data, data.Task().Metric()
 	if c.counts, err = data.Counts(ctx); err != nil {
 		return nil, err
 	}
 	data.ThinValidation(trialValidationSeeds)
 	for i, e := range entries {
-		if i > 0 && (c.best.NumLayers < e.deepens || c.rowsPerSeed(e.Settings) > mostRowsPerSeed) {
+		if i > 0 && !c.admits(e) {
 			continue
 		}
-		if err := c.enter(ctx, e.Settings); err != nil {
+		var likely []settings.Settings
+		for _, later := range entries[i+1:] {
+			if c.admits(later) {
+				likely = append(likely, later.Settings)
+			}
+		}
+		if err := c.enter(ctx, e.Settings, likely); err != nil {
 			return nil, err
 		}
 	}
@@ -121,6 +129,11 @@ func compare(ctx context.Context, j *job.Job, entries []entry, rival *entry) (*s
 		err = c.tunePenalty(ctx)
 	}
 	return c, err
+}
+
+// admits tells whether a candidate is worth its cost, after the trials so far.
+func (c *search) admits(e entry) bool {
+	return (e.deepens == 0 || c.best != nil && c.best.NumLayers >= e.deepens) && c.rowsPerSeed(e.Settings) <= mostRowsPerSeed
 }
 
 // replaces tells whether a later trial is better than the best so far, which may be nil, by more than another random seed would give.
@@ -150,11 +163,14 @@ func (c *search) tunePenalty(ctx context.Context) error {
 	if c.rival != nil && !start.leads(c.rival.result, c.metric, 0) {
 		return nil
 	}
-	for _, factor := range []float64{1.0 / penaltyFactor, penaltyFactor} {
-		for range mostPenaltySteps {
-			from, next := c.best, c.best.Settings
-			next.L2Penalty = twoDigits(next.L2Penalty * factor)
-			if err := c.enter(ctx, next); err != nil {
+	var steps []settings.Settings // lower and higher by turns, each time further
+	for lower, higher := start.Settings, start.Settings; len(steps) < 2*mostPenaltySteps; steps = append(steps, lower, higher) {
+		lower.L2Penalty, higher.L2Penalty = twoDigits(lower.L2Penalty*(1.0/penaltyFactor)), twoDigits(higher.L2Penalty*penaltyFactor)
+	}
+	for first := range 2 {
+		for i := first; i < len(steps); i += 2 {
+			from := c.best
+			if err := c.enter(ctx, steps[i], steps[i+1:]); err != nil {
 				return err
 			}
 			if c.best == from {
@@ -169,13 +185,12 @@ func (c *search) tunePenalty(ctx context.Context) error {
 }
 
 // enter tries settings, unless they have been tried or nothing can beat the best.
-func (c *search) enter(ctx context.Context, s settings.Settings) (err error) {
-	isTried := slices.ContainsFunc(c.tried, func(e *entry) bool { return settings.Compare(e.Spec, s.Spec) == nil })
-	if isTried || c.best != nil && c.metric.IsPerfect(c.best.score) {
+func (c *search) enter(ctx context.Context, s settings.Settings, likelyNext []settings.Settings) (err error) {
+	if c.isTried(s) || c.best != nil && c.metric.IsPerfect(c.best.score) {
 		return nil
 	}
 	e := &entry{Settings: s}
-	if e.result, err = c.try(ctx, s); err != nil {
+	if e.result, err = c.result(ctx, s, likelyNext); err != nil {
 		return err
 	}
 	c.job.Log.Infof("  %s %s with %s", c.metric.Title(), c.metric.Format(e.score), s.ChoicesAsFlags(c.specs...))
@@ -183,4 +198,8 @@ func (c *search) enter(ctx context.Context, s settings.Settings) (err error) {
 		c.best = e
 	}
 	return nil
+}
+
+func (c *search) isTried(s settings.Settings) bool {
+	return slices.ContainsFunc(c.tried, func(e *entry) bool { return settings.Compare(e.Spec, s.Spec) == nil })
 }

@@ -23,14 +23,22 @@ func TestASteadyTrialBeatsALuckyOne(t *testing.T) {
 	if lucky.bestStretch() != 0.625 || flat(-0.75).bestStretch() != -0.75 {
 		t.Errorf("they score %v and %v", lucky.bestStretch(), flat(-0.75).bestStretch())
 	}
-	if rising := (history{values: []float64{0.25, 0.5, 0.75}}); rising.bestStretch() != 0.75 {
+	if rising := (&history{values: []float64{0.25, 0.5, 0.75}}); rising.bestStretch() != 0.75 {
 		t.Errorf("a short trial scores %v", rising.bestStretch())
 	}
 }
 
 func TestATrialIsGivenUpOnlyWhenItHasLevelledOffBelowTheBest(t *testing.T) {
-	isHopeless := func(values ...float64) bool { return (&history{values: values, toReach: new(0.8)}).isHopeless() }
-	if !isHopeless(0.6, 0.61, 0.6, 0.62) || isHopeless(0.4, 0.5, 0.55, 0.6) || isHopeless(0.81, 0.7, 0.7, 0.7) || isHopeless(0.1, 0.1) {
+	isGivenUp := func(values ...float64) bool { return isHopeless(values, 0.8) }
+	if !isGivenUp(0.6, 0.61, 0.6, 0.62) || isGivenUp(0.4, 0.5, 0.55, 0.6) || isGivenUp(0.81, 0.7, 0.7, 0.7) || isGivenUp(0.1, 0.1) {
 		t.Fail()
+	}
+}
+
+func TestATrialThatRanAheadScoresAsIfItHadGivenUpInTime(t *testing.T) {
+	late := history{metric: task.AUROC, values: []float64{0.5, 0.5, 0.5, 0.5, 0.51, 0.9}, early: 4, standardError: 0.01}
+	late.toReach.Store(new(0.8))
+	if got := late.result(); got != (result{score: 0.51}) {
+		t.Errorf("got %+v", got)
 	}
 }
