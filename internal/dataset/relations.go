@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/rgat/rgat/internal/base/graph"
 )
 
 const forwardPrefix, reversePrefix = "fwd_", "rev_"
@@ -120,11 +118,6 @@ func directed(undirected []derived) (relations []derived) {
 	}
 	slices.SortFunc(relations, func(a, b derived) int { return a.compare(b.link) })
 	return relations
-}
-
-// GetsSelfLoops reports whether a type has a relation to which self-loops were added.
-func GetsSelfLoops(schema graph.Schema, nodeType int, addReverse bool) bool {
-	return addReverse && slices.ContainsFunc(schema.Relations, func(r graph.Relation) bool { return r.Dst == nodeType && HasSelfLoops(schema, r) })
 }
 
 // linksIn lists the folders that are named as relations.
