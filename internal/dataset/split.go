@@ -316,7 +316,7 @@ func (s *splitter) setAside(kept Sets, replacesValidation bool) error {
 		}
 	}
 	for _, name := range s.usersFiles(trainSet) {
-		if copied := originalTrain + filepath.Ext(name); len(kept[trainSet]) > 0 && !(s.has(copied) && s.has(replacedValidation)) {
+		if copied := originalTrain + filepath.Ext(name); len(kept[trainSet]) > 0 && (!s.has(copied) || !s.has(replacedValidation)) {
 			if err := atomicfile.Copy(s.path(copied), s.path(name)); err != nil {
 				return err
 			}

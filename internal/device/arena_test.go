@@ -184,7 +184,8 @@ func TestAStepThatIsTooLargeFinishesAndTellsTheWholeNeed(t *testing.T) {
 	defer arena.Close()
 	gpu.usage.AllowOverflow(true)
 	defer gpu.Free(testkit.Must(gpu.Alloc(device.Local, 20<<20)))
-	if !step(arena, 50, 50) || !step(arena, 50, 50) || gpu.usage.Needed() != 120<<20 {
+	first := step(arena, 50, 50)
+	if again := step(arena, 50, 50); !first || !again || gpu.usage.Needed() != 120<<20 {
 		t.Errorf("a need of %d is noted: %v", gpu.usage.Needed(), queue.Sync())
 	}
 }

@@ -40,7 +40,7 @@ type Worker struct {
 // NewTeam returns a team of at least one thread.
 func NewTeam(threads int) *Team {
 	t := &Team{workers: make([]Worker, threads), open: make([]atomic.Pointer[region], threads), awake: make([]atomic.Bool, threads)}
-	t.Worker.team = t
+	t.team = t
 	for i := range t.workers {
 		t.workers[i] = Worker{team: t, number: i}
 	}

@@ -100,7 +100,7 @@ func (q *queue) addByColumn(c, a, b device.Matrix) {
 		for i := from; i < to; i++ {
 			columns, values := a.Entries(i)
 			for e, column := range columns {
-				lists.put(int(column)&(groups-1), sparseEntry{int32(i), int32(column), values[e]})
+				lists.put(int(column)&(groups-1), sparseEntry{int32(i), column, values[e]})
 			}
 		}
 	})

@@ -73,14 +73,14 @@ func CountBlanks(columns []table.Column, heldOut []bool, counts []int32) []int32
 	counts = reuse.Resized(counts, len(columns))
 	for i := range columns {
 		in, blanks := &columns[i], int32(0)
-		switch {
-		case in.Kind == table.Float:
+		switch in.Kind {
+		case table.Float:
 			for row, value := range in.Floats {
 				if math.IsNaN(value) && !isHeld(heldOut, row) {
 					blanks++
 				}
 			}
-		case in.Kind == table.Text || in.Kind == table.List:
+		case table.Text, table.List:
 			for row, span := range in.Spans {
 				if span.End-span.Start <= longestBlank && in.Blank(row) && !isHeld(heldOut, row) {
 					blanks++

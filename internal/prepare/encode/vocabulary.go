@@ -97,7 +97,7 @@ func (c *Column) appendPlaces(found []int32, places map[string]int32, in *table.
 	start := len(found)
 	for token := range c.tokens(in, row) {
 		at, known := places[token]
-		if !known && !c.Exact && !(c.Kind == Text && isASCII(token)) { // such a word has one spelling
+		if !known && !c.Exact && (c.Kind != Text || !isASCII(token)) { // such a word has one spelling
 			if other := c.respell(token); other != token {
 				at, known = places[other]
 			}

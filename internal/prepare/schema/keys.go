@@ -99,7 +99,7 @@ func (l Link) keys(in *table.Column, hasNode func(string, []byte) bool, out *Key
 	out.Rows = out.Rows[:0]
 	isListed := func(id []byte) bool { return hasNode != nil && hasNode(l.To, id) }
 	add := func(row int, id []byte) error {
-		if table.IsBlank(id) && !(l.KeepsNA && string(id) == "NA") && !isListed(id) {
+		if table.IsBlank(id) && (!l.KeepsNA || string(id) != "NA") && !isListed(id) {
 			return nil
 		}
 		if err := CheckText("key", id); err != nil {

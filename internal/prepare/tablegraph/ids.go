@@ -208,7 +208,7 @@ func (s *idScan) finish(batch *table.Batch, w *idBatch) error {
 	}
 	if s.id >= 0 || s.indexes {
 		if w.numbers = t.of.ids.AddColumn(w.ids, true, w.numbers); batch.First == 0 {
-			t.of.ids.Expect(t.Source.Rows, (s.job.Memory-s.held)/2)
+			t.of.ids.Expect(t.Rows, (s.job.Memory-s.held)/2)
 		}
 		for row, number := range w.numbers {
 			if int(number) != batch.First+row {

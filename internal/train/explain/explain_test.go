@@ -114,7 +114,7 @@ func TestADropIsThatOfImportingTheChangedTables(t *testing.T) {
 				changed.change(importance, o.RandomSeed)
 				use.DatasetSize = fmt.Sprint("changed", rank)
 				changed.importAs(t, data.ImportOptions{Path: o.Path, DatasetSize: use.DatasetSize, Like: o.OutDir, Alone: true})
-				want := *testkit.Must(train.Evaluate(t.Context(), use)).Metrics.LogLoss - got.Score
+				want := *testkit.Must(train.Evaluate(t.Context(), use)).LogLoss - got.Score
 				if math.Abs(importance.Drop-want) > 1e-6 || importance.Drop > got.Importances[max(0, rank-1)].Drop {
 					t.Errorf("at rank %d got %+v, want the drop %v", rank, importance, want)
 				}

@@ -88,7 +88,7 @@ func (r *run) stateFromWeights() (*replica.State, error) {
 	if changes == "" || state.Step == 0 {
 		return state, nil
 	}
-	if stored, config := storedSpec(r.recorder.folder.Dir, s); config != nil && r.origin.Path != s.CkptPath && !s.Length.Exceeds(stored.Length) {
+	if stored, config := storedSpec(r.recorder.folder.Dir, s); config != nil && r.origin.Path != s.CkptPath && !s.Exceeds(stored.Length) {
 		return nil, fmt.Errorf("--resume cannot finish the run in %s, as its data has changed: %s.\n"+
 			"Restore the data, train anew in another --out_dir, or raise --epochs to train these weights further on the new data", s.OutDir, changes)
 	}
