@@ -71,7 +71,9 @@ def new_rows(table: Path, count: int) -> list[str]:
 def serving(rgat: str, out: Path) -> Iterator[int]:
     """Yield the port."""
     with tempfile.NamedTemporaryFile("w") as log:
-        server = subprocess.Popen([rgat, "serve", out, "--listen", f"{HOST}:0"], stderr=log, env=os.environ | {"RGAT_SERVE_TOKEN": ""})
+        server = subprocess.Popen(
+            [rgat, "serve", out, "--listen", f"{HOST}:0"], stderr=log, env=os.environ | {"RGAT_SERVE_TOKEN": ""}
+        )
         try:
             while not (found := re.search(r"Listening on \S+:(\d+)\n", Path(log.name).read_text())) and server.poll() is None:
                 time.sleep(0.05)
@@ -122,7 +124,9 @@ def endure(port: int, ids: list[str], rows: list[str], seconds: int) -> bool:
     malformed = [body[:-3] for body in ids[:10]] + [body.replace('"price": ', '"price": "dear", "note": ') for body in rows[:10]]
     oversized = [ids[0] + " " * (2 << 20), json.dumps({"ids": ["i0"] * 20_000})]
     many = json.dumps({"ids": [f"i{number}" for number in range(2000)]})
-    alone = {body: ask(port, "/predict", body) for body in [*ids[:50], *rows[:50], *malformed, *oversized, many, '{"ids": ["new"]}']}
+    alone = {
+        body: ask(port, "/predict", body) for body in [*ids[:50], *rows[:50], *malformed, *oversized, many, '{"ids": ["new"]}']
+    }
     end, memory = time.monotonic() + seconds, []
     with ThreadPoolExecutor(9) as pool:
         steady = pool.submit(wrk, port, ids, 16, seconds)

@@ -25,6 +25,7 @@ type call struct {
 }
 
 // batcher runs calls in the order of their arrival. It never waits for more: a batch is what has come meanwhile.
+// Calls with new rows may take far longer than the others, so only one of them comes between two batches.
 type batcher struct {
 	server    *Server
 	predictor *replica.Predictor
@@ -40,6 +41,8 @@ func (b *batcher) run(stopped <-chan struct{}) {
 		case <-stopped:
 			return
 		case c := <-b.server.calls:
+			b.add(c)
+		case c := <-b.server.callsWithRows:
 			b.add(c)
 		}
 		runtime.Gosched() // callers that are about to ask again then get into this batch
@@ -57,7 +60,7 @@ func (b *batcher) run(stopped <-chan struct{}) {
 
 func (b *batcher) add(c *call) {
 	most := b.predictor.MostGrouped()
-	if len(b.seeds)+len(c.seeds) > most || c.over != nil {
+	if len(b.seeds)+len(c.seeds) > most {
 		b.flush()
 	}
 	switch {

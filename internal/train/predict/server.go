@@ -34,6 +34,7 @@ type Server struct {
 	checkUnchanged func() error
 	numbers        map[string]int32
 	calls          chan *call
+	callsWithRows  chan *call
 	batches, seeds atomic.Int64
 	lastFailed     atomic.Bool
 	stop           func()
@@ -56,7 +57,7 @@ func Serve(ctx context.Context, source Source, request settings.Request, log *lo
 	}
 	request.Ranks, request.InferenceOnly = settings.OneRank, true
 	ready, stopped := make(chan struct{}), make(chan struct{})
-	server := &Server{calls: make(chan *call, queueLength), ended: make(chan struct{})}
+	server := &Server{calls: make(chan *call, queueLength), callsWithRows: make(chan *call, queueLength), ended: make(chan struct{})}
 	server.stop = sync.OnceFunc(func() { close(stopped) })
 	life, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	go func() {
@@ -127,7 +128,11 @@ func (s *Server) await(c *call) error {
 		return err
 	}
 	c.done = make(chan error, 1)
-	for queue := s.calls; ; queue = nil {
+	queue := s.calls
+	if c.over != nil {
+		queue = s.callsWithRows
+	}
+	for ; ; queue = nil {
 		select {
 		case queue <- c:
 		case err := <-c.done:
