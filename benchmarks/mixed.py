@@ -44,7 +44,9 @@ def main() -> None:
         rounds = [compare(args.rgat, inputs / "csv") for _ in range(args.repeats)]
         accuracy, peer_accuracy, seconds, peer_seconds, size = map(statistics.median, zip(*rounds, strict=True))
         compared("import and train", "scikit-learn", peer_seconds / seconds)
-        print(f"| {rows:,} | {accuracy:.3f} | {peer_accuracy:.3f} | {seconds:.1f} | {peer_seconds:.1f} | {size:.2f} |", flush=True)
+        print(
+            f"| {rows:,} | {accuracy:.3f} | {peer_accuracy:.3f} | {seconds:.1f} | {peer_seconds:.1f} | {size:.2f} |", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -18,7 +18,9 @@ def main() -> None:
         parser.add_argument(f"--{name}", type=Path, required=True)
     for name, value in {"train_batch_size": 128, "steps": 2}.items():
         parser.add_argument(f"--{name}", type=int, default=value)
-    parser.set_defaults(target_type="paper", model="rgat", num_classes=2983, hidden_channels=512, num_heads=4, dropout=0.0, trim=True)
+    parser.set_defaults(
+        target_type="paper", model="rgat", num_classes=2983, hidden_channels=512, num_heads=4, dropout=0.0, trim=True
+    )
     args = parser.parse_args()
 
     graph, features = load_graph(args.root)

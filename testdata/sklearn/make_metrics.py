@@ -68,7 +68,13 @@ def labels() -> Case:
     baseline = label_scores(sets, np.tile(sets.mean(axis=0), (50, 1)))
     for name in ("accuracy", "macro_f1", "micro_f1"):
         baseline[name] = max(label_scores(sets, np.tile(one, (50, 1)))[name] for one in itertools.product((0, 1), repeat=4))
-    return {"task": "multilabel", "targets": sets, "outputs": logits, "scores": label_scores(sets, expit(logits)), "baseline": baseline}
+    return {
+        "task": "multilabel",
+        "targets": sets,
+        "outputs": logits,
+        "scores": label_scores(sets, expit(logits)),
+        "baseline": baseline,
+    }
 
 
 def values() -> Case:
