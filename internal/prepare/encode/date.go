@@ -100,14 +100,16 @@ func (c *Column) timeAt(p *dateParser, in *table.Column, row int) (time.Time, bo
 	}
 }
 
-// wallSeconds counts from 1970 by a time's own clock, whatever its zone and this machine's.
-func wallSeconds(t time.Time) float64 {
-	_, offset := t.Zone()
-	return float64(t.Unix() + int64(offset))
+// seconds counts from 1970 in UTC, which is all that Parquet and pandas' JSON keep of a time. Version 1 went by the time's own clock.
+func (c *Column) seconds(t time.Time) float64 {
+	if _, offset := t.Zone(); c.Version1 {
+		return float64(t.Unix() + int64(offset))
+	}
+	return float64(t.Unix())
 }
 
 func (c *Column) encodeDate(features []float32, t time.Time) {
-	seconds := wallSeconds(t)
+	seconds := c.seconds(t)
 	if !c.Cyclic {
 		features[0], features = c.apply(seconds), features[1:]
 	}
@@ -172,8 +174,8 @@ func (f *fitting) fitDate() error {
 	var values []float64
 	for row := range f.in.Len() {
 		if t, ok := f.timeAt(&p, f.in, row); ok {
-			values = append(values, wallSeconds(t))
-			f.Clock = f.Clock || math.Mod(wallSeconds(t), secondsPerDay) != 0
+			values = append(values, f.seconds(t))
+			f.Clock = f.Clock || math.Mod(f.seconds(t), secondsPerDay) != 0
 		}
 	}
 	slices.Sort(values)

@@ -149,7 +149,7 @@ func TestCellsGetTheirFeatures(t *testing.T) {
 		// 1970 began on a Thursday, and a quarter of its year had gone on 2 April.
 		{"1970-01-01~1970-01-03", "1970-01-01", []float32{-1, 0, 1, 0, 1}},
 		{"31/01/1970~31/03/1970", "02/04/1970", []float32{1.068, 1, 0.005, 0, 1}},
-		{"1970-01-01 06:00~1970-01-01 18:00", "1970-01-01T06:00:00+09:00", []float32{-1, 0.004, 1, 0.223, 0.975, 1, 0}},
+		{"1970-01-01 06:00~1970-01-01 18:00", "1970-01-01T15:00:00+09:00", []float32{-1, 0.004, 1, 0.223, 0.975, 1, 0}},
 	} {
 		column := fitted(thrice(c.fitted), "")
 		isNear := func(a, b float32) bool { return math.Abs(float64(a-b)) < 1e-3 }

@@ -36,6 +36,18 @@ func (p *Pairing[Value]) Holds() bool { return !p.Broken && len(p.classOf) > 1 }
 type Labels struct {
 	Of    []int32
 	Names []string
+	// Ranges, for numbers to predict, replaces Names. It has for each class the range of values that it is in.
+	Ranges []int32
+}
+
+func (l Labels) of(row int) int32 {
+	switch class := l.Of[row]; {
+	case l.Ranges == nil || class < 0:
+		return class
+	case int(class) < len(l.Ranges):
+		return l.Ranges[class]
+	}
+	return -1
 }
 
 // CopiesLabel reports whether a column maps one-to-one to the classes in the sample. A blank may be one of its
@@ -71,7 +83,7 @@ func (s *Survey) GivesAway(at int, c *Column, labels Labels, decimalComma bool) 
 	var dates dateParser
 	classes := map[int32]int{}
 	for _, i := range s.shuffled {
-		row := labelledCell{class: labels.Of[s.sample[i].row]}
+		row := labelledCell{class: labels.of(s.sample[i].row)}
 		switch {
 		case row.class < 0 || len(rows) >= max(mostRows, 2*leastPerClass*len(classes)):
 			continue
@@ -83,7 +95,7 @@ func (s *Survey) GivesAway(at int, c *Column, labels Labels, decimalComma bool) 
 			row.value, _ = c.numberAt(in, i, decimalComma)
 		case c != nil && c.Kind == Date:
 			t, _ := c.timeAt(&dates, in, i)
-			row.value = wallSeconds(t)
+			row.value = c.seconds(t)
 		default:
 			row.cell = cellOf(in, i)
 		}
@@ -93,7 +105,7 @@ func (s *Survey) GivesAway(at int, c *Column, labels Labels, decimalComma bool) 
 	if len(classes) < 2 || len(rows) < max(leastRows, leastPerClass*len(classes)) {
 		return false
 	}
-	if c != nil && (c.Kind == List || c.Kind == Text) && namesOwnLabel(rows, labels.Names) {
+	if c != nil && (c.Kind == List || c.Kind == Text) && labels.Ranges == nil && namesOwnLabel(rows, labels.Names) {
 		return true
 	}
 

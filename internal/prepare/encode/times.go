@@ -21,10 +21,42 @@ type TimeColumn struct {
 	MonthFirst bool `json:"month_first,omitempty"`
 	// Unit is what a number in the column counts, and is empty if the column had dates.
 	Unit string `json:"unit,omitempty"`
+	// EndOf, if set, moves a time that begins such a span to its last moment, as the row may have come at any time within it.
+	EndOf Span `json:"end_of,omitempty"`
+
+	// Span is the longest that the sampled times all begin, and IsCount says that they are numbers on no calendar.
+	Span    Span `json:"-"`
+	IsCount bool `json:"-"`
+}
+
+// Span is how exactly a column tells its times. It is empty for a time of day.
+type Span string
+
+// spans are ordered by length.
+var spans = []Span{"", "day", "month", "year"}
+
+// Compare orders by length.
+func (s Span) Compare(other Span) int { return slices.Index(spans, s) - slices.Index(spans, other) }
+
+// end returns the last microsecond of the span that a time begins, or else the time itself.
+func (s Span) end(microseconds int64) int64 {
+	if s == "" || microseconds%(secondsPerDay*1e6) != 0 {
+		return microseconds
+	}
+	switch t := time.UnixMicro(microseconds).UTC(); {
+	case s == "year" && t.YearDay() == 1:
+		return t.AddDate(1, 0, 0).UnixMicro() - 1
+	case s != "day" && t.Day() == 1:
+		return t.AddDate(0, 1, 0).UnixMicro() - 1
+	default:
+		return t.AddDate(0, 0, 1).UnixMicro() - 1
+	}
 }
 
 // The units that are no multiples of a microsecond.
 const years, compactDates = "years", "dates such as 20240201"
+
+const steps = "days"
 
 // timeUnits are told apart by the size of the largest number. Small ones are steps, each of which is taken for a day.
 var timeUnits = []struct {
@@ -32,18 +64,40 @@ var timeUnits = []struct {
 	below        float64
 	microseconds float64
 }{
-	{"days", 1e6, secondsPerDay * 1e6}, {"seconds", 1e11, 1e6}, {"milliseconds", 1e14, 1e3},
+	{steps, 1e6, secondsPerDay * 1e6}, {"seconds", 1e11, 1e6}, {"milliseconds", 1e14, 1e3},
 	{"microseconds", 1e17, 1}, {"nanoseconds", math.Inf(1), 1e-3},
 }
 
 // FitTime finds out how a column spells its times. It refuses an ambiguous order of day and month, with a CellError.
 func (s *Survey) FitTime(r Request, dialect Dialect) (*TimeColumn, error) {
 	f := s.newFitting(r, style{Dialect: dialect}, sampleRows)
-	if unit := timeUnit(f.in); unit != "" {
-		return &TimeColumn{Name: r.Name, Unit: unit}, nil
+	c := &TimeColumn{Name: r.Name, Unit: timeUnit(f.in)}
+	if c.Unit == "" {
+		if err := f.chooseDateOrder(); err != nil {
+			return c, err
+		}
+		c.DayFirst, c.MonthFirst = f.DayFirst, f.MonthFirst
 	}
-	err := f.chooseDateOrder()
-	return &TimeColumn{Name: r.Name, DayFirst: f.DayFirst, MonthFirst: f.MonthFirst}, err
+	if times, err := c.Times(f.in, nil); err == nil && len(times) > 0 { // else reading the table meets the error again
+		c.Span = spanOf(times)
+		c.IsCount = c.Unit == steps || c.Unit != "" && time.UnixMicro(slices.Max(times)).Year() > 2200
+	}
+	return c, nil
+}
+
+func spanOf(times []int64) Span {
+	all := func(test func(time.Time) bool) bool {
+		return !slices.ContainsFunc(times, func(microseconds int64) bool { return !test(time.UnixMicro(microseconds).UTC()) })
+	}
+	switch {
+	case !all(func(t time.Time) bool { return t.UnixMicro()%(secondsPerDay*1e6) == 0 }):
+		return ""
+	case slices.Min(times) == slices.Max(times) || !all(func(t time.Time) bool { return t.Day() == 1 }):
+		return "day"
+	case !all(func(t time.Time) bool { return t.YearDay() == 1 }):
+		return "month"
+	}
+	return "year"
 }
 
 // timeUnit is empty unless most cells are numbers.
@@ -101,6 +155,7 @@ func (c *TimeColumn) Times(in *table.Column, times []int64) ([]int64, error) {
 			}
 			return nil, &CellError{Row: row, Err: fmt.Errorf("%.40q is not a time; write it as 2024-02-01 or 2024-02-01 13:05:00", cell)}
 		}
+		times[row] = c.EndOf.end(times[row])
 	}
 	return times, nil
 }

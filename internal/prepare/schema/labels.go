@@ -61,14 +61,27 @@ type labelReader struct {
 }
 
 func (s *Schema) newLabelReader(decimalComma bool) *labelReader {
-	r := &labelReader{Schema: s, classes: make(map[string]int32, len(s.Classes)), decimalComma: decimalComma}
+	return &labelReader{Schema: s, classes: s.ClassNumbers(), decimalComma: decimalComma}
+}
+
+// IsTruthValue reports whether a text is true or false, in any case.
+func IsTruthValue(text string) bool {
+	return strings.EqualFold(text, "true") || strings.EqualFold(text, "false")
+}
+
+// ClassNumbers finds a class by its name or its LabelKey, and True also as Parquet's true and Excel's TRUE.
+func (s *Schema) ClassNumbers() map[string]int32 {
+	numbers := make(map[string]int32, len(s.Classes))
 	for class, name := range slices.Backward(s.Classes) {
-		r.classes[LabelKey(name)] = int32(class)
+		if numbers[LabelKey(name)] = int32(class); IsTruthValue(name) {
+			lower, upper := strings.ToLower(name), strings.ToUpper(name)
+			numbers[lower], numbers[upper], numbers[upper[:1]+lower[1:]] = int32(class), int32(class), int32(class)
+		}
 	}
 	for class, name := range s.Classes { // version 1 may have both 7 and 7.0
-		r.classes[name] = int32(class)
+		numbers[name] = int32(class)
 	}
-	return r
+	return numbers
 }
 
 func (r *labelReader) read(in *table.Column, out *Labels) error {

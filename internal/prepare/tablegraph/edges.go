@@ -198,11 +198,13 @@ func (s *edgeScan) inspectTimes(ctx context.Context, further []int) error {
 		return err
 	}
 	if s.time >= 0 {
-		s.stored.Time, err = s.fitTime(ctx, s.input, sample, s.time)
-	} else {
-		s.periods = s.findPeriods(s.input, sample, further)
+		if s.stored.Time, err = s.fitTime(ctx, s.input, sample, s.time); err != nil {
+			return err
+		}
+		return s.alignTime(s.input, s.stored.Time)
 	}
-	return err
+	s.periods = s.findPeriods(s.input, sample, further)
+	return nil
 }
 
 func (s *edgeScan) namesNode(end int) bool {

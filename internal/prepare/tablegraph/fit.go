@@ -30,8 +30,8 @@ func (b *builder) inferFromSample(ctx context.Context, t *nodeTable, s *sample) 
 			return err
 		}
 	}
-	if !b.Times.None && t.time < 0 && len(b.tables)+len(b.folder.Edges) > 1 {
-		t.periods = b.findPeriods(t.input, s, t.others)
+	if !b.Times.None && len(b.tables)+len(b.folder.Edges) > 1 {
+		t.periods = b.findPeriods(t.input, s, slices.DeleteFunc(slices.Clone(t.others), func(at int) bool { return at == t.time }))
 	}
 	if b.Times.areGiven() {
 		return nil // the encoders wait until the test period is known
@@ -116,7 +116,7 @@ func (b *builder) fit(ctx context.Context, t *nodeTable, s *sample) error {
 	if err := b.countValues(ctx, t); err != nil {
 		return err
 	}
-	labels := t.labels.asClasses()
+	labels := b.labelsToGuess(&t.labels)
 	for _, f := range t.features {
 		if f.Kind != encode.LeftOut && f.items == 0 {
 			b.warnOfLeak(t, s, f.at, f.Column, labels)

@@ -130,7 +130,8 @@ func (f *Folder) Arrays(ctx context.Context, job importer.Job, o Options, recipe
 	o.Log = cmp.Or(o.Log, io.Discard)
 	b := &builder{Options: o, folder: f, job: job, recipe: recipe, columns: map[string]bool{}}
 	for _, step := range []func(context.Context) error{
-		b.startSchema, b.openTables, b.readIDs, b.findForeignKeys, b.readEdgeTables, b.readLinks, b.checkRelations, b.applyTimes, b.settleFeatures,
+		b.startSchema, b.openTables, b.readIDs, b.findForeignKeys, b.alignTimes,
+		b.readEdgeTables, b.readLinks, b.checkRelations, b.applyTimes, b.settleFeatures,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, err

@@ -111,6 +111,10 @@ func (b *builder) settleLabels(ctx context.Context, t *nodeTable, s *sample) err
 	switch b.schema.Task {
 	case schema.MultiLabel:
 		b.schema.LabelSeparator = cmp.Or(separator, c.anySeparator())
+		if c.areVectors(b.schema.LabelSeparator) {
+			return fmt.Errorf("%s: labels such as %.40q look like vectors, which rgat does not predict; "+
+				"list the names of each row's labels, as in a|b, or give one class or number", t.Path, c.distinct[0].text)
+		}
 		b.schema.Classes = c.items(b.schema.LabelSeparator)
 	case schema.Classes:
 		b.schema.Classes = sortedTexts(c.distinct)
@@ -217,6 +221,25 @@ func itemsOf(text, separator string) (items []string) {
 	return items
 }
 
+// areVectors is true of lists of equally many numbers that are only zeros and ones, or have fractions.
+func (c *labelColumn) areVectors(separator string) bool {
+	length, areBits, haveFractions := len(itemsOf(c.distinct[0].text, separator)), true, false
+	for _, l := range c.distinct {
+		items := itemsOf(l.text, separator)
+		if len(items) != length {
+			return false
+		}
+		for _, item := range items {
+			value, isNumber := table.ParseNumber([]byte(item))
+			if !isNumber && !schema.IsTruthValue(item) {
+				return false
+			}
+			areBits, haveFractions = areBits && (!isNumber || value == 0 || value == 1), haveFractions || isNumber && value != math.Trunc(value)
+		}
+	}
+	return length > 1 && (areBits || haveFractions)
+}
+
 // anySeparator is for labels that do not look like lists.
 func (c *labelColumn) anySeparator() string {
 	for _, separator := range []string{"|", ";", ","} {
@@ -286,10 +309,7 @@ func (b *builder) checkLabels(c *labelColumn) (odd label, problem string) {
 
 // addNewClasses is for --like, whose classes keep their numbers.
 func (b *builder) addNewClasses(t *nodeTable) {
-	known := map[string]bool{}
-	for _, class := range b.schema.Classes {
-		known[schema.LabelKey(class)] = true
-	}
+	known := b.schema.ClassNumbers()
 	var own []string
 	switch b.schema.Task {
 	case schema.Classes:
@@ -297,7 +317,7 @@ func (b *builder) addNewClasses(t *nodeTable) {
 	case schema.MultiLabel:
 		own = t.labels.items(b.schema.LabelSeparator)
 	}
-	if own = slices.DeleteFunc(own, func(class string) bool { return known[class] }); len(own) > 0 {
+	if own = slices.DeleteFunc(own, func(class string) bool { _, isKnown := known[class]; return isKnown }); len(own) > 0 {
 		b.warn("%s has classes that the run cannot predict: %s", t.Path, schema.Listed(own))
 	}
 	if b.schema.Task == schema.Classes {
@@ -317,4 +337,7 @@ func (b *builder) sayTask(t *nodeTable) {
 		how = "; --task chooses another"
 	}
 	b.say("task: %s, as %.40q gives %s %s%s", b.schema.Task, t.name(t.label), count(t.labels.labelled, "row", ""), what, how)
+	if blanks := t.rows - t.labels.labelled; blanks > 0 && b.schema.Task == schema.MultiLabel {
+		b.say("%s blank, and neither trained on nor scored; write [] where no label applies", count(blanks, "row's labels are", "rows' labels are"))
+	}
 }

@@ -1,6 +1,7 @@
 package tablegraph
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -21,6 +22,21 @@ func (c *labelColumn) asClasses() encode.Labels {
 	labels := encode.Labels{Of: c.of, Names: make([]string, c.texts.Len())}
 	for _, l := range c.distinct {
 		labels.Names[l.number] = l.text
+	}
+	return labels
+}
+
+// labelsToGuess puts numbers to predict into quartiles, which a column that follows the label tells as it would classes.
+func (b *builder) labelsToGuess(c *labelColumn) encode.Labels {
+	if b.schema.Task != schema.Regression || c.labelled == 0 {
+		return c.asClasses()
+	}
+	labels, below, rows := encode.Labels{Of: c.of, Ranges: make([]int32, c.texts.Len())}, 0, 0
+	for _, l := range c.distinct {
+		rows += l.rows
+	}
+	for _, l := range slices.SortedFunc(slices.Values(c.distinct), func(a, b label) int { return cmp.Compare(a.value, b.value) }) {
+		labels.Ranges[l.number], below = int32(4*below/rows), below+l.rows
 	}
 	return labels
 }
@@ -48,7 +64,7 @@ func (b *builder) findCopies(t *nodeTable, s *sample) {
 
 // warnOfLeak is for a column that is no copy of the label, but tells it nearly as well. c is nil for keys.
 func (b *builder) warnOfLeak(t *nodeTable, s *sample, at int, c *encode.Column, labels encode.Labels) {
-	if t.labels.labelled > 0 && b.schema.Task == schema.Classes && s.GivesAway(s.places[at], c, labels, t.DecimalComma) {
+	if t.labels.labelled > 0 && b.schema.Task != schema.MultiLabel && s.GivesAway(s.places[at], c, labels, t.DecimalComma) {
 		const remedy = "unless it is known before the label is, give it to --skip_columns, or the scores will be optimistic"
 		b.warn("%s: the column %.40q gives the label away; %s", t.Path, t.name(at), remedy)
 	}

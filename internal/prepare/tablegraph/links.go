@@ -67,7 +67,7 @@ const candidateCells = 2000
 
 // inspectKeys finds out how the user's links are spelled, and keeps samples of the columns that may be foreign keys.
 func (b *builder) inspectKeys(t *nodeTable, s *sample) {
-	labels := t.labels.asClasses()
+	labels := b.labelsToGuess(&t.labels)
 	for i := range t.stored.Links {
 		l := &t.stored.Links[i]
 		at := t.find(is(l.Column))

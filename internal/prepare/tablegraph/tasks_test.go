@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rgat/rgat/data"
 	"github.com/rgat/rgat/internal/base/graph"
@@ -57,6 +58,7 @@ func TestTheTaskFollowsFromTheLabels(t *testing.T) {
 		"Smith, Ann~Lee, Bo":       "classes [Lee, Bo Smith, Ann]",
 		"a|b~b~c|a~":               "multilabel [a b c]",
 		"['x', 'y']~['y']~[]":      "multilabel [x y]",
+		"[0, 1]~[2, 1]":            "multilabel [0 1 2]",
 		"10;9~9~9;10;2":            "multilabel [2 9 10]",
 		numbers(12, "%d.25"):       "regression []",
 		numbers(40, "$%d") + "~NA": "regression []",
@@ -245,4 +247,91 @@ func TestWhatCouldShowTheFutureIsRefused(t *testing.T) {
 	requireRefusal(t, shopTables(0), forgotten, `"orders.placed" has dates in the test period`)
 	forgotten.SkipColumns = []string{"placed"}
 	mustImport(t, shopTables(0), forgotten)
+}
+
+func TestVectorsAreRefusedAsLabels(t *testing.T) {
+	for _, labels := range []string{"[1, 0, 1]~[0, 0, 1]", "[0. 1.]~[1. 0.]", "[True, False]~[True, True]", "[0.5, 2]~[1, 3.5]"} {
+		requireRefusal(t, withLabels(labels), data.ImportOptions{}, "look like vectors")
+	}
+}
+
+func TestTruthValuesAreOneClassInEachSpelling(t *testing.T) {
+	root, _ := mustImport(t, withLabels("True~False"), data.ImportOptions{})
+	numbers := testkit.Must(schema.Read(root)).ClassNumbers()
+	if want := map[string]int32{"False": 0, "false": 0, "FALSE": 0, "True": 1, "true": 1, "TRUE": 1}; !reflect.DeepEqual(numbers, want) {
+		t.Errorf("the classes are %v", numbers)
+	}
+}
+
+func TestAColumnThatFollowsANumberToPredictIsNamed(t *testing.T) {
+	_, said := mustImport(t, files{"item.csv": csvOf("id,noisy,cents,label", 300, func(i int) string {
+		return fmt.Sprintf("n%d,%d,%d50,%[3]d.5", i, i*7%300+i*i%100, 1+i*7%300)
+	})}, data.ImportOptions{})
+	if !strings.Contains(said, `"cents" gives the label away`) || strings.Count(said, "warning") != 1 {
+		t.Error(said)
+	}
+}
+
+func TestATimeGivesTheSameFeaturesInAnyZone(t *testing.T) {
+	features := func(zone *time.Location) any {
+		root, _ := mustImport(t, files{"item.csv": csvOf("id,at,label", 30, func(i int) string {
+			return fmt.Sprintf("n%d,%s,%d", i, time.Unix(int64(i*i)*50_000, 0).In(zone).Format(time.RFC3339), i%2)
+		})}, data.ImportOptions{})
+		return contentOf(t, root, "item/node_feat.npy")
+	}
+	if !reflect.DeepEqual(features(time.UTC), features(time.FixedZone("", -5*3600))) {
+		t.Error("the features differ")
+	}
+}
+
+// visitTables has questions on each of 20 days, and a visit for each of the given times.
+func visitTables(clock string, times ...string) (files, data.ImportOptions) {
+	return files{
+		"ask.csv":                csvOf("id,at,label", 20, func(i int) string { return fmt.Sprintf("a%d,2024-01-%02d%s,%d", i, i+1, clock, i%2) }),
+		"visit.csv":              csvOf("id,ask_id,at", len(times), func(i int) string { return fmt.Sprintf("v%d,a0,%s", i, times[i]) }),
+		"ask__knows__person.csv": csvOf("ask,person,at", len(times), func(i int) string { return "a0,p," + times[i] }),
+	}, data.ImportOptions{TimeColumns: []string{"ask.at", "visit.at", "ask__knows__person.at"}}
+}
+
+func TestARowWithACoarserTimeThanTheSeedsComesAtTheEndOfIt(t *testing.T) {
+	for _, c := range []struct{ clock, first, second, want string }{
+		{" 12:00", "2024-01-01", "2024-01-05", "2024-01-01 23:59:59"},
+		{"", "2024-01-01", "2024-01-05", "2024-01-01 00:00:00"},
+		{"", "2024-01", "2023-12", "2024-01-31 23:59:59"},
+		{"", "2024", "2023", "2024-12-31 23:59:59"},
+		{" 12:00", "2024-01-01 00:00", "2024-01-05 09:30", "2024-01-01 00:00:00"},
+	} {
+		source, o := visitTables(c.clock, c.first, c.second)
+		root, _ := mustImport(t, source, o)
+		for _, name := range []string{"visit/node_time.npy", "ask__knows__person/edge_time.npy"} {
+			if got := time.UnixMicro(timesOf(t, root, name)[0]).UTC().Format(time.DateTime); got != c.want {
+				t.Errorf("%v: %s begins with %s", c, name, got)
+			}
+		}
+	}
+}
+
+func TestCountedTimesAreNotComparedWithDates(t *testing.T) {
+	for _, first := range []string{"17", "45292.5", "202401", "20240101093000"} {
+		source, o := visitTables("", first)
+		requireRefusal(t, source, o, "cannot be compared")
+	}
+}
+
+func TestWhatMayShowTheFutureIsNamed(t *testing.T) {
+	require := func(source files, o data.ImportOptions, want string) {
+		t.Helper()
+		if _, said := mustImport(t, source, o); !strings.Contains(said, want) {
+			t.Errorf("it did not say %s:\n%s", want, said)
+		}
+	}
+	source, o := visitTables("", "2024-01-03", "")
+	require(source, o, `1 row has a blank "at"`)
+	source["visit.csv"] = "id,ask_id,at,paid\nv0,a0,2024-01-03,2024-03-01\n"
+	require(source, o, `"visit.paid" has dates in the test period`)
+	require(files{
+		"race.csv":     "id,date\nr0,2024-01-03\nr1,2024-02-03\n",
+		"result.csv":   "id,race_id,label\na,r0,0\nb,r1,1\n",
+		"standing.csv": "id,race_id,points\na,r0,3\nb,r1,8\n",
+	}, data.ImportOptions{}, `if "race.date" says when each result happened`)
 }

@@ -61,6 +61,54 @@ func (b *builder) fitTime(ctx context.Context, in *input, s *sample, at int) (*e
 	return c, in.locate(ctx, s.columns, err)
 }
 
+// sourcesOfTime returns the table if it is dated, and else the dated tables that its keys lead to.
+func (b *builder) sourcesOfTime(t *nodeTable, isDated func(*nodeTable) bool) (sources []*nodeTable) {
+	for reached, i := []*nodeTable{t}, 0; t != nil && i < len(reached); i++ {
+		if isDated(reached[i]) {
+			sources = append(sources, reached[i])
+			continue
+		}
+		for _, other := range b.tables {
+			leadsThere := func(l schema.Link) bool { return l.To == other.of.name }
+			if slices.ContainsFunc(reached[i].stored.Links, leadsThere) && !slices.Contains(reached, other) {
+				reached = append(reached, other)
+			}
+		}
+	}
+	return sources
+}
+
+func (t *nodeTable) hasTime() bool { return t.stored.Time != nil }
+
+func (b *builder) alignTimes(context.Context) error {
+	for _, t := range b.tables {
+		if b.Like == nil && t.hasTime() {
+			if err := b.alignTime(t.input, t.stored.Time); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// alignTime makes a table's times comparable with the seeds'. A row that has only a day must not reach a seed at noon of that day.
+func (b *builder) alignTime(in *input, c *encode.TimeColumn) error {
+	var isCoarser, datesSeeds bool
+	for _, source := range b.sourcesOfTime(b.target.table, (*nodeTable).hasTime) {
+		seeds := source.stored.Time
+		if (c.IsCount || seeds.IsCount) && c.Unit != seeds.Unit {
+			return fmt.Errorf("the times in %.40q of %s, which are taken for %s, cannot be compared with those in %.40q of %s, which are taken for %s; "+
+				"write both as 2024-02-01 13:05:00", c.Name, in.Path, cmp.Or(c.Unit, "dates"), seeds.Name, source.file.base(), cmp.Or(seeds.Unit, "dates"))
+		}
+		isCoarser, datesSeeds = isCoarser || c.Span.Compare(seeds.Span) > 0, datesSeeds || c == seeds
+	}
+	if isCoarser && !datesSeeds {
+		c.EndOf = c.Span
+		b.say("%s: %.40q tells only the %s, so a row is seen once its %[3]s is over", in.file.base(), c.Name, c.Span)
+	}
+	return nil
+}
+
 func (b *builder) allocateTimes(t *nodeType) error {
 	if err := b.hold(9 * t.count()); err != nil { // with the marks of the rows that are held out
 		return err
@@ -195,7 +243,24 @@ func (b *builder) inheritTimes(ctx context.Context) error {
 			return err
 		}
 	}
+	for _, t := range b.tables {
+		b.warnOfBlankTimes(t, hasOwn[t.of])
+	}
 	return nil
+}
+
+// warnOfBlankTimes is for rows that have inherited a time although their table has its own.
+func (b *builder) warnOfBlankTimes(t *nodeTable, hasOwn []bool) {
+	blanks := 0
+	for row, isOwn := range hasOwn {
+		if !isOwn && t.of.times[row] != graph.NoTime {
+			blanks++
+		}
+	}
+	if blanks > 0 {
+		b.warn("%s: %s a blank %.40q, and take the latest time of the rows that their keys name; if they came later, fill it in or remove them",
+			t.Path, count(blanks, "row has", "rows have"), t.stored.Time.Name)
+	}
 }
 
 // checkTimes requires a time of each row to predict for, and names the other rows that have none.
@@ -278,21 +343,34 @@ func (b *builder) laterPeriods(time int64) (later []period) {
 func byEnd(a, b period) int { return cmp.Compare(a.last, b.last) }
 
 // checkNoLaterDates refuses dated targets that could see rows from after their dates.
+// The date of a row that their keys name may not be theirs, and gives only a warning.
 func (b *builder) checkNoLaterDates() error {
-	target := b.target.table
-	if target == nil || target.periods == nil || target.label < 0 {
+	target, hasDates := b.target.table, func(t *nodeTable) bool { return t.periods != nil }
+	sources := b.sourcesOfTime(target, hasDates)
+	if sources == nil || target.label < 0 {
 		return nil
 	}
-	own := slices.MaxFunc(target.periods, byEnd)
+	source := slices.MaxFunc(sources, func(a, b *nodeTable) int {
+		return byEnd(slices.MaxFunc(a.periods, byEnd), slices.MaxFunc(b.periods, byEnd))
+	})
+	own := slices.MaxFunc(source.periods, byEnd)
 	entries := []string{own.name}
 	for _, later := range b.laterPeriods(own.first) {
-		entries = append(entries, later.name)
+		if later.name != own.name {
+			entries = append(entries, later.name)
+		}
 	}
-	if len(entries) == 1 {
-		return nil
+	remedy := fmt.Sprintf("To show each %s only earlier rows, name each table's time, as in --time_columns %q.\n"+
+		"If the dates are only features, give --time_columns none", b.target.name, strings.Join(entries, ","))
+	sharesSource := func(t *nodeTable) bool {
+		return t != target && t != source && slices.Contains(b.sourcesOfTime(t, hasDates), source)
 	}
-	const message = "%.80q has later dates than %.80q, so the model could learn from the future, and its scores would be optimistic.\n" +
-		"To show each %s only earlier rows, name each table's time, as in --time_columns %q.\n" +
-		"If the dates are only features, give --time_columns none"
-	return fmt.Errorf(message, entries[1], own.name, b.target.name, strings.Join(entries, ","))
+	switch {
+	case source == target && len(entries) > 1:
+		return fmt.Errorf("%.80q has later dates than %.80q, so the model could learn from the future, and its scores would be optimistic.\n%s",
+			entries[1], own.name, remedy)
+	case source != target && (len(entries) > 1 || slices.ContainsFunc(b.tables, sharesSource)):
+		b.warn("if %.80q says when each %s happened, the model can learn from later rows, and its scores will be optimistic.\n%s", own.name, b.target.name, remedy)
+	}
+	return nil
 }
