@@ -42,7 +42,10 @@ func Evaluate(ctx context.Context, o EvaluateOptions) (*Scores, error) {
 			return nil, err
 		}
 		defer m.Close()
-		if err := m.JoinTables(ctx, o.Rows); err != nil {
+		if err = m.JoinTables(ctx, o.Rows); err == nil && o.Rows != "" {
+			err = m.Data.HoldOut(ctx, m.TrainedOn)
+		}
+		if err != nil {
 			return nil, err
 		}
 		seeds, err := o.labelledSeeds(ctx, m)

@@ -10,6 +10,7 @@ import (
 	"io"
 	"maps"
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +20,7 @@ import (
 	"gonum.org/v1/plot/plotter"
 
 	"github.com/rgat/rgat/internal/base/atomicfile"
+	"github.com/rgat/rgat/internal/base/usage"
 	"github.com/rgat/rgat/internal/base/version"
 	"github.com/rgat/rgat/internal/train/rundir"
 	"github.com/rgat/rgat/internal/train/task"
@@ -43,6 +45,9 @@ func Write(o Options) error {
 			return err
 		}
 		for _, folder := range found {
+			if slices.ContainsFunc(rundir.Paths(folder), func(file string) bool { return isSameFile(file, o.Output) }) {
+				return usage.Errorf("%s belongs to a run, and would be overwritten; name another file", o.Output)
+			}
 			r, err := readRun(folder)
 			if err != nil {
 				return err
@@ -51,6 +56,12 @@ func Write(o Options) error {
 		}
 	}
 	return atomicfile.Write(o.Output, p.render)
+}
+
+func isSameFile(a, b string) bool {
+	first, errFirst := os.Stat(a)
+	second, errSecond := os.Stat(b)
+	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
 }
 
 func (p page) render(w io.Writer) error {

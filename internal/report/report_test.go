@@ -262,3 +262,10 @@ func TestImportancesOfVersion1AreShownAsText(t *testing.T) {
 		}
 	}
 }
+
+func TestThePageNeverReplacesAFileOfTheRun(t *testing.T) {
+	run := makeRun(t, t.TempDir(), fourSteps, "")
+	if err := Write(Options{Folders: []string{run}, Output: filepath.Join(run, rundir.MetricsFile)}); !strings.Contains(fmt.Sprint(err), "belongs to a run") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -3,6 +3,7 @@ package load
 import (
 	"fmt"
 	"hash/fnv"
+	"math"
 	"sync/atomic"
 
 	"github.com/rgat/rgat/internal/base/graph"
@@ -57,7 +58,7 @@ func fingerprint(seeds []int32, labels dataset.Labels, names naming.Names, threa
 		if node%oneIn != 0 {
 			return node
 		}
-		return scramble(node + uint64(labels.Of(seed)))
+		return scramble(node + labelDigest(labels, seed))
 	}
 	var byNumber, byID atomic.Uint64
 	parallel.Ranges(parallel.Threads(threads), len(seeds), 1<<16, func(_, from, to int) {
@@ -78,6 +79,24 @@ func fingerprint(seeds []int32, labels dataset.Labels, names naming.Names, threa
 		f.ByID = fmt.Sprintf("%016x", byID.Load())
 	}
 	return f
+}
+
+// labelDigest stands for a node's class, number or set of labels.
+func labelDigest(labels dataset.Labels, node int32) uint64 {
+	switch class := labels.Of(node); {
+	case class < 0 || labels.Kind == dataset.OneClass:
+		return uint64(class)
+	case labels.Kind == dataset.Values:
+		return math.Float64bits(labels.Value(node))
+	}
+	row, sum := make([]float32, labels.Shape[1]), uint64(0)
+	labels.ReadFloat32(row, int(node))
+	for label, value := range row {
+		if value > 0 {
+			sum += scramble(uint64(label))
+		}
+	}
+	return sum
 }
 
 // scramble is SplitMix64's step, so that sums of different sets differ.

@@ -8,6 +8,7 @@ import (
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/dataset/naming"
 	"github.com/rgat/rgat/internal/prepare/partition"
+	"github.com/rgat/rgat/internal/prepare/schema"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/rundir"
 )
@@ -64,12 +65,43 @@ func (d *Data) TrainedAmong(nodes []int32) (trained []int32, err error) {
 	return dataset.Distinct(trained, d.TargetType()), nil
 }
 
-// CheckHeldOut fails for weights without a record of their nodes, if their data set has another split now.
-func (d *Data) CheckHeldOut(earlier, now *rundir.DataInfo) error {
-	if earlier.Trained != nil || !d.isGraphOf(earlier) || earlier.Train.Equals(now.Train) {
+// CheckRowNumbers fails if the nodes were known only by their rows' numbers, and those that were trained on have other labels now.
+// Another data set may well have other rows, and gets a warning.
+func (d *Data) CheckRowNumbers(earlier *rundir.DataInfo) error {
+	tables, err := schema.Parse(earlier.Encoders)
+	if err != nil || len(d.trained) == 0 || d.Labels.Data == nil || d.HasNewRows() {
+		return nil // the graph did not come from tables, or its rows are numbered on from the run's
+	}
+	if t := tables.Tables[earlier.Target]; t == nil || t.ID != nil && *t.ID != "" { // pandas' row numbers have no name
 		return nil
 	}
-	if earlier.Validation.Equals(now.Validation) && d.Test == nil {
+	all := make([]int32, d.TargetType().Count)
+	for node := range all {
+		all[node] = int32(node)
+	}
+	trained, err := earlier.Trained[len(earlier.Trained)-1].Members(d.Names, all)
+	if err != nil || len(trained) == 0 || earlier.Train.Equals(fingerprint(trained, d.Labels, d.Names, d.job.Settings().Threads)) {
+		return err
+	}
+	err = fmt.Errorf("the rows of %s have only their numbers for ids, and have moved or changed since the run in %s, "+
+		"so a score may include rows that it trained on; a column named id avoids this", earlier.Target, earlier.Source)
+	if d.isGraphOf(earlier) {
+		return err
+	}
+	d.job.Log.Warn(err)
+	return nil
+}
+
+// CheckHeldOut fails if the nodes that some weights were trained on cannot be told from the others: if their rows have
+// moved, or if the weights have no record of them and their data set has another split now.
+func (d *Data) CheckHeldOut(earlier, now *rundir.DataInfo) error {
+	if earlier.Train.Equals(now.Train) {
+		return nil
+	}
+	if earlier.Trained != nil {
+		return d.CheckRowNumbers(earlier)
+	}
+	if !d.isGraphOf(earlier) || earlier.Validation.Equals(now.Validation) && d.Test == nil {
 		return nil
 	}
 	return fmt.Errorf("the seeds or their labels have changed since the run in %s, which has no record of the nodes that it trained on, "+

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -44,6 +45,9 @@ func (s Source) Path() string { return cmp.Or(s.Weights, filepath.Join(s.Run, ru
 func (s Source) Base() (base settings.Base, err error) {
 	if s == (Source{}) {
 		return base, usage.Errorf("give a run's folder, or --weights: a model.safetensors, a checkpoint, or a .ckpt of the reference's")
+	}
+	if info, err := os.Stat(s.Run); err == nil && info.Mode().IsRegular() {
+		return base, usage.Errorf("%s is a file, not a run's folder; give weights as --weights %[1]s", s.Run)
 	}
 	var config *rundir.Config
 	if dir := cmp.Or(s.Run, rundir.OfWeights(s.Weights)); dir != "" {
@@ -105,7 +109,10 @@ func open(ctx context.Context, j *job.Job, weightsPath string, p purpose) (*Mode
 	if err != nil {
 		return nil, fmt.Errorf("%s holds new rows for the data set %s: %w", name, joins.Name, err)
 	}
-	if err := m.joinStored(ctx, rows, name); err != nil {
+	if err = m.joinStored(ctx, rows, name); err == nil && p.withOwnSeeds {
+		err = m.Data.HoldOut(ctx, m.TrainedOn)
+	}
+	if err != nil {
 		m.Close()
 		return nil, err
 	}
@@ -180,8 +187,11 @@ func (m *Model) checkChanges(withOwnSeeds bool) error {
 	if changes := m.TrainedOn.Changes(now); len(changes) > 0 {
 		m.Job.Log.Infof("The data differs from that of the run in %s: %s.", m.TrainedOn.Source, strings.Join(changes, "; "))
 	}
-	if err := m.Data.CheckHeldOut(m.TrainedOn, now); err != nil && withOwnSeeds {
-		return fmt.Errorf("%w.\nRestore its split, or name the nodes to score with --seeds", err)
+	if !withOwnSeeds {
+		return nil
+	}
+	if err := m.Data.CheckHeldOut(m.TrainedOn, now); err != nil {
+		return fmt.Errorf("%w.\nRestore its data and split, or name the nodes to score with --seeds", err)
 	}
 	return nil
 }

@@ -98,7 +98,7 @@ func (m *Model) join(ctx context.Context, base *overlay.Base, rows *overlay.Rows
 		return err
 	}
 	m.scored = g.Scored
-	return m.Data.HoldOut(ctx, m.TrainedOn)
+	return nil
 }
 
 // defaultSeeds are the nodes to predict for if none are named: those of the new rows, or without any, all.

@@ -95,9 +95,11 @@ func (r *run) addScores(result *rundir.Result, final finalTallies) {
 	if result.Task == task.Classes {
 		shares := r.data.ValidationShares()
 		result.LargestClassShare = slices.Max(shares)
-		if result.ValAccuracy != nil {
-			r.job.Log.Infof("The largest class, %.60q, has %.4f of the validation seeds.",
-				r.data.Names.Class(slices.Index(shares, result.LargestClassShare)), result.LargestClassShare)
+		if largest := r.data.Names.Class(slices.Index(shares, result.LargestClassShare)); result.LargestClassShare == 1 {
+			r.job.Log.Warnf("every validation seed has the class %.60q, so validation favours a model that predicts no other; "+
+				"give a split that has each class in its validation set", largest)
+		} else if result.ValAccuracy != nil {
+			r.job.Log.Infof("The largest class, %.60q, has %.4f of the validation seeds.", largest, result.LargestClassShare)
 		}
 	}
 	if s := r.job.Settings(); s.Auto && !s.KeepBest { // the last evaluation of a stopped run was of other weights

@@ -67,7 +67,7 @@ func (r *run) load(ctx context.Context, from startingPoint) (err error) {
 		}
 	}
 	if from.HasWeights {
-		r.state, err = job.FromFirstMachine(ctx, r.job, r.stateFromWeights)
+		r.state, err = job.FromFirstMachine(ctx, r.job, func() (*replica.State, error) { return r.stateFromWeights(from) })
 	} else {
 		r.state, err = replica.StateFrom(r.origin, r.job.Settings(), r.data) // drawing new weights is quicker than sending them
 	}
@@ -75,14 +75,17 @@ func (r *run) load(ctx context.Context, from startingPoint) (err error) {
 }
 
 // stateFromWeights drops the evaluations that a checkpoint made on other data, as they say nothing about this.
-func (r *run) stateFromWeights() (*replica.State, error) {
+func (r *run) stateFromWeights(from startingPoint) (*replica.State, error) {
 	s := r.job.Settings()
 	state, err := replica.StateFrom(r.origin, s, r.data)
-	if err != nil || r.earlier == nil {
+	if err != nil || from.Data == nil {
 		return state, err
 	}
+	if r.earlier == nil { // the columns are taken by position
+		return state, r.data.CheckRowNumbers(from.Data)
+	}
 	if err := r.data.CheckHeldOut(r.earlier, r.info); err != nil {
-		return nil, fmt.Errorf("%w.\nRestore its split, or train anew", err)
+		return nil, fmt.Errorf("%w.\nRestore its data and split, or train anew", err)
 	}
 	changes := strings.Join(r.earlier.ContentChanges(r.info), "; ")
 	if changes == "" || state.Step == 0 {
