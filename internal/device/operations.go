@@ -88,6 +88,9 @@ type Attention struct {
 	// Saved is [Block.Src.Len, Heads], Float32, without padding: Attend writes the rows of its edges,
 	// in a form of the device's own, for AttendBackward. See Traits.SavedIsOptional.
 	Saved Matrix
+	// Means is optional, and only for a Fuser without Heads. It is [To-From, Values.Cols], in the compute type and without
+	// indices. The forward pass leaves the means there, so that the backward pass need not read Values again.
+	Means Matrix
 }
 
 // AttentionGradient holds the gradient of each of an Attention's matrices, in its shape.

@@ -116,8 +116,13 @@ func (c *convolution) prepare() {
 	a.Values, a.Shared = c.sources, true
 	if !c.isFused(false) {
 		c.sums = c.roomForSums()
+	} else if m.training && !m.Kind.Attends && c.isFused(true) && c.sources.Cols <= widestKeptMeans {
+		a.Means = m.result(m.arena, a.Block.Dsts.Len, c.sources.Cols)
 	}
 }
+
+// widestKeptMeans bounds the memory that is spent to spare the backward pass a second visit to the sources.
+const widestKeptMeans = 256
 
 func (c *convolution) projectSources() {
 	if m := c.model; !c.plan.AggregateFirst {

@@ -39,7 +39,7 @@ func (q *queue) AttendAndProject(op device.Attention, weights device.Matrix) flo
 		tile, p, end := *a, project, a.From+bounds[task+1]
 		for from := a.From + bounds[task]; from < end; from += tileDsts {
 			to := min(end, from+tileDsts)
-			tile.From, tile.To, tile.Out, tile.Add = from, to, w.sumsOf(a, q.compute, to-from), false
+			tile.From, tile.To, tile.Out, tile.Add = from, to, w.sumsOf(a, q.compute, from, to), false
 			tile.attend(w, from, to)
 			p.C, p.A = project.C.Slice(from-a.From, to-a.From), tile.Out.Columns(0, a.width)
 			w.touched.addRange(&p.C, 0, p.C.Rows)
@@ -81,13 +81,13 @@ func (q *queue) AttendAndProjectBackward(
 		clear(dVectors)
 		for from := bounds[task]; from < bounds[task+1]; from += gradientDsts {
 			to := min(bounds[task+1], from+gradientDsts)
-			g.From, g.To, g.Out, g.Add = a.From+from, a.From+to, w.sumsOf(a, q.compute, to-from), false
+			g.From, g.To, g.Out, g.Add = a.From+from, a.From+to, w.sumsOf(a, q.compute, a.From+from, a.From+to), false
 			w.touched.addRange(&d.Out, from, to)
 			w.touched.touch()
 			if p := unproject; a.Heads > 0 {
 				p.A = p.A.Slice(from, to)
 				unprojected.Add(int64(g.backThroughProjection(w, dVectors, p, b)))
-			} else {
+			} else if !a.Means.Present() {
 				g.attend(w, g.From, g.To)
 			}
 			for h := range a.heads { // dW_h += dOut_hᵀ · sums_h
@@ -133,12 +133,15 @@ func (g *attentionGradient) backThroughProjection(w *worker, dVectors []float32,
 	return multiplied
 }
 
-// sumsOf returns the worker's room for the sums of so many destinations.
-func (w *worker) sumsOf(a *attention, t dtype.Type, dsts int) device.Matrix {
-	if a.inQuads {
-		return padded(&w.sums, dsts, a.heads*quadsSize(a.width))
+// sumsOf returns the place for the sums of some destinations.
+func (w *worker) sumsOf(a *attention, t dtype.Type, from, to int) device.Matrix {
+	switch {
+	case a.Means.Present():
+		return a.Means.Slice(from-a.From, to-a.From)
+	case a.inQuads:
+		return padded(&w.sums, to-from, a.heads*quadsSize(a.width))
 	}
-	return paddedIn(t, &w.sums, dsts, a.heads*a.width)
+	return paddedIn(t, &w.sums, to-from, a.heads*a.width)
 }
 
 // expect has the worker's next product fetch the rows that some destinations read, in pieces of span bytes.

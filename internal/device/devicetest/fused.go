@@ -29,6 +29,12 @@ func checkFused(t *trial) error {
 		g.srcVectors = t.matrix("gradient.SrcVectors", a.heads, a.width, plain)
 		g.dstVectors = t.matrix("gradient.DstVectors", a.heads, a.queries.Cols, plain)
 	}
+	forward, backward := a.call(0, out, true), a.call(0, matrix{}, false)
+	if a.heads == 0 && t.oneIn(2) {
+		means := t.typedMatrix("Means", t.compute(), dsts, a.width, plain).spoil()
+		means.expectAll(expectation{rule: anything}) // dWeights shows whether they are right
+		forward.Means, backward.Means = means.Matrix, means.Matrix
+	}
 
 	for i := range dsts {
 		for h := range heads {
@@ -51,9 +57,9 @@ func checkFused(t *trial) error {
 		}
 	}
 	return t.run(func() {
-		fuser.AttendAndProject(a.call(0, out, true), weights.Matrix)
+		fuser.AttendAndProject(forward, weights.Matrix)
 		d := device.AttentionGradient{Out: dOut.Matrix, SrcVectors: g.srcVectors.Matrix, DstVectors: g.dstVectors.Matrix}
-		fuser.AttendAndProjectBackward(a.call(0, matrix{}, false), weights.Matrix, d, dWeights.Matrix)
+		fuser.AttendAndProjectBackward(backward, weights.Matrix, d, dWeights.Matrix)
 	})
 }
 
