@@ -20,12 +20,15 @@ var (
 	commaed   = regexp.MustCompile(`^[+-]?([1-9]\d{0,2}([.'’\p{Zs}]\d{3})+|\d*)(,\d*)?([eE][+-]?\d+)?$`)
 	unitAtEnd = regexp.MustCompile(`\d\s?([\pL°/²³]{1,12}|\+)$`)
 	clockTime = regexp.MustCompile(`^\d{1,3}(:[0-5]\d){1,2}(\.\d+)?$`)
+	// duration is as pandas writes it.
+	duration = regexp.MustCompile(`^(-?\d+) days \+?(\d\d:\d\d:\d\d(\.\d+)?)$`)
 )
 
 func isFinite(value float64) bool { return math.Abs(value) <= math.MaxFloat32 }
 
 // readings returns a cell's value with a decimal point and with a decimal comma; each is NaN if it has none. It also
-// reads thousands separators, currency and percent signs, the unit, an accountant's (5) for -5, and times such as 1:32:10.
+// reads thousands separators, currency and percent signs, the unit, an accountant's (5) for -5, and times such as 1:32:10
+// or 2 days 01:32:10.
 func readings(cell, unit string) (withPoint, withComma float64) {
 	if value, ok := table.ParseNumber(bytesOf(cell)); ok {
 		switch point := strings.IndexByte(cell, '.'); {
@@ -44,6 +47,11 @@ func readings(cell, unit string) (withPoint, withComma float64) {
 	}
 	if clockTime.MatchString(cell) {
 		return inSixtieths(cell), inSixtieths(cell)
+	}
+	if parts := duration.FindStringSubmatch(cell); parts != nil {
+		days, _ := strconv.ParseFloat(parts[1], 64)
+		seconds := days*secondsPerDay + inSixtieths(parts[2])
+		return seconds, seconds
 	}
 	text := strings.TrimSpace(strings.Map(withoutSigns, norm.NFKC.String(strings.TrimSuffix(cell, unit))))
 	if inner, ok := strings.CutPrefix(text, "("); ok && strings.HasSuffix(inner, ")") {
@@ -83,13 +91,34 @@ func (c *Column) number(cell string, decimalComma bool) (value float64, ok bool)
 	return value, isFinite(value)
 }
 
-// ReadNumber reads a cell of any type that is not blank as a number, such as 1234.5 or $1,234.50.
-func ReadNumber(in *table.Column, row int, decimalComma bool) (value float64, ok bool) {
-	c := Column{Decimal: "."}
-	if decimalComma {
+// Notation is how a column writes its numbers, as in Column. The zero value goes by the file's dialect.
+type Notation struct {
+	Decimal string `json:"decimal,omitempty"`
+	Grouped bool   `json:"grouped,omitempty"`
+}
+
+// FitNotation refuses a column whose decimal mark is in doubt, with a CellError.
+func (s *Survey) FitNotation(r Request, dialect Dialect) (Notation, error) {
+	f := s.newFitting(r, style{Dialect: dialect, isFinal: true}, sampleRows)
+	if f.in.Kind != table.Text {
+		return Notation{}, nil
+	}
+	err := f.chooseDecimalMark(f.cells())
+	return Notation{f.Decimal, f.Grouped}, err
+}
+
+// Read reads a cell of any type that is not blank as a number, such as 1234.5 or $1,234.50.
+func (n Notation) Read(in *table.Column, row int, decimalComma bool) (value float64, ok bool) {
+	c := Column{Decimal: n.Decimal, Grouped: n.Grouped}
+	if c.Decimal == "" && decimalComma {
 		c.Decimal = ","
 	}
 	return c.numberAt(in, row, decimalComma)
+}
+
+// ReadNumber is Read for a column whose notation is unknown.
+func ReadNumber(in *table.Column, row int, decimalComma bool) (value float64, ok bool) {
+	return Notation{}.Read(in, row, decimalComma)
 }
 
 // numberAt is number for a cell of any type.

@@ -107,7 +107,7 @@ func (r *labelReader) read(in *table.Column, out *Labels) error {
 		case r.Task == Regression && !hasLabel:
 			out.Values = append(out.Values, math.NaN())
 		case r.Task == Regression:
-			value, ok := encode.ReadNumber(in, row, r.decimalComma)
+			value, ok := r.LabelNotation.Read(in, row, r.decimalComma)
 			if !ok {
 				const message = "%.40q is not a number to predict; correct it, or give it to --no_label if it stands for none"
 				return &encode.CellError{Row: row, Err: fmt.Errorf(message, cell)}

@@ -48,6 +48,8 @@ type Schema struct {
 	NoLabel []string `json:"no_label,omitempty"`
 	// LabelSeparator is for encode.Items, in a MultiLabel task.
 	LabelSeparator string `json:"label_separator,omitempty"`
+	// LabelNotation is that of the numbers in a Regression.
+	LabelNotation encode.Notation `json:"label_notation,omitzero"`
 
 	Skip []string `json:"skip,omitempty"`
 	// MissingFeatures fills the types that have neither features in a table nor Keys.

@@ -188,7 +188,8 @@ func (c Choices) check(all []*nodeTable, edges []File) error {
 		name, split := t.of.name, t.split.columns()
 		types, names = append(types, name), append(names, t.keys...)
 		for at, key := range t.keys {
-			isFree := t.stored == nil || at != t.label && !slices.Contains(split, at) && (at != t.id || c.of(name, key).Kind == idKind)
+			own := c.of(name, key)
+			isFree := t.stored == nil || (at != t.label || own.Decimal != "") && !slices.Contains(split, at) && (at != t.id || own.Kind == idKind)
 			places[column{name, key}] = isFree
 			places[column{"", key}] = places[column{"", key}] || isFree
 		}

@@ -86,8 +86,13 @@ func (b *builder) settleLabels(ctx context.Context, t *nodeTable, s *sample) err
 	if t.of != b.target {
 		return nil
 	}
-	c := &t.labels
-	b.listLabels(t)
+	c, notation := &t.labels, b.schema.LabelNotation
+	var doubt error
+	if b.Like == nil && t.label >= 0 {
+		request := encode.Request{At: s.places[t.label], Choice: b.Choices.of(t.of.name, t.keys[t.label]).Choice}
+		notation, doubt = s.FitNotation(request, b.dialect(t.input))
+	}
+	b.listLabels(t, notation)
 	if c.labelled == 0 {
 		if b.Like == nil {
 			b.schema.Task = schema.Classes
@@ -109,6 +114,9 @@ func (b *builder) settleLabels(ctx context.Context, t *nodeTable, s *sample) err
 		return fmt.Errorf("%s: %s", t.where(ctx, slices.Index(c.of, odd.number)), problem)
 	}
 	switch b.schema.Task {
+	case schema.Regression:
+		b.schema.LabelNotation = notation
+		return t.locate(ctx, s.columns, doubt)
 	case schema.MultiLabel:
 		b.schema.LabelSeparator = cmp.Or(separator, c.anySeparator())
 		if c.areVectors(b.schema.LabelSeparator) {
@@ -131,7 +139,7 @@ func (b *builder) settleLabels(ctx context.Context, t *nodeTable, s *sample) err
 }
 
 // listLabels takes the labels from the rows whose text stands for none.
-func (b *builder) listLabels(t *nodeTable) {
+func (b *builder) listLabels(t *nodeTable, notation encode.Notation) {
 	c := &t.labels
 	all := make([]label, c.texts.Len())
 	var cell table.Column
@@ -141,7 +149,7 @@ func (b *builder) listLabels(t *nodeTable) {
 		cell.Reset(table.Field{Kind: table.Text})
 		cell.AddText(text)
 		all[number] = label{text: schema.LabelKey(string(text)), number: int32(number), value: math.NaN()}
-		if value, ok := encode.ReadNumber(&cell, 0, t.DecimalComma); ok {
+		if value, ok := notation.Read(&cell, 0, t.DecimalComma); ok {
 			all[number].value = value
 		}
 		if !table.IsBlank(text) {
