@@ -2,7 +2,7 @@ package device
 
 // Forker is a Synchronous queue whose operations are often too short for all its threads. It runs several sequences of them side by side.
 type Forker interface {
-	// Threads says how much work is worth holding at once.
+	// Threads says how much work is worth holding at once. It is 1 where a fork would not pay.
 	Threads() int
 	// Fork calls work for each branch, on any goroutine, and returns when all have ended. A branch gives work only to
 	// its own queue. None reads or writes what another writes, but for so many sums, to which they add in turns.

@@ -184,7 +184,7 @@ func (q *queue) Transfer(dst, src device.Buffer) {
 
 // Zero takes a large buffer in long pieces, so that threads do not fault on the same huge page.
 func (q *queue) Zero(b device.Buffer) {
-	q.ranges(b.Size, max(1<<16, b.Size/(8*q.threads)), func(_ *worker, from, to int) { clear(b.Bytes()[from:to]) })
+	q.ranges(b.Size, max(q.taskSize(b.Size, 1<<16, 1<<20), b.Size/(8*q.threads)), func(_ *worker, from, to int) { clear(b.Bytes()[from:to]) })
 }
 
 type happened struct{ err error }

@@ -8,7 +8,12 @@ import (
 )
 
 // Threads implements device.Forker.
-func (q *queue) Threads() int { return q.threads }
+func (q *queue) Threads() int {
+	if q.hasFewThreads() {
+		return 1
+	}
+	return q.threads
+}
 
 // Fork implements device.Forker. Each branch that is running has scratch of its own.
 func (q *queue) Fork(branches, sums int, work func(branch int, q device.Branch)) {

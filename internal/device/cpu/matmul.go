@@ -56,7 +56,7 @@ func (q *queue) multiplyByRows(p *device.Product) {
 	rowTasks := ceilDiv(p.C.Rows, rows)
 	blocks := ceilDiv(b.blocks(), ceilDiv(q.wantedTasks(), rowTasks))
 	blockTasks := ceilDiv(b.blocks(), blocks)
-	if rowTasks*blockTasks < q.wantedTasks() {
+	if rowTasks*blockTasks < q.wantedTasks() && !q.hasFewThreads() {
 		least := max(2*simd.TileRows, leastProducts/(max(p.A.Cols, 64)*max(blocks*b.blockCols, 64)))
 		rows = min(rows, evenBlock(max(least, p.C.Rows*blockTasks/q.wantedTasks()), 1, simd.TileRows))
 		rowTasks = ceilDiv(p.C.Rows, rows)

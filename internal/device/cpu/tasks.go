@@ -44,8 +44,14 @@ func (q *queue) itemsPerTask(n, elements int) int {
 
 // taskSize is a multiple of least that gives each thread a few tasks of n items, but is at most most.
 func (q *queue) taskSize(n, least, most int) int {
+	if q.hasFewThreads() {
+		return most
+	}
 	return min(most, evenBlock(max(n, 1), q.wantedTasks(), least))
 }
+
+// hasFewThreads says that forks and short tasks would gain nothing, as the loader often has the only other core.
+func (q *queue) hasFewThreads() bool { return q.threads <= 2 }
 
 func (q *queue) wantedTasks() int {
 	if q.threads == 1 {
