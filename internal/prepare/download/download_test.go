@@ -398,7 +398,7 @@ func TestFullDiskDuringATransferIsNotRetried(t *testing.T) {
 	if err := errors.Join(os.MkdirAll(filepath.Dir(part), 0o777), os.Symlink("/dev/full", part)); err != nil {
 		t.Fatal(err)
 	}
-	j.mustFail(syscall.ENOSPC.Error() + "; see to the disk")
+	j.mustFail(syscall.ENOSPC.Error() + "; check the disk")
 	j.eachByteOnce()
 }
 
