@@ -35,6 +35,7 @@ func Evaluate(ctx context.Context, o EvaluateOptions) (*Scores, error) {
 	}
 	launching := o.launching("evaluate")
 	launching.Request.Ranks = settings.OneRankIfExact
+	launching.TakesRun = true
 	launching.Base = func(settings.Settings) (settings.Base, error) { return o.source().Base() }
 	scores, err := launch.Do(ctx, launching, func(ctx context.Context, j *job.Job) (*task.Scores, error) {
 		m, err := predict.Open(ctx, j, o.source().Path(), o.Seeds == "" && o.Rows == "")

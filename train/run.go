@@ -14,7 +14,7 @@ import (
 // Of several nodes, only the first gets a result.
 func Run(ctx context.Context, options Options) (*Result, error) {
 	launching := options.launching("train")
-	launching.Base = run.Base
+	launching.Base, launching.TakesRun = run.Base, options.Resume
 	result, err := launch.Do(ctx, launching, func(ctx context.Context, j *job.Job) (*rundir.Result, error) {
 		if err := run.FetchIfMissing(ctx, j.Settings(), j.Log); err != nil {
 			return nil, err

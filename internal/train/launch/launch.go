@@ -25,6 +25,8 @@ type Options struct {
 	Request settings.Request
 	// Base, if set, runs on the first machine. It sees the given settings alone.
 	Base func(given settings.Settings) (settings.Base, error)
+	// TakesRun says that Base may bring the data set of a stored run.
+	TakesRun bool
 	// Met, if set, runs on every machine once all have joined, before any device is opened.
 	Met      func(job.Meeting) error
 	Progress io.Writer
@@ -38,7 +40,7 @@ func Do[T any](ctx context.Context, o Options, work job.Work[T]) (nothing T, err
 		return nothing, err
 	}
 	log := logging.To(o.Progress)
-	joined, err := join(ctx, given, log)
+	joined, err := join(ctx, given, o.hasPublicData(given), log)
 	if err != nil {
 		return nothing, err
 	}
@@ -83,7 +85,14 @@ func RendezvousOptions(c settings.Cluster, log io.Writer) (rendezvous.Options, e
 	}, err
 }
 
-func join(ctx context.Context, given settings.Settings, log *logging.Logger) (*rendezvous.Job, error) {
+// hasPublicData tells whether the job is known to read the benchmark's data. The machines decide before they meet, and
+// only the first can read a stored run, so a data set that is left to the run counts as private.
+func (o Options) hasPublicData(given settings.Settings) bool {
+	isKnown := !o.TakesRun || given.IsGiven("dataset_size") || given.Synthetic != ""
+	return isKnown && partition.IsBenchmark(given.Path, given.DatasetSize)
+}
+
+func join(ctx context.Context, given settings.Settings, hasPublicData bool, log *logging.Logger) (*rendezvous.Job, error) {
 	options, err := RendezvousOptions(given.Cluster, log)
 	if err != nil {
 		return nil, err
@@ -95,7 +104,7 @@ func join(ctx context.Context, given settings.Settings, log *logging.Logger) (*r
 	options.Facts = append(options.Facts,
 		peers.NewFact("batches_ahead of "+tuning.Variable, tuned.BatchesAhead),
 		peers.NewFact("exchange_pieces of "+tuning.Variable, tuned.ExchangePieces))
-	options.PublicData = partition.IsBenchmark(given.Path, given.DatasetSize)
+	options.PublicData = hasPublicData
 	if options.Processes > 1 {
 		options.GPUs = job.FindGPUs(given.CPUMode).UUIDs
 	}
