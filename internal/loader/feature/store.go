@@ -158,8 +158,11 @@ func (s *Store) onHost() bool { return s.devices[0].Info().SharesHostMemory }
 func (s *Store) warnOfConversion(messages io.Writer) {
 	for _, t := range s.tables {
 		if !t.source.StoredAs(t.Format) && t.source.Draw == nil {
-			logging.To(messages).Warnf("converting features from %v to %v is inside the timed region; "+
-				"rgat compress-graph converts them once, beforehand", t.source.Chunks[0].Type, t.Type)
+			stored, remedy := t.source.Chunks[0].Type, "rgat compress-graph converts them once, beforehand"
+			if stored.Size() < t.Type.Size() {
+				remedy = "they keep the precision in which they are stored"
+			}
+			logging.To(messages).Warnf("converting features from %v to %v is inside the timed region; %s", stored, t.Type, remedy)
 			return
 		}
 	}

@@ -31,6 +31,9 @@ func Base(given settings.Settings) (base settings.Base, err error) {
 		}
 		if config != nil && config.IsOfRun {
 			base = config.Base()
+			if config.Values["use_partitions"] == "false" { // partitions may hold narrower features
+				base.Stored["use_partitions"] = "false"
+			}
 		}
 	}
 	notes, fromReference := rundir.FitToWeights(&base, cmp.Or(given.InitWeights, given.CkptPath))
