@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -25,20 +26,26 @@ func (p *profiler) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&p.tracePath, "trace", "", "write an execution trace to this file, for go tool trace")
 }
 
+// How the files begin. A profile is compressed with gzip, and has no name or time in its header.
+const profileBeginning, traceBeginning = "\x1f\x8b\x08\x00\x00\x00\x00\x00", "go 1."
+
 func (p *profiler) start() error {
 	return errors.Join(
-		p.record("cpu_profile", p.cpuPath, pprof.StartCPUProfile, func(io.Writer) error { pprof.StopCPUProfile(); return nil }),
-		p.record("trace", p.tracePath, trace.Start, func(io.Writer) error { trace.Stop(); return nil }),
-		p.record("heap_profile", p.heapPath, func(io.Writer) error { return nil }, func(w io.Writer) error {
+		p.record("cpu_profile", p.cpuPath, profileBeginning, pprof.StartCPUProfile, func(io.Writer) error { pprof.StopCPUProfile(); return nil }),
+		p.record("trace", p.tracePath, traceBeginning, trace.Start, func(io.Writer) error { trace.Stop(); return nil }),
+		p.record("heap_profile", p.heapPath, profileBeginning, func(io.Writer) error { return nil }, func(w io.Writer) error {
 			runtime.GC() // the profile is as of the last collection
 			return pprof.Lookup("allocs").WriteTo(w, 0)
 		}),
 	)
 }
 
-func (p *profiler) record(flag, path string, begin, end func(io.Writer) error) error {
+func (p *profiler) record(flag, path, beginning string, begin, end func(io.Writer) error) error {
 	if path == "" {
 		return nil
+	}
+	if err := atomicfile.RequireKind(path, beginning); err != nil {
+		return fmt.Errorf("--%s: %w", flag, err)
 	}
 	file, err := atomicfile.Create(path)
 	if err != nil {
@@ -50,8 +57,8 @@ func (p *profiler) record(flag, path string, begin, end func(io.Writer) error) e
 	}
 	p.finishers = append(p.finishers, func() error {
 		defer file.Discard()
-		if err := end(file); err != nil {
-			return err
+		if err := cmp.Or(end(file), atomicfile.RequireKind(path, beginning)); err != nil { // the command may have taken the name
+			return fmt.Errorf("--%s: %w", flag, err)
 		}
 		return file.Commit()
 	})

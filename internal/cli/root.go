@@ -55,6 +55,10 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	root.SetOut(results)
 	root.SetErr(stderr)
 	root.log = logging.To(stderr)
+	if asksForJSON(args) {
+		root.log = logging.JSON(stderr)
+		root.SetErr(root.log)
+	}
 	var rewritten atomic.Value // any command fails if its input changed under it
 	mapfault.OnRewritten(func(err error) { rewritten.Store(err) })
 	cmd, err := root.ExecuteContextC(ctx)
@@ -87,6 +91,20 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	default:
 		return 1
 	}
+}
+
+// asksForJSON reads --log_format ahead of the other flags, so that an error in those is JSON too.
+func asksForJSON(args []string) bool {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	flags.SetNormalizeFunc(withUnderscores)
+	flags.SetOutput(io.Discard)
+	format := flags.String("log_format", "", "")
+	return flags.Parse(args) == nil && settings.OneOf("log_format", format, "json") == nil
+}
+
+func withUnderscores(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+	return pflag.NormalizedName(strings.ReplaceAll(name, "-", "_"))
 }
 
 // checkedOutput keeps a result that could not be written from passing for a success.
@@ -128,9 +146,7 @@ func newRoot() *rootCommand {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}}
-	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		return pflag.NormalizedName(strings.ReplaceAll(name, "-", "_"))
-	})
+	root.SetGlobalNormalizationFunc(withUnderscores)
 	root.profiles.addFlags(root.PersistentFlags())
 	root.PersistentFlags().StringVar(&root.logFormat, "log_format", "text", "text, or json for one object per line on standard error")
 	root.PersistentPreRunE = root.start
@@ -161,10 +177,6 @@ func (r *rootCommand) start(cmd *cobra.Command, args []string) error {
 	err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), settings.OneOf("log_format", &r.logFormat, "text", "json"))
 	if err != nil {
 		return err
-	}
-	if r.logFormat == "json" {
-		r.log = logging.JSON(cmd.ErrOrStderr())
-		r.SetErr(r.log)
 	}
 	if threads, err := cmd.Flags().GetInt("threads"); err == nil && threads > parallel.MaxThreads {
 		return fmt.Errorf("--threads is %d; it must be from 0 to %d", threads, parallel.MaxThreads)

@@ -208,7 +208,11 @@ func (m *Monitor) Close() error {
 	if len(m.traces[0].spans) == 0 { // no step was taken, so the file of an earlier start stays
 		return nil
 	}
-	if err := atomicfile.Write(m.timeline, m.writeTimeline); err != nil {
+	err := checkTimelinePath(m.timeline) // the run may have taken the name since
+	if err == nil {
+		err = atomicfile.Write(m.timeline, m.writeTimeline)
+	}
+	if err != nil {
 		return fmt.Errorf("--timeline: %w", err)
 	}
 	return nil

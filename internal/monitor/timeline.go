@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -60,12 +59,15 @@ func (t *trace) add(s span) {
 	}
 }
 
+// timelineBeginning is how writeTimeline's output starts.
+const timelineBeginning = `{"displayTimeUnit"`
+
 // checkTimelinePath makes the file's folder, and sees that the file can be written there.
 func checkTimelinePath(path string) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a file", path)
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+	if err := atomicfile.RequireKind(path, timelineBeginning); err != nil {
 		return err
 	}
 	file, err := atomicfile.Create(path)
