@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
@@ -23,6 +24,8 @@ type schemaWalk struct {
 	// stored describes the leaves, in order.
 	stored  []*format.SchemaElement
 	columns []parquetColumn
+	// units are those of durationUnits, or nil for Options.RawDurations.
+	units []time.Duration
 	// maps has the positions in columns of maps, whose keys are still to be found.
 	maps []int
 }
@@ -34,6 +37,9 @@ func (p *parquetFile) columns(ctx context.Context, options Options) ([]parquetCo
 			if element := &p.Metadata().Schema[1+i]; element.Type.Valid {
 				w.stored = append(w.stored, element)
 			}
+		}
+		if !options.RawDurations {
+			w.units = p.durationUnits(len(w.stored))
 		}
 		for _, node := range p.Root().Columns() {
 			w.walk(node, strings.ToValidUTF8(strings.TrimSpace(node.Name()), "\uFFFD"), nil)
@@ -116,6 +122,9 @@ func (w *schemaWalk) newLeaf(node *parquet.Column, name string, lists []*parquet
 		return len(largest) != 8 || largest[7] >= 0x80
 	})
 	l.setType(stored.Type.V, int(stored.TypeLength.V), fitsInt64)
+	if w.units != nil {
+		l.countSeconds(stored, w.units[node.Index()])
+	}
 	l.field.Name = name
 	if lists != nil {
 		l.field.Kind, l.field.Item = List, l.field.Kind

@@ -165,7 +165,7 @@ func (l *leaf) annotate(logical format.LogicalTypeValue, stored format.Type, fit
 // setDecimal keeps whole decimals exact, as they are often a database's keys.
 func (l *leaf) setDecimal(scale, precision int) {
 	const int64Digits = 18
-	f, plain, divisor := &l.field, l.convert, math.Pow10(scale)
+	f, divisor := &l.field, math.Pow10(scale)
 	// Bytes hold two's complement, with the highest first.
 	whole := func(value []byte) *big.Int {
 		const mostBytes = 32 // Arrow's widest
@@ -178,13 +178,7 @@ func (l *leaf) setDecimal(scale, precision int) {
 	}
 	switch {
 	case f.Kind == Int && scale != 0:
-		f.Kind, f.Bits, l.convert = Float, 64, func(c *Column, v encoding.Values, from, to int) {
-			plain(c, v, from, to)
-			for _, value := range c.Ints {
-				c.Floats = append(c.Floats, float64(value)/divisor)
-			}
-			c.Ints = c.Ints[:0]
-		}
+		l.divideBy(divisor)
 	case f.Kind != Text:
 	case scale != 0:
 		f.Kind, f.Bits, l.convert = Float, 64, func(c *Column, v encoding.Values, from, to int) {
@@ -201,6 +195,18 @@ func (l *leaf) setDecimal(scale, precision int) {
 		}
 	default:
 		l.spellBytes(func(text, value []byte) []byte { return whole(value).Append(text, 10) })
+	}
+}
+
+// divideBy turns a leaf of integers into one of floats.
+func (l *leaf) divideBy(divisor float64) {
+	plain := l.convert
+	l.field.Kind, l.field.Bits, l.convert = Float, 64, func(c *Column, v encoding.Values, from, to int) {
+		plain(c, v, from, to)
+		for _, value := range c.Ints {
+			c.Floats = append(c.Floats, float64(value)/divisor)
+		}
+		c.Ints = c.Ints[:0]
 	}
 }
 

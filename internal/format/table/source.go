@@ -23,6 +23,8 @@ type Options struct {
 	EdgeList bool
 	// Skip, if it is set, names columns that will not be scanned, so that Open need not read a map to find its keys.
 	Skip func(name string) bool
+	// RawDurations leaves Parquet's times of day and durations in their stored units, in place of seconds.
+	RawDurations bool
 	// Threads is as in --threads. Memory, in bytes, bounds what a scan holds at once; 0 means 256 MB.
 	// Neither changes the batches.
 	Threads, Memory int

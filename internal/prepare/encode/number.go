@@ -20,8 +20,8 @@ var (
 	commaed   = regexp.MustCompile(`^[+-]?([1-9]\d{0,2}([.'’\p{Zs}]\d{3})+|\d*)(,\d*)?([eE][+-]?\d+)?$`)
 	unitAtEnd = regexp.MustCompile(`\d\s?([\pL°/²³]{1,12}|\+)$`)
 	clockTime = regexp.MustCompile(`^\d{1,3}(:[0-5]\d){1,2}(\.\d+)?$`)
-	// duration is as pandas writes it.
-	duration = regexp.MustCompile(`^(-?\d+) days \+?(\d\d:\d\d:\d\d(\.\d+)?)$`)
+	// duration is as pandas and DuckDB write it.
+	duration = regexp.MustCompile(`^(-?\d+) days? \+?(\d\d:\d\d:\d\d(\.\d+)?)$`)
 )
 
 func isFinite(value float64) bool { return math.Abs(value) <= math.MaxFloat32 }

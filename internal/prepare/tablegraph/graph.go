@@ -27,7 +27,7 @@ import (
 )
 
 // version changes whenever the same tables and options would give another data set.
-const version = 2
+const version = 3
 
 // Options say what to make of the tables' columns.
 type Options struct {

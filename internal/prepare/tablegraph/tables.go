@@ -56,6 +56,9 @@ type nodeTable struct {
 
 func (b *builder) open(ctx context.Context, file File) (_ *input, err error) {
 	options := table.Options{Encoding: b.Encoding, EdgeList: len(file.Names) > 1, Skip: b.schema.Skips, Threads: b.job.Threads, Memory: b.job.Memory}
+	if t := b.schema.Tables[file.Name()]; t != nil {
+		options.RawDurations = slices.ContainsFunc(t.Columns, func(c *encode.Column) bool { return c.Version1 })
+	}
 	source := file.source
 	if source == nil {
 		if source, err = table.Open(ctx, file.Path, options); err != nil {
