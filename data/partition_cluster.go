@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/dist/peers"
 	"github.com/rgat/rgat/internal/dist/rendezvous"
 	"github.com/rgat/rgat/internal/prepare/partition"
@@ -34,6 +35,11 @@ func (o PartitionOptions) partitionTogether(ctx context.Context) error {
 		RPCTimeout: cmp.Or(l.RPCTimeout, settings.Defaults().RPCTimeout), JobToken: l.JobToken,
 	}, o.Progress)
 	if err != nil {
+		return err
+	}
+	_, badPlan := o.plan()
+	source := dataset.Options{Path: o.SrcPath, Name: o.DatasetSize, Target: o.TargetType, Classes: o.NumClasses, AddReverse: !o.AsStored, Threads: o.Threads}
+	if err := cmp.Or(badPlan, partition.CheckFits(ctx, source)); err != nil {
 		return err
 	}
 	joining.Host = joining.Process // every process works, also where several share a host

@@ -119,3 +119,18 @@ func TestOneMachinesTroubleStopsAllAndKeepsTheOldParts(t *testing.T) {
 		}
 	}
 }
+
+func TestDataThatPartitionsCannotHoldIsRefusedWithoutWaitingForTheOthers(t *testing.T) {
+	tables := data.ImportOptions{
+		SrcPath: testkit.Path("examples", "shop"), Path: t.TempDir(), DatasetSize: "churn",
+		TimeColumns: []string{"churn.as_of", "orders.placed", "customers.joined"},
+	}
+	testkit.Check(t, data.Import(t.Context(), tables))
+	err := data.Partition(t.Context(), data.PartitionOptions{
+		SrcPath: tables.Path, DstPath: t.TempDir(), DatasetSize: "churn",
+		Launch: &data.Launch{NumNodes: 2, NodeRank: new(0), MasterPort: rendezvoustest.FreePort(t), RPCTimeout: 1},
+	})
+	if !strings.Contains(fmt.Sprint(err), "cannot hold the times of") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -88,8 +88,33 @@ func (w *writer) allKeepTheSame(ctx context.Context, kept bool) (bool, error) {
 	return len(identities) == 1 && identities[0] != "", err
 }
 
-func cannotHold(what string) error {
-	return fmt.Errorf("partitions cannot hold %s; several nodes can train from the whole data set instead", what)
+// CheckFits refuses a data set that partitions cannot hold, so that a process need not wait for its team first.
+// It leaves other errors to Write, which tells them to the whole team.
+func CheckFits(ctx context.Context, o dataset.Options) error {
+	o.Warn, o.SkipSeeds = func(string) {}, true
+	source, err := dataset.Inspect(o)
+	if err != nil {
+		return nil //nolint:nilerr // see above
+	}
+	defer source.Close()
+	supervision, _ := source.Supervision(ctx)
+	return checkFits(source, supervision)
+}
+
+func checkFits(source *dataset.Inventory, supervision dataset.Supervision) error {
+	const message = "partitions cannot hold the %s; several nodes can train from the whole data set instead"
+	if supervision.Labels.Kind != dataset.OneClass {
+		return fmt.Errorf(message, "labels of a regression or a multi-label task")
+	}
+	for i, t := range source.Schema.Types {
+		if t.Sparse {
+			return fmt.Errorf(message, "sparse features of "+t.Name)
+		}
+		if source.IsDated(i) {
+			return fmt.Errorf(message, "times of "+t.Name)
+		}
+	}
+	return nil
 }
 
 // describe returns the manifest of a plan, but for what follows from the owners.
@@ -100,13 +125,7 @@ func (w *writer) describe(ctx context.Context, plan Plan) (m manifest.Manifest[f
 	if d.Direction, d.Directed, err = w.source.AddDirected(ctx); err != nil {
 		return m, err
 	}
-	for i, t := range w.source.Schema.Types {
-		if t.Sparse {
-			return m, cannotHold("the sparse features of " + t.Name)
-		}
-		if w.source.IsDated(i) {
-			return m, cannotHold("the times of " + t.Name)
-		}
+	for _, t := range w.source.Schema.Types {
 		d.Types = append(d.Types, storedType{t.Name, t.Count, t.Width})
 	}
 	for _, r := range w.source.Schema.Relations {

@@ -90,8 +90,8 @@ func Write(ctx context.Context, job Job, plan Plan) (Summary, error) {
 			w.final)
 	}
 	supervision, err := source.Supervision(ctx)
-	if err == nil && supervision.Labels.Kind != dataset.OneClass {
-		err = cannotHold("the labels of a regression or a multi-label task")
+	if err == nil {
+		err = checkFits(source, supervision)
 	}
 	if err != nil {
 		return Summary{}, err
