@@ -230,6 +230,10 @@ func TestARowIsNotSilentlyPredictedAsOfAnotherTime(t *testing.T) {
 	if _, err := m.PredictRows(t.Context(), model.Rows{"sale": {row}}); !errors.Is(err, model.ErrBadRows) || !strings.Contains(err.Error(), `"date"`) {
 		t.Errorf("a row without the column gives %v", err)
 	}
+	row["date"] = "01/02/2024"
+	if _, err := m.PredictRows(t.Context(), model.Rows{"sale": {row}}); !strings.HasSuffix(fmt.Sprint(err), "; write it as 2024-02-01") {
+		t.Errorf("a date in doubt gives %v, which should name no flag", err)
+	}
 	row["date"] = nil
 	if testkit.Must(m.PredictRows(t.Context(), model.Rows{"sale": {row}})); !strings.Contains(warnings, "without a time") {
 		t.Errorf("a blank time gives the warnings %q", warnings)
@@ -279,5 +283,19 @@ func TestBadRowsAreRefusedByName(t *testing.T) {
 	testkit.Check(t, m.Close())
 	if _, err := m.PredictRows(t.Context(), movie(1)); !errors.Is(err, model.ErrClosed) {
 		t.Errorf("a closed model gives %v", err)
+	}
+}
+
+func TestAKeyThatLostItsZerosIsRefused(t *testing.T) {
+	s := shop{sales: 150, colours: 4, task: "classes"}
+	old, _, _ := s.tables(rand.New(rand.NewPCG(1, 1)))
+	old["sale"][0]["town"], old["sale"][1]["town"] = "0042", "0042"
+	m := testkit.Must(model.Open(t.Context(), s.train(t, old).OutDir, model.Options{}))
+	defer m.Close()
+	for town, isRefused := range map[any]bool{42: true, "42.0": true, "0042.0": false, "43": false} {
+		row := model.Row{"id": "new", "x": 1, "colour": "c0", "seller": "p0", "town": town}
+		if _, err := m.PredictRows(t.Context(), model.Rows{"sale": {row}}); isRefused != strings.Contains(fmt.Sprint(err), `but "0042" is`) || !isRefused && err != nil {
+			t.Errorf("the town %v gives %v", town, err)
+		}
 	}
 }

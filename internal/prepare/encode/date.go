@@ -164,7 +164,10 @@ func (f *fitting) chooseDateOrder() error {
 	return nil
 }
 
-const dateOrderRemedy = "give --date_order day_first or --date_order month_first"
+const (
+	dateOrderRemedy = "give --date_order day_first or --date_order month_first"
+	rewriteOrOrder  = "write it as 2024-02-01, or import with --date_order day_first or --date_order month_first"
+)
 
 func (f *fitting) fitDate() error {
 	if err := f.chooseDateOrder(); err != nil {

@@ -302,7 +302,7 @@ func (in Input) whyNotAsIs(cells *table.Column, row int) error {
 	case !math.IsNaN(value):
 		return fmt.Errorf("%.40q is too large for a feature; scale the column", cell)
 	}
-	const remedy = "if the column holds the classes, give it to --label_name; else leave it to --encode auto, or give it to --skip_columns"
+	const remedy = "correct it, or give the column to --label_name if it holds the classes; else leave it to --encode auto, or give it to --skip_columns"
 	return fmt.Errorf("%.40q is not a number like 1234.5; %s", cell, remedy)
 }
 
@@ -311,7 +311,7 @@ func (c *Column) WhyUnreadable(cell string) string {
 	var p dateParser
 	switch _, valid := p.readings(cell); {
 	case c.Kind == Date && (valid[0] || valid[1]):
-		return fmt.Sprintf("the order of day and month in %.40q is not known from the run's table; %s", cell, dateOrderRemedy)
+		return fmt.Sprintf("the order of day and month in %.40q is not known from the run's table; %s", cell, rewriteOrOrder)
 	case c.Length > 0:
 		return fmt.Sprintf("%.40q is not a vector of %d numbers, as in the run's table; correct it, or leave the cell empty", cell, c.Length)
 	}

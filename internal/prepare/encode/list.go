@@ -10,6 +10,23 @@ import (
 // Bracketed is the separator of lists as JSON, Python, NumPy and PostgreSQL print them, and of typed lists.
 const Bracketed = "[]"
 
+// Collections is Bracketed for labels and keys, which may also be Python's tuples, set() and frozenset().
+const Collections = "()"
+
+// inBrackets rewrites those as lists. A remark such as (none) is no tuple, as it has no comma.
+func inBrackets(cell string) string {
+	inner, isOpen := strings.CutPrefix(strings.TrimPrefix(strings.TrimPrefix(cell, "frozen"), "set"), "(")
+	switch inner, isClosed := strings.CutSuffix(inner, ")"); {
+	case !isOpen || !isClosed:
+		return cell
+	case cell[0] != '(' && isBracketed(inner):
+		return inner
+	case inner == "" || strings.Contains(inner, ","):
+		return "[" + inner + "]"
+	}
+	return cell
+}
+
 // Items lists the items of a cell that is not blank. A typed list has its own. In text the separator stands between
 // them, and without one the cell is the only item. An item is valid until the next.
 func Items(in *table.Column, row int, separator string) iter.Seq[string] {
@@ -27,6 +44,9 @@ func Items(in *table.Column, row int, separator string) iter.Seq[string] {
 }
 
 func splitItems(cell, separator string, yield func(string) bool) {
+	if separator == Collections {
+		cell, separator = inBrackets(cell), Bracketed
+	}
 	bracketed := isBracketed(cell)
 	switch {
 	case separator == "":

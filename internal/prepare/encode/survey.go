@@ -225,7 +225,15 @@ func (s *Survey) ListSeparator(at int) string {
 		return Bracketed
 	}
 	values, _ := s.Values(at, sampleRows)
-	return listSeparator(cellsOf(values))
+	cells := cellsOf(values)
+	lists := make([]string, len(cells))
+	for i, cell := range cells {
+		lists[i] = inBrackets(cell)
+	}
+	if !slices.Equal(lists, cells) && listSeparator(lists) == Bracketed {
+		return Collections
+	}
+	return listSeparator(cells)
 }
 
 func cellsOf(in *table.Column) []string {

@@ -151,7 +151,7 @@ func (c *TimeColumn) Times(in *table.Column, times []int64) ([]int64, error) {
 		if !ok {
 			cell := cellOf(in, row)
 			if _, valid := parser.readings(cell); valid[0] || valid[1] {
-				return nil, &CellError{Row: row, Err: fmt.Errorf("the order of day and month in %.40q is in doubt; %s", cell, dateOrderRemedy)}
+				return nil, &CellError{Row: row, Err: fmt.Errorf("the order of day and month in %.40q is in doubt; %s", cell, rewriteOrOrder)}
 			}
 			return nil, &CellError{Row: row, Err: fmt.Errorf("%.40q is not a time; write it as 2024-02-01 or 2024-02-01 13:05:00", cell)}
 		}

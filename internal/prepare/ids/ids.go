@@ -60,6 +60,9 @@ func (x *Index) Find(id []byte) int32 {
 	return x.probe(key, hashOf(key)).next - 1
 }
 
+// Has reports whether an id has a number.
+func (x *Index) Has(id string) bool { return x.Find([]byte(id)) != Absent }
+
 // Add returns an id's number, and whether it is new. An empty id is not added, and is Absent. The id is stored as it
 // is spelled here: pass table.Key(id) to store 7 for 7.0.
 func (x *Index) Add(id []byte) (number int32, added bool) {

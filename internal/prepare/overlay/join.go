@@ -13,6 +13,7 @@ import (
 	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/format/array"
 	"github.com/rgat/rgat/internal/format/table"
+	"github.com/rgat/rgat/internal/prepare/encode"
 	"github.com/rgat/rgat/internal/prepare/ids"
 )
 
@@ -102,6 +103,11 @@ func (g *Graph) findNodes(rows *Rows) error {
 		var unknown []string
 		for row, id := range own.IDs {
 			node := stored.ids.Find([]byte(id))
+			if node == ids.Absent {
+				if err := encode.CheckCode(id, stored.ids.Has); err != nil {
+					return fmt.Errorf("the %s %w", own.Name, err)
+				}
+			}
 			switch isListed := row < own.Listed; {
 			case node != ids.Absent && isListed && stored.table != nil && stored.table.ID == nil:
 				return fmt.Errorf("the rows of %s have no ids, and the stored ones have grown since these were numbered; import them again", own.Name)
@@ -111,6 +117,9 @@ func (g *Graph) findNodes(rows *Rows) error {
 				node, _ = own.added.Add([]byte(id))
 				node += int32(stored.Count)
 			case node == ids.Absent && !table.IsBlank([]byte(id)):
+				if err := encode.CheckCode(id, own.added.Has); err != nil {
+					return fmt.Errorf("the %s %w", own.Name, err)
+				}
 				unknown = append(unknown, id)
 			}
 			own.nodes = append(own.nodes, node)

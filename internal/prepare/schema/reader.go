@@ -32,6 +32,9 @@ type Reader struct {
 	// stands, even if it looks like a list or a blank.
 	HasNode func(typeName string, id []byte) bool
 
+	// ChecksCodes is for new rows; see encode.CheckCode.
+	ChecksCodes bool
+
 	source *table.Source
 	table  *Table
 	// fields has the source's fields by Key, and places their positions in Columns.
@@ -174,7 +177,9 @@ func (r *Reader) Read(b *table.Batch, out *Rows) (err error) {
 	if r.features == nil {
 		return nil
 	}
-	err = r.features.Encode(b.Columns, b.Rows, &out.Features)
+	if err = r.features.Encode(b.Columns, b.Rows, &out.Features); err == nil && r.ChecksCodes {
+		err = r.features.encoder.CheckCodes(b.Columns, b.Rows)
+	}
 	if cell := new(encode.CellError); errors.As(err, &cell) {
 		return r.locate(b, cell.Column, err)
 	}

@@ -230,3 +230,35 @@ func FuzzColumnsAndEncoders(f *testing.F) {
 		}
 	})
 }
+
+// pyarrow wrote the sample.
+func TestTimesOfDayAndDurationsAreSecondsInParquetAsInCSV(t *testing.T) {
+	const text = "id,pair.n,pair.wait,opens,closes,took,left,label\n" +
+		"a,1,0 days 00:00:01.500000,01:02:03,13:00:00,1 days 01:01:01.500000,0 days 00:01:00,x\n" +
+		"b,2,0 days 00:00:03,04:05:06.500000,23:59:59,-1 days +23:59:57,0 days 00:00:07,y\n" +
+		"c,4,0 days 00:00:00.250000,,00:00:01,,0 days 01:00:00,x\n"
+	typed := files{"item.parquet": string(testkit.Must(os.ReadFile(testkit.Path("internal", "format", "table", "testdata", "durations.parquet"))))}
+	run, _ := mustImport(t, files{"item.csv": text}, data.ImportOptions{})
+	root, _ := mustImport(t, typed, data.ImportOptions{Like: run, Alone: true})
+	requireContent(t, root, map[string]any{"item/node_feat.npy": contentOf(t, run, "item/node_feat.npy")})
+}
+
+func TestCodesThatLostOrGainedZerosAreRefused(t *testing.T) {
+	const header = "id,zip,tags,shop,owner_id,label"
+	with := func(row string) files {
+		return files{"item.csv": header + "\n" + row + "\n", "owner.csv": "id,age\n01,3\n02,5\n"}
+	}
+	source := with("")
+	source["item.csv"] = csvOf(header, 60, func(i int) string {
+		return fmt.Sprintf("n%d,0213%d,%s,00%d,0%d,0%d", i, i%4, []string{"00|01", "01", "02|00", "02", "01|02"}[i%5], i%7, 1+i%2, i/3%2)
+	})
+	run, _ := mustImport(t, source, data.ImportOptions{LinkColumns: []string{"shop"}})
+	like := data.ImportOptions{Like: run, Alone: true}
+	mustImport(t, with("n,02131.0,01|09,9,01.0,01"), like)
+	for row, known := range map[string]string{
+		"n,2131,01,001,01,01": "02131", "n,2131.0,01,001,01,01": "02131", "n,002131,01,001,01,01": "02131", "n,02131,01|0,001,01,01": "00",
+		"n,02131,01,1,01,01": "001", "n,02131,01,001,2,01": "02", "n,02131,01,001,02,1": "01",
+	} {
+		requireRefusal(t, with(row), like, fmt.Sprintf("is not known, but %q is", known))
+	}
+}

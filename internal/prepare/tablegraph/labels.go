@@ -103,8 +103,7 @@ func (b *builder) settleLabels(ctx context.Context, t *nodeTable, s *sample) err
 		return nil
 	}
 	if b.Like != nil {
-		b.addNewClasses(t)
-		return nil
+		return b.addNewClasses(t)
 	}
 	separator := s.ListSeparator(s.places[t.label])
 	if b.Task == "" {
@@ -118,7 +117,9 @@ func (b *builder) settleLabels(ctx context.Context, t *nodeTable, s *sample) err
 		b.schema.LabelNotation = notation
 		return t.locate(ctx, s.columns, doubt)
 	case schema.MultiLabel:
-		b.schema.LabelSeparator = cmp.Or(separator, c.anySeparator())
+		if b.schema.LabelSeparator = cmp.Or(separator, c.anySeparator()); separator == encode.Bracketed {
+			b.schema.LabelSeparator = encode.Collections // new rows may have the first set()
+		}
 		if c.areVectors(b.schema.LabelSeparator) {
 			return fmt.Errorf("%s: labels such as %.40q look like vectors, which rgat does not predict; "+
 				"list the names of each row's labels, as in a|b, or give one class or number", t.Path, c.distinct[0].text)
@@ -316,7 +317,7 @@ func (b *builder) checkLabels(c *labelColumn) (odd label, problem string) {
 }
 
 // addNewClasses is for --like, whose classes keep their numbers.
-func (b *builder) addNewClasses(t *nodeTable) {
+func (b *builder) addNewClasses(t *nodeTable) error {
 	known := b.schema.ClassNumbers()
 	var own []string
 	switch b.schema.Task {
@@ -325,12 +326,20 @@ func (b *builder) addNewClasses(t *nodeTable) {
 	case schema.MultiLabel:
 		own = t.labels.items(b.schema.LabelSeparator)
 	}
-	if own = slices.DeleteFunc(own, func(class string) bool { _, isKnown := known[class]; return isKnown }); len(own) > 0 {
+	isKnown := func(class string) bool { _, found := known[class]; return found }
+	own = slices.DeleteFunc(own, isKnown)
+	for _, class := range own {
+		if err := encode.CheckCode(class, isKnown); err != nil {
+			return fmt.Errorf("%s: the label %w", t.Path, err)
+		}
+	}
+	if len(own) > 0 {
 		b.warn("%s has classes that the run cannot predict: %s", t.Path, schema.Listed(own))
 	}
 	if b.schema.Task == schema.Classes {
 		b.schema.Classes = append(b.schema.Classes, own...)
 	}
+	return nil
 }
 
 // sayTask tells what the labels were taken for.

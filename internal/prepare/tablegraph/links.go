@@ -286,9 +286,12 @@ func (s *linkScan) addEdge(batch *table.Batch, w *linkBatch, link, row int) (err
 		node = w.nodes[link][w.next[link]]
 	}
 	if l.to.table == nil || node == ids.Absent && s.base != nil {
-		before := l.to.ids.Size()
+		before, count := l.to.ids.Size(), l.to.ids.Len()
 		node = l.to.add(key)
 		err = s.holdIDs(l.to, before)
+		if keys := s.schema.Keys[l.to.name]; keys != nil && s.base == nil && int(node) == count {
+			err = cmp.Or(err, keys.CheckKey(string(l.to.ids.ID(count))))
+		}
 	}
 	switch {
 	case node != ids.Absent:
@@ -297,6 +300,7 @@ func (s *linkScan) addEdge(batch *table.Batch, w *linkBatch, link, row int) (err
 	case s.Like == nil && !s.t.isLenient[s.t.stored.Links[link].Column]:
 		return unknownID(l.to, nil, key)
 	default:
+		err = encode.CheckCode(string(key), l.to.ids.Has)
 		if l.unknown++; l.unknown == 1 {
 			l.firstUnknown = fmt.Sprintf("%s: %s has no id %.40q", batch.Where(row), l.to.table.file.base(), key)
 		}

@@ -44,20 +44,24 @@ func TestTheTaskFollowsFromTheLabels(t *testing.T) {
 		return strings.ReplaceAll(strings.TrimSpace(csvOf("", count, func(i int) string { return fmt.Sprintf(format, 3*i) })), "\n", "~")
 	}
 	for labels, want := range map[string]string{
-		"b~a~NULL~\\N":             "classes [a b]",
-		"1~1.0~0~NA":               "classes [0 1]",
-		"cafe\u0301~caf\u00e9~b":   "classes [b caf\u00e9]",
-		"1~2~3~1|2":                "multilabel [1 2 3]",
-		"-1~1":                     "classes [-1 1]",
-		"C~C++~C#":                 "classes [C C# C++]",
-		"0.5~1~1.5":                "classes [0.5 1 1.5]",
-		"Smith, Ann~Lee, Bo":       "classes [Lee, Bo Smith, Ann]",
-		"a|b~b~c|a~":               "multilabel [a b c]",
-		"['x', 'y']~['y']~[]":      "multilabel [x y]",
-		"[0, 1]~[2, 1]":            "multilabel [0 1 2]",
-		"10;9~9~9;10;2":            "multilabel [2 9 10]",
-		numbers(12, "%d.25"):       "regression []",
-		numbers(40, "$%d") + "~NA": "regression []",
+		"b~a~NULL~\\N":                  "classes [a b]",
+		"1~1.0~0~NA":                    "classes [0 1]",
+		"cafe\u0301~caf\u00e9~b":        "classes [b caf\u00e9]",
+		"1~2~3~1|2":                     "multilabel [1 2 3]",
+		"-1~1":                          "classes [-1 1]",
+		"C~C++~C#":                      "classes [C C# C++]",
+		"0.5~1~1.5":                     "classes [0.5 1 1.5]",
+		"Smith, Ann~Lee, Bo":            "classes [Lee, Bo Smith, Ann]",
+		"a|b~b~c|a~":                    "multilabel [a b c]",
+		"['x', 'y']~['y']~[]":           "multilabel [x y]",
+		"('x', 'y')~('y',)~()":          "multilabel [x y]",
+		"{'x', 'y'}~{'y'}~set()":        "multilabel [x y]",
+		"frozenset({1, 2})~frozenset()": "multilabel [1 2]",
+		"(a)~(b)":                       "classes [(a) (b)]",
+		"[0, 1]~[2, 1]":                 "multilabel [0 1 2]",
+		"10;9~9~9;10;2":                 "multilabel [2 9 10]",
+		numbers(12, "%d.25"):            "regression []",
+		numbers(40, "$%d") + "~NA":      "regression []",
 	} {
 		root, _ := mustImport(t, withLabels(labels), data.ImportOptions{})
 		if s := testkit.Must(schema.Read(root)); fmt.Sprint(s.Task, " ", s.Classes) != want {

@@ -205,6 +205,7 @@ func (b *builder) encodeRows(ctx context.Context, t *nodeTable, features *featur
 	if err != nil || parts == 0 {
 		return err
 	}
+	reader.ChecksCodes = b.Like != nil
 	var unreadable schema.Unreadable
 	err = table.Scan(ctx, t.Source, reader.Columns, func(batch *table.Batch, rows *schema.Rows) error {
 		if batch.First+batch.Rows > t.rows {

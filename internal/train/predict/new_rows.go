@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -155,9 +156,20 @@ func (s *Server) join(ctx context.Context, objects map[string][]json.RawMessage,
 	}
 	rows, err := folder.NewRows(ctx, s.base, readingJob(1, warn), tablegraph.Options{Memory: readingMemory})
 	if err != nil {
-		return nil, err
+		return nil, withoutFlags(err)
 	}
 	return s.base.Join(ctx, rows)
+}
+
+// flagRemedy is the end of a message, from the first clause that names a flag. A user's text is quoted, and so is no part of it.
+var flagRemedy = regexp.MustCompile(`[;,] [^;,"]* --[a-z][^"]*$`)
+
+// withoutFlags drops the remedies that only import offers.
+func withoutFlags(err error) error {
+	if at := flagRemedy.FindStringIndex(err.Error()); at != nil {
+		return errors.New(err.Error()[:at[0]])
+	}
+	return err
 }
 
 func (s *Server) findAmong(g *overlay.Graph, ids []string) (seeds []int32, found []string, err error) {
