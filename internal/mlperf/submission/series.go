@@ -88,7 +88,8 @@ func (s *Series) matching(pattern string) []string {
 }
 
 func (s *Series) sameSettings(settings map[string]string) error {
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
+	// Backward, so that another version is named before the flags, which it may spell differently.
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(settings))) {
 		if was, known := s.state.Settings[name]; known && was != settings[name] {
 			return fmt.Errorf("the series in %s ran with %s %q, not %q; repeat its settings, or give another --out_dir",
 				s.folder, name, was, settings[name])

@@ -248,3 +248,11 @@ func FuzzSeries(f *testing.F) {
 		}
 	})
 }
+
+func TestAnotherReleaseIsNamedBeforeTheFlagsThatItSpellsDifferently(t *testing.T) {
+	folder := t.TempDir()
+	first := testkit.Must(Open(folder, layout, map[string]string{"--fan_out": "[4 3]", "rgat's version": "v1"}, 1))
+	testkit.Must(0, finish(first, 0))
+	_, err := Open(folder, layout, map[string]string{"--fan_out": "4,3", "rgat's version": "v2"}, 1)
+	wantError(t, err, `version "v1", not "v2"`)
+}
