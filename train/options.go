@@ -26,7 +26,7 @@ type Options struct {
 	TargetType  string `yaml:"target_type" for:"submission bench loader sample use" help:"the node type to predict (default the only one that has labels, or else paper)"`
 	AddReverse  bool   `yaml:"add_reverse" flag:"0|1" for:"submission bench loader sample use" help:"add reverse relations and self-loops; 0 takes the edges as stored"`
 	Directed    bool   `yaml:"directed" for:"submission bench loader sample use" help:"keep the direction of edges within a node type, with one relation for each direction; --auto chooses this where it helps"`
-	GraphRules  string `yaml:"graph_rules" for:"submission bench loader sample use export" help:"training, or inference for MLPerf Inference's graph: one self-loop on each paper, and all 11 relations (default training, but inference with RGAT.pt)"`
+	GraphRules  string `yaml:"graph_rules" for:"submission bench loader sample use export" help:"training, or inference for MLPerf Inference's graph: one self-loop on each paper, and all 11 relations; reference keeps --auto from giving self-loops to the nodes after the last one with an edge (default training, but inference with RGAT.pt)"`
 	Layout      string `yaml:"layout" for:"submission bench loader sample use" help:"which stored form of the edges to read: COO, CSC or CSR (default the fastest that is on disk)"`
 
 	FeatureDType  string `yaml:"feature_dtype" section:"Memory" for:"submission bench loader use" help:"the precision in which features are held: fp32, fp16 or fp8 (default the original features with --auto, and otherwise the smallest copy on disk)"`

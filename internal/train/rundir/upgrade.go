@@ -8,6 +8,7 @@ import (
 
 	"github.com/rgat/rgat/internal/format/weights"
 	"github.com/rgat/rgat/internal/mlperf/reference"
+	"github.com/rgat/rgat/internal/train/settings"
 	"github.com/rgat/rgat/internal/train/task"
 )
 
@@ -52,6 +53,9 @@ func upgradeConfig(c *Config) error {
 	values["auto"] = cmp.Or(values["auto"], "false") // the benchmark's recipe was the only one at first
 	if values["auto"] == "true" {                    // which did not choose these
 		values["metric"], values["neighbour_counts"], values["learning_rate_decay"] = "accuracy", "false", "0"
+		if values["graph_rules"] != settings.InferenceGraph {
+			values["graph_rules"] = settings.ReferenceGraph // its weights never saw the last nodes' self-loops
+		}
 	}
 	values["directed"] = "false"
 	if values["feature_dtype"] == "" {

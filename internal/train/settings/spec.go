@@ -40,6 +40,9 @@ const BenchmarkAccuracy = 0.72
 // InferenceGraph is the value of --graph_rules for the graph as MLPerf Inference builds it.
 const InferenceGraph = "inference"
 
+// ReferenceGraph is the value of --graph_rules for the training graph with the reference's self-loops even under --auto.
+const ReferenceGraph = "reference"
+
 // BenchmarkFanOut is the reference's, first hop first.
 var BenchmarkFanOut = []int{15, 10, 5}
 
@@ -59,7 +62,7 @@ type Data struct {
 	Dim          int    `yaml:"dim,omitempty" range:"0..65536"`
 	AddReverse   bool   `yaml:"add_reverse"`
 	Directed     bool   `yaml:"directed" is:"auto"`
-	GraphRules   string `yaml:"graph_rules" oneof:"|training|inference"`
+	GraphRules   string `yaml:"graph_rules" oneof:"|training|inference|reference"`
 	FeatureDType string `yaml:"feature_dtype" oneof:"|fp32|fp16|fp8" is:"tunable"`
 }
 
@@ -288,6 +291,6 @@ func (s Settings) DatasetOptions(warn func(string)) dataset.Options {
 	return dataset.Options{
 		Path: s.Path, Name: s.DatasetSize, Target: s.TargetType, Classes: s.NumClasses, AddReverse: s.AddReverse,
 		Inference: s.GraphRules == InferenceGraph, Layout: layout, FeatureType: s.FeatureType(), Threads: s.Threads, Warn: warn,
-		Directed: s.Directed, AllLoops: s.Auto, OriginalFeatures: s.Auto,
+		Directed: s.Directed, AllLoops: s.Auto && s.GraphRules != ReferenceGraph, OriginalFeatures: s.Auto,
 	}
 }
