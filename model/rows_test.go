@@ -242,6 +242,10 @@ func TestARowIsNotSilentlyPredictedAsOfAnotherTime(t *testing.T) {
 	if _, err := m.PredictRows(t.Context(), model.Rows{"sale": {row}}); !errors.Is(err, model.ErrBadRows) {
 		t.Errorf("a row that has no time to take gives %v", err)
 	}
+	undated := model.Rows{"seller": {{"id": "new", "rating": 1, "date": nil}}}
+	if _, err := m.PredictRows(t.Context(), undated, "s1"); !strings.Contains(fmt.Sprint(err), "every seed would see it") {
+		t.Errorf("another table's row without a time gives %v", err)
+	}
 }
 
 func TestTheEndsOfAnEdgeGoByTheNamesOfTheRunsColumns(t *testing.T) {

@@ -40,7 +40,9 @@ type baseType struct {
 	table *schema.Table
 	// times is nil unless the type has some.
 	times []int64
-	keys  *schema.FeatureEncoder
+	// isAllDated says that it has nodes, and that each has a time.
+	isAllDated bool
+	keys       *schema.FeatureEncoder
 	// hasColumns says that its table gives its features.
 	hasColumns bool
 }
@@ -110,6 +112,7 @@ func (b *Base) openType(index int) (err error) {
 		if t.times, err = b.data.NodeTimes(index); err != nil {
 			return err
 		}
+		t.isAllDated = len(t.times) > 0 && !slices.Contains(t.times, graph.NoTime)
 	}
 	path := filepath.Join(b.data.Root, t.Name, naming.NodeIDsFile)
 	text, err := os.ReadFile(path)

@@ -72,16 +72,23 @@ func (g *Graph) findTimes(*Rows) error {
 			passOn(heir)
 		}
 	}
-	target := &g.types[g.base.data.Target]
-	warns := g.base.types[g.base.data.Target].table != nil && g.base.types[g.base.data.Target].table.Time != nil
-	for i, node := range target.nodes[:target.Listed] {
-		if target.times[node] == graph.NoTime {
-			return fmt.Errorf("%s, the row with the id %.40q: %s", target.Name, target.IDs[i], g.whyNoTime())
-		}
-		if warns && inherits[row{g.base.data.Target, node}] {
-			warns = false
-			g.Warnings = append(g.Warnings, fmt.Sprintf("%s: a row without a time, such as %.40q, is predicted as of the latest row that its keys name",
-				target.Name, target.IDs[i]))
+	return g.checkTimes(inherits)
+}
+
+// checkTimes refuses a new row without a time, unless its table had such rows before and is not the target's.
+func (g *Graph) checkTimes(inherits map[row]bool) error {
+	for t := range g.types {
+		own, stored, isTarget := &g.types[t], &g.base.types[t], t == g.base.data.Target
+		warns := stored.table != nil && stored.table.Time != nil
+		for i, node := range own.nodes[:own.Listed] {
+			switch hasTime := g.time(t, node) != graph.NoTime; {
+			case !hasTime && (isTarget || stored.isAllDated):
+				return fmt.Errorf("%s, the row with the id %.40q: %s", own.Name, own.IDs[i], stored.whyNoTime(isTarget))
+			case hasTime && warns && inherits[row{t, node}]:
+				warns = false
+				g.Warnings = append(g.Warnings, fmt.Sprintf("%s: a row without a time, such as %.40q, takes that of the latest row that its keys name",
+					own.Name, own.IDs[i]))
+			}
 		}
 	}
 	return nil
@@ -99,9 +106,13 @@ func (g *Graph) latestNamed(by row) int64 {
 	return latest
 }
 
-func (g *Graph) whyNoTime() string {
-	if t := g.base.types[g.base.data.Target].table; t != nil && t.Time != nil {
-		return fmt.Sprintf("column %.40q: the row has no time to predict as of; fill it in, or remove the row", t.Time.Name)
+func (t *baseType) whyNoTime(isTarget bool) string {
+	problem := "the row has no time, so every seed would see it"
+	if isTarget {
+		problem = "the row has no time to predict as of"
 	}
-	return "the row has no time to predict as of, as its keys name no row that has one"
+	if t.table != nil && t.table.Time != nil {
+		return fmt.Sprintf("column %.40q: %s; fill it in, or remove the row", t.table.Time.Name, problem)
+	}
+	return problem + "; its keys name no row that has one"
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/base/hostmem"
 	"github.com/rgat/rgat/internal/dataset"
 	"github.com/rgat/rgat/internal/format/npy"
@@ -305,6 +306,10 @@ func (s *edgeScan) finish(batch *table.Batch, w *edgeBatch) error {
 			continue
 		}
 		if s.time >= 0 {
+			if w.times[row] == graph.NoTime {
+				const message = "%s: the edge has no time in %.40q, so every seed would see it; fill it in, with an early one if the edge was always there"
+				return fmt.Errorf(message, batch.Where(row), s.input.name(s.time))
+			}
 			w.times[len(w.pairs)/2] = w.times[row]
 		}
 		for end, t := range s.ends {

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/rgat/rgat/data"
-	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/base/hostmem"
 	"github.com/rgat/rgat/internal/format/npy"
 	"github.com/rgat/rgat/internal/prepare/schema"
@@ -29,7 +28,7 @@ func shopTables(late int) files {
 		"line.csv": csvOf("id,orders_id,product,note", 60, func(i int) string {
 			return fmt.Sprintf("l%d,o%[1]d,p%d,n%[2]d", i, amount(i))
 		}),
-		"customer__likes__product.csv": "customer,product,at\nc0,p1,1704153600\nc1,p4,\n",
+		"customer__likes__product.csv": "customer,product,at\nc0,p1,1704153600\nc1,p4,1704153601\n",
 	}
 }
 
@@ -50,7 +49,7 @@ func TestRowsInheritTimesAndAreSplitByThem(t *testing.T) {
 	if orders[21] != second || !slices.Equal(orders, lines) {
 		t.Errorf("the orders' times are %v, and their lines' %v", orders, lines)
 	}
-	if got := timesOf(t, root, "customer__likes__product/edge_time.npy"); !slices.Equal(got, []int64{second, graph.NoTime}) {
+	if got := timesOf(t, root, "customer__likes__product/edge_time.npy"); !slices.Equal(got, []int64{second, second + 1e6}) {
 		t.Errorf("the edges' times are %v", got)
 	}
 	requireContent(t, root, map[string]any{"val_idx.npy": []float32{13, 14, 15, 16}, "test_idx.npy": []float32{17, 18, 19}})
@@ -144,6 +143,7 @@ func TestWhatMayShowTheFutureIsNamed(t *testing.T) {
 		}
 	}
 	source, o := visitTables("", "2024-01-03", "")
+	source["ask__knows__person.csv"] = "ask,person,at\na0,p,2024-01-03\n"
 	require(source, o, `1 row has a blank "at"`)
 	source["visit.csv"] = "id,ask_id,at,paid\nv0,a0,2024-01-03,2024-03-01\n"
 	require(source, o, `"visit.paid" has dates in the test period`)
@@ -162,4 +162,10 @@ func TestDurationsAsPandasWritesThemAreSeconds(t *testing.T) {
 	if got, want := features("2 days 00:01:00", "0 days 01:00:00.5", "-1 days +23:00:00"), features("172860", "3600.5", "-3600"); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, and want %v", got, want)
 	}
+}
+
+func TestAnEdgeWithABlankTimeIsRefused(t *testing.T) {
+	source := shopTables(0)
+	source["customer__likes__product.csv"] += "c2,p1,\n"
+	requireRefusal(t, source, datedOptions(), `line 4: the edge has no time in "at"`)
 }
