@@ -54,9 +54,9 @@ type edgeScan struct {
 
 	// only, unless it is empty, is the type of the edges that are taken.
 	only string
-	// skipped counts the rows that lack an end.
-	skipped      int
-	firstSkipped string
+	// skipped counts the rows that lack an end, and undated those whose time is blank.
+	skipped, undated           int
+	firstSkipped, firstUndated string
 }
 
 type edgeBatch struct {
@@ -307,8 +307,9 @@ func (s *edgeScan) finish(batch *table.Batch, w *edgeBatch) error {
 		}
 		if s.time >= 0 {
 			if w.times[row] == graph.NoTime {
-				const message = "%s: the edge has no time in %.40q, so every seed would see it; fill it in, with an early one if the edge was always there"
-				return fmt.Errorf(message, batch.Where(row), s.input.name(s.time))
+				if s.undated++; s.undated == 1 {
+					s.firstUndated = batch.Where(row)
+				}
 			}
 			w.times[len(w.pairs)/2] = w.times[row]
 		}
@@ -358,5 +359,9 @@ func (s *edgeScan) report(how int) {
 	}
 	if s.skipped > 0 {
 		s.warn("%s: the row lacks an id, and gives no edge; there are %s like it in all", s.firstSkipped, count(s.skipped, "row", ""))
+	}
+	if s.undated > 0 {
+		s.warn("%s: the edge has no time in %.40q, so every seed sees it; there are %s like it in all",
+			s.firstUndated, s.input.name(s.time), count(s.undated, "edge", ""))
 	}
 }

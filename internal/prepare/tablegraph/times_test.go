@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rgat/rgat/data"
+	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/base/hostmem"
 	"github.com/rgat/rgat/internal/format/npy"
 	"github.com/rgat/rgat/internal/prepare/schema"
@@ -164,8 +165,14 @@ func TestDurationsAsPandasWritesThemAreSeconds(t *testing.T) {
 	}
 }
 
-func TestAnEdgeWithABlankTimeIsRefused(t *testing.T) {
+func TestAnEdgeWithABlankTimeHasNoneAndIsNamed(t *testing.T) {
 	source := shopTables(0)
 	source["customer__likes__product.csv"] += "c2,p1,\n"
-	requireRefusal(t, source, datedOptions(), `line 4: the edge has no time in "at"`)
+	root, said := mustImport(t, source, datedOptions())
+	if got := timesOf(t, root, "customer__likes__product/edge_time.npy"); got[2] != graph.NoTime {
+		t.Errorf("the edges' times are %v", got)
+	}
+	if !strings.Contains(said, `line 4: the edge has no time in "at"`) {
+		t.Errorf("it said:\n%s", said)
+	}
 }
