@@ -47,7 +47,7 @@ class Features:
         for width in (16, 64, 128):
             for model in ("rgat", "rsage"):
                 flags = ["--model", model, "--hidden_channels", width, "--fan_out", "15,10", "--train_batch_size", 512]
-                flags += ["--num_classes", 19, "--steps", 7, "--rgat_steps", 30, "--precisions", "fp32"]
+                flags += ["--num_classes", 19, "--steps", 7, "--rgat_steps", 20, "--precisions", "fp32"]
                 yield f"{model}, {width} wide", ["train.py", *self._graph(width, 19), *self._peers, *flags]
 
     def inference(self) -> Jobs:

@@ -114,6 +114,11 @@ func (p *processor) Plan(c device.Convolution) device.Plan {
 	}
 	projectFirst = projectFirst*c.Sources*c.In*c.Out + passes*edgeCost*c.Edges*c.Out
 	aggregateFirst = aggregateFirst*c.Dsts*c.In*c.Out + passes*edgeCost*c.Edges*heads*c.In
+	// Projected sources get their gradients from lists of the edges by source. Beyond the cache, those cost more than narrow rows do.
+	const listCost, cachedEdges, narrowOutput = 1024, 4096, 32
+	if c.Backward && !c.InputGradient && c.Edges > cachedEdges && c.Out <= narrowOutput {
+		projectFirst += listCost * c.Edges
+	}
 	plan.AggregateFirst = aggregateFirst < projectFirst
 	return plan
 }
