@@ -342,7 +342,7 @@ func TestFilesOfAnotherToolAreKeptOrMended(t *testing.T) {
 	j.sent.Store(0)
 	j.mustSucceed()
 	if j.sent.Load() > 2000 {
-		t.Errorf("%d bytes were fetched to mend 1,010", j.sent.Load())
+		t.Errorf("%d bytes were fetched to repair 1,010", j.sent.Load())
 	}
 }
 

@@ -46,7 +46,7 @@ func FuzzOrigin(f *testing.F) {
 		defer testkit.BoundAllocation(t, len(text))()
 		testkit.Overwrite(t, filepath.Join(folder, originName), text)
 		if o := readOrigin(folder); o.Maker != "" && o.Version != originVersion || o.holds(folder, Array{Name: "val_idx.npy", Recipe: "the recipe"}) {
-			t.Errorf("%+v vouches for what is not there", o)
+			t.Errorf("%+v claims what is not there", o)
 		}
 	})
 }

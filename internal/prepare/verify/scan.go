@@ -107,7 +107,7 @@ func (s featureScan) checkBlock(block array.Array, firstRow int, buffer []float3
 	}
 	block.ReadFloat32(values, 0)
 	if at := dtype.FirstNonFinite(hostmem.As[byte](values), dtype.Float32); at >= 0 {
-		const message = "%s, row %d: %s %d has the feature %v in column %d; mend the row, or fetch the file again"
+		const message = "%s, row %d: %s %d has the feature %v in column %d; correct the row, or fetch the file again"
 		return fmt.Errorf(message, block.Path, firstRow+at/width, s.nodeType, node(at/width), values[at], at%width)
 	}
 	if s.source == nil {
