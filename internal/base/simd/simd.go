@@ -106,6 +106,10 @@ func inFours(present bool, n int) int {
 
 // ref is p for a kernel. None keeps a pointer, but the compiler cannot see that through a table,
 // and would move the callers' variables to the heap.
+// Nothing may be called while the address is an integer, as the stack could move. The checks of -race would be such a call.
+//
+//go:nocheckptr
+//go:norace
 func ref[T any](p *T) *T {
 	address := uintptr(unsafe.Pointer(p))
 	return *(**T)(unsafe.Pointer(&address))

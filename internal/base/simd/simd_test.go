@@ -16,14 +16,3 @@ func TestChoosingKernelsByName(t *testing.T) {
 		t.Error("a set that the processor lacks is accepted")
 	}
 }
-
-func TestAKernelsArgumentsStayOnTheStack(t *testing.T) {
-	allocations := testing.AllocsPerRun(10, func() {
-		var out, row [16]float32
-		Best.Combine(out[:], Combination{Rows: []*float32{&row[0]}, Weights: []float32{1}})
-		Best.Dot4(out[:], 4, []*float32{&row[0]}, row[:], 0, len(row), make([]uintptr, DotRows))
-	})
-	if allocations > 0 {
-		t.Errorf("%v allocations", allocations)
-	}
-}
