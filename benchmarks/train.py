@@ -75,7 +75,7 @@ def print_best(tables: list[dict[str, Figures]]) -> None:
 def commands(args: argparse.Namespace, precision: str) -> dict[str, list[object]]:
     common = ["--path", args.path, *(f"--{name}={getattr(args, name)}" for name in SHARED)]
     layers = ["--num_layers", args.fan_out.count(",") + 1]
-    ours = ["--cpu_mode", "--json", "--precision", precision, "--repeats", 1, "--estimate_cores", 0, "--steps", args.rgat_steps or args.steps]
+    ours = ["--cpu_mode", "--json", "--precision", precision, "--repeats", 1, "--steps", args.rgat_steps or args.steps]
     ours += ["--estimate_cores", 0]
     found = {"rgat": [args.rgat, "bench", "train", *ours, *layers, *common]}
     common += ["--steps", args.steps, "--trim", *(["--bf16"] if precision == "bf16" else [])]
