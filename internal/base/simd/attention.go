@@ -63,7 +63,8 @@ func (k *Kernels) DotParts(out []float32, outStride int, rows []*float32, column
 	}
 }
 
-// Combination is Σ_j Weights[j·Stride] · Rows[j][Column:].
+// Combination is Σ_j Weights[j·Stride] · Rows[j][Column:]. It is passed by pointer, as copying one that has just been
+// written stalls for longer than a narrow sum takes.
 type Combination struct {
 	Rows    []*float32
 	Column  int
@@ -73,8 +74,13 @@ type Combination struct {
 	Add bool
 }
 
+// From returns c with its weights and its columns moved on by so many.
+func (c *Combination) From(weight, column int) *Combination {
+	return &Combination{Rows: c.Rows, Column: c.Column + column, Weights: c.Weights[weight:], Stride: c.Stride, Add: c.Add}
+}
+
 // Combine computes len(out) columns of a combination of at least one row.
-func (k *Kernels) Combine(out []float32, c Combination) {
+func (k *Kernels) Combine(out []float32, c *Combination) {
 	done := inFours(k.combine != nil, len(out))
 	if done > 0 {
 		k.combine(first(out), done, first(c.Rows), len(c.Rows), c.Column, first(c.Weights), c.Stride, c.Add)
@@ -86,7 +92,7 @@ func (k *Kernels) Combine(out []float32, c Combination) {
 
 // Combine4 computes n columns of four combinations of the same rows: the h-th has Weights[h:] and
 // goes to out[h·stride:].
-func (k *Kernels) Combine4(out []float32, stride, n int, c Combination) {
+func (k *Kernels) Combine4(out []float32, stride, n int, c *Combination) {
 	done := inFours(k.combine4 != nil, n)
 	if done > 0 {
 		k.combine4(first(out), stride, done, first(c.Rows), len(c.Rows), c.Column, first(c.Weights), c.Stride, c.Add)
@@ -97,15 +103,14 @@ func (k *Kernels) Combine4(out []float32, stride, n int, c Combination) {
 }
 
 // CombineParts is Combine4 for four successive parts of the rows and of out, which are n elements long.
-func (k *Kernels) CombineParts(out []float32, n int, c Combination) {
+func (k *Kernels) CombineParts(out []float32, n int, c *Combination) {
 	const widest = 64 // Combine has wider vectors
 	if n > 0 && n <= widest && inFours(k.combineParts != nil, n) == n {
 		k.combineParts(first(out[:4*n]), n, n, first(c.Rows), len(c.Rows), c.Column, first(c.Weights), c.Stride, c.Add)
 		return
 	}
 	for h := range 4 {
-		k.Combine(out[h*n:][:n], c)
-		c.Column, c.Weights = c.Column+n, c.Weights[1:]
+		k.Combine(out[h*n:][:n], c.From(h, h*n))
 	}
 }
 

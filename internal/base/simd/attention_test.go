@@ -18,7 +18,7 @@ func TestEveryAttentionKernelGivesTheSameSums(t *testing.T) {
 			rows[r] = &randomValues(random, column+4*n, exact)[0]
 		}
 		vectors, before := randomValues(random, 4*stride, exact), randomValues(random, 4*max(stride, count), exact)
-		c := Combination{Rows: rows, Column: column, Weights: randomValues(random, 4*count, exact), Stride: 4, Add: random.IntN(2) == 0}
+		c := &Combination{Rows: rows, Column: column, Weights: randomValues(random, 4*count, exact), Stride: 4, Add: random.IntN(2) == 0}
 
 		dots := func(out []float32, first, step int) {
 			for i := range 4 * count {

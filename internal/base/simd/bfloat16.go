@@ -109,6 +109,6 @@ func (k *Kernels) SpreadHalves(dst []float32, stride int, rows []*uint16, n int)
 func (k *Kernels) RoundsCombinations(n int) bool { return k.combine4Rounded != nil && n%64 == 0 }
 
 // Combine4Rounded is Combine4 without Add, and then Round, for outputs that lie end to end.
-func (k *Kernels) Combine4Rounded(out []uint16, n int, c Combination) {
+func (k *Kernels) Combine4Rounded(out []uint16, n int, c *Combination) {
 	k.combine4Rounded(first(out[:4*n]), n/2, n, first(c.Rows), len(c.Rows), c.Column, first(c.Weights), c.Stride)
 }

@@ -38,7 +38,7 @@ func TestAKernelWritesToAStackThatMoves(t *testing.T) {
 func TestAKernelsArgumentsStayOnTheStack(t *testing.T) {
 	allocations := testing.AllocsPerRun(10, func() {
 		var out, row [16]float32
-		Best.Combine(out[:], Combination{Rows: []*float32{&row[0]}, Weights: []float32{1}})
+		Best.Combine(out[:], &Combination{Rows: []*float32{&row[0]}, Weights: []float32{1}})
 		Best.Dot4(out[:], 4, []*float32{&row[0]}, row[:], 0, len(row), make([]uintptr, DotRows))
 	})
 	if allocations > 0 {

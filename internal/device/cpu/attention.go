@@ -209,7 +209,7 @@ func (a *attention) writeSum(w *worker, dst int, saved []float32) {
 	}
 	if a.Out.Type == dtype.BFloat16 && a.Shared && a.heads%4 == 0 && to-from <= windowRows && a.kernels.RoundsCombinations(a.width) {
 		for h := 0; h < a.heads; h += 4 {
-			c := simd.Combination{Rows: w.window.rows[:to-from], Weights: weights[h:], Stride: a.heads}
+			c := &simd.Combination{Rows: w.window.rows[:to-from], Weights: weights[h:], Stride: a.heads}
 			a.kernels.Combine4Rounded(halves(&a.Out, dst-a.From)[h*a.width:], a.width, c)
 		}
 		return
@@ -267,32 +267,31 @@ func (a *attention) sumSources(w *worker, dst int, out, weights []float32, add b
 		for slot := 0; slot < count && !inWindow; slot++ {
 			w.window.read(slot, &a.Values, int(a.src[first+slot]))
 		}
-		c := simd.Combination{Rows: w.window.rows[:count], Weights: weights[(first-from)*a.heads:], Stride: a.heads, Add: add || first > from}
+		c := &simd.Combination{Rows: w.window.rows[:count], Weights: weights[(first-from)*a.heads:], Stride: a.heads, Add: add || first > from}
 		a.combineHeads(out, a.width, c, a.Shared)
 	}
 }
 
 // combineHeads computes a combination for each head, with its own weights, into its part of out.
-func (a *attention) combineHeads(out []float32, width int, c simd.Combination, shared bool) {
-	weights, h := c.Weights, 0
+func (a *attention) combineHeads(out []float32, width int, c *simd.Combination, shared bool) {
+	h := 0
 	for ; h+4 <= a.heads; h += 4 {
-		if c.Weights = weights[h:]; shared {
-			a.kernels.Combine4(out[h*width:], width, width, c)
+		if shared {
+			a.kernels.Combine4(out[h*width:], width, width, c.From(h, 0))
 		} else {
-			c.Column = h * width
-			a.kernels.CombineParts(out[h*width:], width, c)
+			a.kernels.CombineParts(out[h*width:], width, c.From(h, h*width))
 		}
 	}
 	for ; h < a.heads; h++ {
-		c.Weights = weights[h:]
-		if !shared {
-			c.Column = h * width
+		column := h * width
+		if shared {
+			column = 0
 		}
-		a.kernels.Combine(out[h*width:][:width], c)
+		a.kernels.Combine(out[h*width:][:width], c.From(h, column))
 	}
 }
 
 // addScaled adds factor·x to out.
 func addScaled(kernels *simd.Kernels, out, x []float32, factor float32) {
-	kernels.Combine(out, simd.Combination{Rows: []*float32{unsafe.SliceData(x)}, Weights: []float32{factor}, Add: true})
+	kernels.Combine(out, &simd.Combination{Rows: []*float32{unsafe.SliceData(x)}, Weights: []float32{factor}, Add: true})
 }

@@ -110,7 +110,7 @@ func (g *attentionGradient) backToDstVectors(w *worker, dVectors []float32, from
 			count++
 		}
 		if count == simd.StreamRows || count > 0 && i == to-1 {
-			c := simd.Combination{Rows: w.window.rows[:count], Weights: weights, Stride: g.heads, Add: true}
+			c := &simd.Combination{Rows: w.window.rows[:count], Weights: weights, Stride: g.heads, Add: true}
 			g.combineHeads(dVectors, g.Queries.Cols, c, true)
 			count = 0
 		}
@@ -133,7 +133,7 @@ func (q *queue) backToQueries(g *attentionGradient) {
 		for h := 0; h < g.heads; h += windowRows {
 			vectors := w.window.readRange(&g.DstVectors, h, g.heads)
 			for i := from; i < to; i++ {
-				c := simd.Combination{Rows: vectors, Weights: g.dOwn[i*g.heads+h:], Stride: 1, Add: true}
+				c := &simd.Combination{Rows: vectors, Weights: g.dOwn[i*g.heads+h:], Stride: 1, Add: true}
 				q.kernels.Combine(row(&g.d.Queries, g.From+i), c)
 			}
 		}
@@ -204,7 +204,7 @@ func (g *attentionGradient) backToValue(w *worker, dValue []float32, edges []lis
 			t.add((*float32)(g.SrcVectors.Row(h)), dScore)
 		}
 		if !g.Shared || h == g.heads-1 {
-			g.kernels.Combine(headOf(dValue, h, g.heads, g.Shared), simd.Combination{Rows: t.rows, Weights: t.weights, Stride: 1, Add: add})
+			g.kernels.Combine(headOf(dValue, h, g.heads, g.Shared), &simd.Combination{Rows: t.rows, Weights: t.weights, Stride: 1, Add: add})
 			t.rows, t.weights = t.rows[:0], t.weights[:0]
 		}
 	}

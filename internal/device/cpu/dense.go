@@ -52,7 +52,7 @@ func (q *queue) SumRows(dst, src device.Matrix) {
 // addRows adds every row of m to out.
 func (w *worker) addRows(out []float32, m device.Matrix) {
 	for i := 0; i < m.Rows; i += windowRows {
-		w.kernels.Combine(out, simd.Combination{Rows: w.window.readRange(&m, i, m.Rows), Weights: []float32{1}, Add: true})
+		w.kernels.Combine(out, &simd.Combination{Rows: w.window.readRange(&m, i, m.Rows), Weights: []float32{1}, Add: true})
 	}
 }
 
@@ -62,7 +62,7 @@ func (q *queue) Fold(f device.Folding) {
 		clear(row(&f.Folded, h))
 		for c := 0; c < channels; c += windowRows {
 			rows := w.window.readRange(&f.Weights, h*channels+c, (h+1)*channels)
-			q.kernels.Combine(row(&f.Folded, h), simd.Combination{Rows: rows, Weights: row(&f.Vectors, h)[c:], Stride: 1, Add: true})
+			q.kernels.Combine(row(&f.Folded, h), &simd.Combination{Rows: rows, Weights: row(&f.Vectors, h)[c:], Stride: 1, Add: true})
 		}
 	})
 }
@@ -158,7 +158,7 @@ func (q *queue) Adam(a device.AdamStep) {
 			addScaled(q.kernels, gradients, parameters, a.Penalty)
 		}
 		if a.Decay != 0 {
-			q.kernels.Combine(parameters, simd.Combination{Rows: []*float32{&parameters[0]}, Weights: []float32{float32(1 - a.Decay)}})
+			q.kernels.Combine(parameters, &simd.Combination{Rows: []*float32{&parameters[0]}, Weights: []float32{float32(1 - a.Decay)}})
 		}
 		q.kernels.Adam(parameters, gradients, some(a.Mean), some(a.Variance), constants)
 	})

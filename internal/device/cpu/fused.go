@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/rgat/rgat/internal/base/dtype"
 	"github.com/rgat/rgat/internal/base/simd"
@@ -148,12 +149,17 @@ func (w *worker) sumsOf(a *attention, t dtype.Type, from, to int) device.Matrix 
 // Narrow rows have too short a product for that.
 func (a *attention) expect(w *worker, from, to, span int) {
 	w.strips.forget()
-	for dst := from; dst < to && !a.narrow; dst++ {
+	if a.narrow {
+		return
+	}
+	g := a.findGroup(w, from, to)
+	for dst := from; dst < to; dst++ {
 		if a.Heads > 0 && !a.isLone(dst) {
-			w.strips.expect(&a.Queries, dst, span)
+			w.strips.expect(&a.Queries, a.Queries.Row(dst), span)
 		}
-		for _, source := range a.src[a.offsets[dst]:a.offsets[dst+1]] {
-			w.strips.expect(&a.Values, int(source), span)
+		first, end := g.span(dst - from)
+		for _, source := range g.sources[first:end] {
+			w.strips.expect(&a.Values, unsafe.Pointer(source), span)
 		}
 	}
 	simd.TouchEach(w.strips.upcoming)

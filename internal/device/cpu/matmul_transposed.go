@@ -97,6 +97,6 @@ func (w *worker) multiplyTransposed(p *device.Product) {
 // merge sets c to sum, or adds sum to it.
 func (w *worker) merge(c, sum device.Matrix, add bool) {
 	for i := range c.Rows {
-		w.kernels.Combine(row(&c, i), simd.Combination{Rows: w.window.readRange(&sum, i, i+1), Weights: []float32{1}, Add: add})
+		w.kernels.Combine(row(&c, i), &simd.Combination{Rows: w.window.readRange(&sum, i, i+1), Weights: []float32{1}, Add: add})
 	}
 }

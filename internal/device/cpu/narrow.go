@@ -30,11 +30,17 @@ func (g *group) span(i int) (from, to int) {
 	return int(g.lists.Offsets[i] - g.lists.Offsets[0]), int(g.lists.Offsets[i+1] - g.lists.Offsets[0])
 }
 
-// readGroup lists the destinations' sources, and brings them into the cache.
-func (a *attention) readGroup(w *worker, from, to int) group {
+// findGroup lists the destinations' sources.
+func (a *attention) findGroup(w *worker, from, to int) group {
 	sources := a.src[a.offsets[from]:a.offsets[to]]
 	g := group{simd.Lists{Offsets: a.offsets[from : to+1], Heads: a.heads}, sized(&w.sourceRows, len(sources))}
 	findRows(g.sources, &a.Values, sources)
+	return g
+}
+
+// readGroup also brings them into the cache.
+func (a *attention) readGroup(w *worker, from, to int) group {
+	g := a.findGroup(w, from, to)
 	simd.TouchRows(g.sources[:min(len(g.sources), mostTouched)], 4*a.Values.Cols)
 	return g
 }
@@ -42,7 +48,7 @@ func (a *attention) readGroup(w *worker, from, to int) group {
 // findRows is Row for a list, in a loop so short that the misses of many rows overlap.
 func findRows(rows []*float32, m *device.Matrix, list []int32) {
 	at := func(indices *int32, i int32) int32 { return *(*int32)(unsafe.Add(unsafe.Pointer(indices), 4*int(i))) }
-	base, stride, pick, index := m.Ptr, 4*m.Stride, m.Pick, m.Index
+	base, stride, pick, index := m.Ptr, m.Type.Size()*m.Stride, m.Pick, m.Index
 	rows = rows[:len(list)]
 	for e, i := range list {
 		if pick != nil {
@@ -92,7 +98,7 @@ func (a *attention) writeSums(w *worker, g *group, firstDst int, weights []float
 	for i := range len(g.lists.Offsets) - 1 {
 		from, to := g.span(i)
 		share := [1]float32{1 / float32(to-from)}
-		c := simd.Combination{Rows: g.sources[from:to], Weights: share[:], Add: a.Add}
+		c := &simd.Combination{Rows: g.sources[from:to], Weights: share[:], Add: a.Add}
 		if a.Heads > 0 {
 			c.Weights, c.Stride = weights[from*a.heads:], a.heads
 		}
@@ -103,13 +109,16 @@ func (a *attention) writeSums(w *worker, g *group, firstDst int, weights []float
 }
 
 // combineInWindows adds in the order of sumSources.
-func (a *attention) combineInWindows(out []float32, c simd.Combination) {
-	for rows := c.Rows; ; c.Weights, c.Add = c.Weights[windowRows*c.Stride:], true {
-		c.Rows = rows[:min(len(rows), windowRows)]
+func (a *attention) combineInWindows(out []float32, c *simd.Combination) {
+	if len(c.Rows) <= windowRows {
 		a.combineHeads(out, a.width, c, a.Shared)
-		if rows = rows[len(c.Rows):]; len(rows) == 0 {
-			return
+		return
+	}
+	for first := 0; first < len(c.Rows); first += windowRows {
+		window := &simd.Combination{
+			Rows: c.Rows[first:min(len(c.Rows), first+windowRows)], Weights: c.Weights[first*c.Stride:], Stride: c.Stride, Add: c.Add || first > 0,
 		}
+		a.combineHeads(out, a.width, window, a.Shared)
 	}
 }
 
@@ -129,7 +138,7 @@ func (g *attentionGradient) backThroughNarrowScores(w *worker, dSrcVectors []flo
 	g.kernels.SoftmaxBackward(d, g.dOwn[(from-g.From)*g.heads:], saved, group.lists, device.AttentionSlope)
 	for i := range to - from {
 		if first, end := group.span(i); end-first > 1 {
-			g.combineInWindows(dSrcVectors, simd.Combination{Rows: group.sources[first:end], Weights: d[first*g.heads:], Stride: g.heads, Add: true})
+			g.combineInWindows(dSrcVectors, &simd.Combination{Rows: group.sources[first:end], Weights: d[first*g.heads:], Stride: g.heads, Add: true})
 		}
 	}
 	if g.Out.Present() {
@@ -157,5 +166,5 @@ func (g *attentionGradient) backToNarrowValue(w *worker, dValue []float32, edges
 		rows[slot] = (*float32)(g.d.Out.Row(int(e.dst) - g.From))
 	}
 	rows[len(edges)] = (*float32)(g.SrcVectors.Ptr)
-	g.combineHeads(dValue, g.width, simd.Combination{Rows: rows, Weights: weights, Stride: g.heads, Add: add}, false)
+	g.combineHeads(dValue, g.width, &simd.Combination{Rows: rows, Weights: weights, Stride: g.heads, Add: add}, false)
 }

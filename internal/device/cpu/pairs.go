@@ -55,7 +55,7 @@ func (w *worker) multiplyInTiles(p *device.Product, b *packed, first, end int) {
 		bottom := min(p.A.Rows, top+roundedRows)
 		w.strips.forget()
 		for i := bottom; i < min(p.A.Rows, bottom+roundedRows); i++ {
-			w.strips.expect(&p.A, i, b.farBytes())
+			w.strips.expect(&p.A, p.A.Row(i), b.farBytes())
 		}
 		tile.C, tile.A = p.C.Slice(top, bottom), p.A.Slice(top, bottom)
 		w.multiply(&tile, b, first, end)

@@ -60,7 +60,7 @@ func (q *queue) multiplySparse(p device.Product) {
 				for e, column := range columns {
 					rows[e] = (*float32)(b.Row(int(column)))
 				}
-				q.kernels.Combine(row(&sums, i), simd.Combination{Rows: rows, Weights: values, Stride: 1, Add: true})
+				q.kernels.Combine(row(&sums, i), &simd.Combination{Rows: rows, Weights: values, Stride: 1, Add: true})
 			}
 			w.store(&p.C, i, row(&sums, i))
 		}
@@ -111,7 +111,7 @@ func (q *queue) addByColumn(c, a, b device.Matrix) {
 			for ; n < min(len(entries), longestSum) && entries[n].column == column; n++ {
 				rows[n], weights[n] = (*float32)(b.Row(int(entries[n].row))), entries[n].value
 			}
-			q.kernels.Combine(row(&c, int(column)), simd.Combination{Rows: rows[:n], Weights: weights, Stride: 1, Add: true})
+			q.kernels.Combine(row(&c, int(column)), &simd.Combination{Rows: rows[:n], Weights: weights, Stride: 1, Add: true})
 			entries = entries[n:]
 		}
 	})

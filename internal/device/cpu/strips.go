@@ -36,9 +36,9 @@ func (s *strips) forget() { s.upcoming = s.upcomingRoom[:0] }
 // farBytes is what a product of that depth, in floats or pairs, fetches from each upcoming address.
 func farBytes(depth int) int { return simd.Floats.FarBytes(min(max(depth, 64), depthBlock)) }
 
-// expect adds row i of m to what is upcoming, in pieces of span bytes.
-func (s *strips) expect(m *device.Matrix, i, span int) {
-	start := uintptr(m.Row(i))
+// expect adds a row of m to what is upcoming, in pieces of span bytes.
+func (s *strips) expect(m *device.Matrix, row unsafe.Pointer, span int) {
+	start := uintptr(row)
 	for at := 0; at < m.Cols*m.Type.Size() && len(s.upcoming) < mostUpcoming; at += span {
 		s.upcoming = append(s.upcoming, start+uintptr(at))
 	}
@@ -96,7 +96,7 @@ func (w *worker) passColumns(a packedColumns, next device.Matrix) {
 	s.tile.StepA = a.group
 	s.forget()
 	for i := range next.Rows {
-		s.expect(&next, i, farBytes(s.tile.Depth))
+		s.expect(&next, next.Row(i), farBytes(s.tile.Depth))
 	}
 	group, within := 0, 0
 	for top := 0; top < s.c.Rows; top += stripRows(s.c.Rows - top) {
