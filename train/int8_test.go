@@ -9,9 +9,11 @@ import (
 	"github.com/rgat/rgat/train"
 )
 
-// int8Options have a model wide enough to be quantised, after one step.
+// int8Options have features and a model wide enough to be quantised, after one step. The graph has the golden one's papers,
+// and types so small that their relations project first.
 func int8Options(t *testing.T, model string, heads int) (o train.Options, weights string) {
 	o = miniOptions(t)
+	o.Synthetic, o.Dim, o.DatasetSize = "120", 80, train.DefaultOptions().DatasetSize
 	o.Model, o.HiddenChannels, o.NumHeads, o.MaxSteps = model, 64, heads, 1
 	mustRun(t, o)
 	o.FanOut, o.Precision = []int{-1, -1, -1}, "int8"

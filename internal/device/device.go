@@ -97,6 +97,8 @@ type Convolution struct {
 	Heads int
 	// Backward says that a backward pass follows, and InputGradient that it goes on to the layer below.
 	Backward, InputGradient bool
+	// FewSources says that large batches tend to have fewer sources than destinations. It follows from the graph alone.
+	FewSources bool
 }
 
 // Plan is one of two orders that give the same numbers, since Σ α W x = W Σ α x for each head.

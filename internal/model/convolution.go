@@ -49,8 +49,12 @@ func (c *convolution) start(m *Model) {
 	c.plan = m.planFor(device.Convolution{
 		Extent: block.Within[hops], In: c.sources.Cols, Out: m.Hidden, Heads: m.Heads,
 		Backward: m.training, InputGradient: m.training && c.layer > 0,
+		FewSources: c.layer == 0 && fewSources*m.Schema.Types[c.src].Count <= m.Schema.Types[c.dst].Count,
 	})
 }
+
+// fewSources is how many times as many nodes a destination type must have for its sources to count as few.
+const fewSources = 4
 
 // isFused tells whether the device projects the sums as it builds them. It can do so backwards only in the first layer.
 func (c *convolution) isFused(backward bool) bool {

@@ -97,7 +97,7 @@ func (p *processor) Plan(c device.Convolution) device.Plan {
 	plan := device.Plan{Tile: max(1, tileBytes/(4*heads*c.In)/depthBlock) * depthBlock}
 	if p.quantizes && isWorthQuantizing(c.In, c.Out) {
 		// The two orders round differently, and a node's answer must not depend on the rest of its batch.
-		plan.AggregateFirst = isWorthQuantizing(c.In, c.Out/heads)
+		plan.AggregateFirst = isWorthQuantizing(c.In, c.Out/heads) && !c.FewSources
 		return plan
 	}
 	// Sums are scored, built and built again from rows in memory, at a fraction of a product's rate.

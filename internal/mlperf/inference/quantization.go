@@ -17,6 +17,9 @@ The projections of every layer and the linear head multiply in integers, if they
 (for each attention head, where the neighbours are summed first). Attention scores, the softmax, the sums of neighbours,
 biases and activations are computed in fp32, from the reference's weights.
 
+Neighbours are summed before they are projected. The exception is a relation in the first layer whose source type has at most
+a quarter as many nodes as its destination type: there the sources are projected first.
+
 The inputs of a product are cut into consecutive blocks of 256. All rounding is to the nearest even integer.
 
 - **Weights** are symmetric, with %[1]d bits and a scale for each output channel and block:
