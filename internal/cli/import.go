@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -38,6 +39,8 @@ If the input and the flags are unchanged, a rerun does nothing.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// The heap is mostly buffers without pointers, which cost little to collect often.
 			defer debug.SetGCPercent(debug.SetGCPercent(30))
+			// Untouched memory counts as heap, and so spares a small import dozens of collections.
+			defer runtime.KeepAlive(make([]byte, 24<<20))
 			o.Progress = cmd.ErrOrStderr()
 			return printFolder(cmd, o.Path, o.DatasetSize, data.Import(cmd.Context(), o))
 		},

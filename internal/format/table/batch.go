@@ -3,6 +3,7 @@ package table
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -244,6 +245,15 @@ func (c *Column) Add(from *Column, row int) {
 		c.Ints = append(c.Ints, from.Ints[row])
 	}
 	c.markPresent()
+}
+
+// GrowFor makes room for the numbers in so many average rows of another column, or in all of them if it has fewer.
+func (c *Column) GrowFor(from *Column, rows int) {
+	share := float64(min(rows, from.Len())) / float64(max(from.Len(), 1))
+	if c.Kind == List && from.Kind == List {
+		c, from = c.Items, from.Items
+	}
+	c.Floats = slices.Grow(c.Floats, int(share*float64(len(from.Floats))))
 }
 
 // markPresent extends Null over the values that were appended since the last null.

@@ -204,8 +204,13 @@ func (s *Survey) Close() {
 func (s *Survey) Values(at, most int) (values *table.Column, rows []int) {
 	c, values := &s.columns[at], new(table.Column)
 	values.Reset(s.fields[at])
+	values.GrowFor(&c.sample, most+len(c.exampleRows))
+	rows = make([]int, 0, min(most, len(s.sample))+len(c.exampleRows))
 	for _, i := range s.shuffled {
-		if len(rows) < most && !c.sample.Blank(i) {
+		if len(rows) >= most {
+			break
+		}
+		if !c.sample.Blank(i) {
 			values.Add(&c.sample, i)
 			rows = append(rows, s.sample[i].row)
 		}
