@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/rgat/rgat/internal/base/logging"
-	"github.com/rgat/rgat/internal/train/explain"
 	"github.com/rgat/rgat/internal/train/job"
 	"github.com/rgat/rgat/internal/train/predict"
 	"github.com/rgat/rgat/internal/train/rundir"
@@ -72,7 +71,7 @@ func Explain(ctx context.Context, o ExplainOptions) (*Explanation, error) {
 		if err != nil {
 			return nil, err
 		}
-		explanation, err := explain.Measure(ctx, m, task.EvenlySpread(seeds, cmp.Or(o.MaxSeeds, 10_000)), cmp.Or(o.Repeats, 3))
+		explanation, err := m.Explain(ctx, task.EvenlySpread(seeds, cmp.Or(o.MaxSeeds, 10_000)), cmp.Or(o.Repeats, 3))
 		if err == nil && checksum != "" {
 			if err := explanation.Write(o.Run, checksum); err != nil {
 				j.Log.Warnf("the importances were not saved, so the report will not have them: %v", err)

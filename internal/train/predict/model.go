@@ -1,4 +1,4 @@
-// Package predict puts saved weights to work on a data set: it evaluates and predicts.
+// Package predict puts saved weights to work on a data set: it evaluates, predicts and explains.
 package predict
 
 import (

@@ -1,4 +1,4 @@
-package explain
+package predict
 
 import (
 	"fmt"
@@ -8,7 +8,6 @@ import (
 	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/prepare/schema"
 	"github.com/rgat/rgat/internal/train/load"
-	"github.com/rgat/rgat/internal/train/predict"
 	"github.com/rgat/rgat/internal/train/rundir"
 )
 
@@ -25,7 +24,7 @@ type input struct {
 	relations []int
 }
 
-func inputsOf(m *predict.Model) ([]input, error) {
+func inputsOf(m *Model) ([]input, error) {
 	tables := &schema.Schema{}
 	if encoders := m.Encoders(); encoders != nil {
 		var err error

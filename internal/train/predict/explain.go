@@ -1,6 +1,4 @@
-// Package explain measures permutation importance: how much a model's metric worsens when one column is
-// shuffled among its table's rows, or one relation is left out. It runs on the CPU of one machine.
-package explain
+package predict
 
 import (
 	"cmp"
@@ -16,12 +14,13 @@ import (
 	"github.com/rgat/rgat/internal/device"
 	"github.com/rgat/rgat/internal/loader/feature"
 	"github.com/rgat/rgat/internal/train/load"
-	"github.com/rgat/rgat/internal/train/predict"
 	"github.com/rgat/rgat/internal/train/rundir"
 )
 
-// Measure shuffles each column so many times. Every column gets the same permutations, and every evaluation the same draws.
-func Measure(ctx context.Context, m *predict.Model, seeds []int32, repeats int) (*rundir.Explanation, error) {
+// Explain measures permutation importance: how much the metric worsens when one column is shuffled among its table's rows,
+// or one relation is left out. It shuffles each column so many times, on the CPU of one machine.
+// Every column gets the same permutations, and every evaluation the same draws.
+func (m *Model) Explain(ctx context.Context, seeds []int32, repeats int) (*rundir.Explanation, error) {
 	if m.Data.HasNewRows() {
 		return nil, errors.New("the data set has only new rows; explain the run on its own data set, or import all the tables with --like RUN --alone")
 	}
@@ -53,7 +52,7 @@ func Measure(ctx context.Context, m *predict.Model, seeds []int32, repeats int) 
 }
 
 type explainer struct {
-	model predict.Model
+	model Model
 	seeds []int32
 	rundir.Explanation
 }

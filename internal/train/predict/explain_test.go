@@ -1,4 +1,4 @@
-package explain_test
+package predict_test
 
 import (
 	"fmt"
