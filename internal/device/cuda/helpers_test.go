@@ -5,6 +5,7 @@ package cuda
 import (
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -80,7 +81,11 @@ func inChild(t *testing.T, body func(), environment ...string) (output string, p
 		t.SkipNow()
 	}
 	child := exec.Command(os.Args[0], "-test.v", "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
-	child.Env = append(append(os.Environ(), marker+"=1"), environment...)
+	inherited := os.Environ()
+	if isEmulated { // the child may have other GPUs than those that were selected for its parent
+		inherited = slices.DeleteFunc(inherited, func(entry string) bool { return strings.HasPrefix(entry, "CUDA_VISIBLE_DEVICES=") })
+	}
+	child.Env = append(append(inherited, marker+"=1"), environment...)
 	text, err := child.CombinedOutput()
 	return string(text), err == nil
 }
