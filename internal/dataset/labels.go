@@ -11,6 +11,7 @@ import (
 
 	"github.com/rgat/rgat/internal/base/graph"
 	"github.com/rgat/rgat/internal/base/parallel"
+	"github.com/rgat/rgat/internal/dataset/naming"
 	"github.com/rgat/rgat/internal/format/array"
 )
 
@@ -101,6 +102,9 @@ func FindTarget(schema graph.Schema, name string) (int, error) {
 
 // Supervision opens the labels and the seeds, and checks them against each other.
 func (inv *Inventory) Supervision(ctx context.Context) (s Supervision, err error) {
+	if !inv.options.SkipSeeds && inv.has(naming.EncodersFile) && labelFiles(inv.Root) == nil {
+		return s, fmt.Errorf("%s has no labels; import its tables again, and name the column to predict with --label_name", inv.Root)
+	}
 	if s.Target, err = FindTarget(inv.Schema, inv.options.Target); err != nil {
 		return s, err
 	}
