@@ -25,7 +25,7 @@ type DownloadOptions struct {
 }
 
 // Download fetches a data set, without seeds. A run that fails or is killed leaves no data set, and
-// the next one goes on where it stopped. It also mends a data set whose files are missing or cut short.
+// the next one goes on where it stopped. It also repairs a data set whose files are missing or cut short.
 func Download(ctx context.Context, o DownloadOptions) error {
 	return download.Run(ctx, download.Options(o))
 }

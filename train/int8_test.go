@@ -9,7 +9,7 @@ import (
 	"github.com/rgat/rgat/train"
 )
 
-// int8Options have features and a model wide enough to be quantised, after one step. The graph has the golden one's papers,
+// int8Options have features and a model wide enough to be quantised, after one step. The graph has as many papers as the golden one,
 // and types so small that their relations project first.
 func int8Options(t *testing.T, model string, heads int) (o train.Options, weights string) {
 	o = miniOptions(t)

@@ -17,8 +17,8 @@ The projections of every layer and the linear head multiply in integers, if they
 (for each attention head, where the neighbours are summed first). Attention scores, the softmax, the sums of neighbours,
 biases and activations are computed in fp32, from the reference's weights.
 
-Neighbours are summed before they are projected. The exception is a relation in the first layer whose source type has at most
-a quarter as many nodes as its destination type: there the sources are projected first.
+A quantised relation sums its neighbours before it projects them. It projects them first instead if its heads have fewer than
+16 outputs, or if it is in the first layer and its source type has at most a quarter as many nodes as its destination type.
 
 The inputs of a product are cut into consecutive blocks of 256. All rounding is to the nearest even integer.
 

@@ -328,7 +328,7 @@ func TestMissingFileIsNamedBeforeAnyTransfer(t *testing.T) {
 	}
 }
 
-func TestFilesOfAnotherToolAreKeptOrMended(t *testing.T) {
+func TestFilesOfAnotherToolAreKeptOrRepaired(t *testing.T) {
 	j := fullJob(t)
 	j.mustSucceed()
 	j.want["train_idx.npy"] = []byte("the user's")
@@ -458,7 +458,7 @@ func FuzzArchive(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, archive []byte) {
 		defer testkit.BoundAllocation(t, len(archive))()
-		// Without its checksum mended, nearly every changed header would be refused unread.
+		// Unless its checksum is recomputed, nearly every changed header would be refused unread.
 		archive = slices.Clone(archive)
 		for block := range slices.Chunk(archive, 512) {
 			if len(block) == 512 && bytes.HasPrefix(block[257:], []byte("ustar")) {

@@ -24,7 +24,7 @@ type Options struct {
 	Progress          io.Writer
 }
 
-// Run fetches a data set, or mends the one that is there.
+// Run fetches a data set, or repairs the one that is there.
 func Run(ctx context.Context, o Options) error {
 	o.Mirror, o.MD5 = cmp.Or(o.Mirror, os.Getenv("RGAT_MIRROR")), cmp.Or(o.MD5, os.Getenv("RGAT_ARCHIVE_MD5"))
 	c, err := o.client()
